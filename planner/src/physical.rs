@@ -1,0 +1,168 @@
+//! The plan that the executor runs. It has no subqueries and no outer references, and it serializes.
+//!
+//! An operator passes on every column that it or its inputs define, unless it says otherwise.
+//! A value is computed or loaded only where something uses it, so there is no projection.
+
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::{ColumnPath, TableId};
+use crate::expr::{AggregateCall, ColumnId, Columns, Expr, SortKey, WindowCall};
+use crate::logical::{CteId, SetCall};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PhysicalPlan {
+    pub root: Fragment,
+    pub columns: Columns,
+}
+
+/// A tree of operators whose rows are taken by position.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fragment {
+    pub node: Node,
+    pub output: Vec<ColumnId>,
+    /// Fragments that this one reads through `CteScan`. Each runs once, when it is first read.
+    /// A child may read the children before it, and those of any fragment above.
+    pub children: Vec<(CteId, Fragment)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Node {
+    /// Unique within the plan. `EXPLAIN ANALYZE` reports by it.
+    pub id: u32,
+    pub estimated_rows: f64,
+    pub operator: Box<Operator>,
+}
+
+/// Names the set of keys that a join found on its build side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FilterId(pub u32);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Operator {
+    Scan(Scan),
+    Values {
+        columns: Vec<ColumnId>,
+        rows: Vec<Vec<Expr>>,
+    },
+    /// Keeps the rows for which every predicate is true, testing them in order.
+    Filter {
+        input: Node,
+        predicates: Vec<Expr>,
+    },
+    /// An expression may use the ones before it.
+    Map {
+        input: Node,
+        columns: Vec<(ColumnId, Expr)>,
+    },
+    Join(Join),
+    /// Gives only its keys and aggregates. With no keys it gives exactly one row.
+    Aggregate {
+        input: Node,
+        keys: Vec<(ColumnId, Expr)>,
+        aggregates: Vec<(ColumnId, AggregateCall)>,
+    },
+    /// Gives its rows sorted by `partition` and `order`.
+    Window {
+        input: Node,
+        partition: Vec<Expr>,
+        order: Vec<SortKey>,
+        calls: Vec<(ColumnId, WindowCall)>,
+    },
+    Expand {
+        input: Node,
+        calls: Vec<SetCall>,
+        ordinality: Option<ColumnId>,
+    },
+    /// With a `limit`, only that many of the first rows are kept.
+    Sort {
+        input: Node,
+        keys: Vec<SortKey>,
+        limit: Option<u64>,
+    },
+    Limit {
+        input: Node,
+        offset: u64,
+        count: Option<u64>,
+    },
+    /// `UNION ALL`. Each input lists its columns in the order of `columns`.
+    Union {
+        inputs: Vec<(Node, Vec<ColumnId>)>,
+        columns: Vec<ColumnId>,
+    },
+    /// Each column comes with its position in the fragment's output.
+    CteScan {
+        id: CteId,
+        columns: Vec<(ColumnId, usize)>,
+    },
+    /// Runs `step`, and its children, again and again on the rows of the round before.
+    Recursive {
+        id: CteId,
+        start: Fragment,
+        step: Fragment,
+        all: bool,
+        columns: Vec<ColumnId>,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Scan {
+    pub table: TableId,
+    pub name: String,
+    pub columns: Vec<(ColumnId, ColumnPath)>,
+    /// Tested in order, after the simple ones that cannot fail.
+    pub predicates: Vec<Expr>,
+    /// Rows whose column is not among a join's keys may be dropped. The scan may also ignore a filter.
+    pub runtime_filters: Vec<(FilterId, ColumnId)>,
+}
+
+/// The build side runs to its end before anything on the probe side starts.
+/// With no keys and no range, every pair of rows is tested.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Join {
+    pub kind: JoinKind,
+    pub probe: Node,
+    pub build: Node,
+    pub keys: Vec<JoinKey>,
+    pub range: Option<JoinRange>,
+    /// What else a pair must satisfy to match.
+    pub residual: Vec<Expr>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JoinKey {
+    pub probe: Expr,
+    pub build: Expr,
+    pub nulls_match: bool,
+    /// Publishes this key's build values to scans on the probe side.
+    pub filter: Option<FilterId>,
+}
+
+/// Sorts the build side so that a probe row visits only `lower <= build <= upper`.
+/// It narrows the search and no more: the exact conditions are also in the residual.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JoinRange {
+    pub build: Expr,
+    pub lower: Option<Expr>,
+    pub upper: Option<Expr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum JoinKind {
+    Inner,
+    /// Also gives the probe rows that have no match.
+    ProbeOuter,
+    /// Also gives the build rows that have no match.
+    BuildOuter,
+    Full,
+    /// `ProbeOuter`, where a second match is an error.
+    Single,
+    ProbeSemi,
+    ProbeAnti,
+    BuildSemi,
+    BuildAnti,
+    /// Each probe row, with whether it has a match.
+    ProbeMark(ColumnId),
+    BuildMark(ColumnId),
+    /// Each probe row, with the three-valued result of `probe key IN (build keys)`. It has one key and no residual.
+    ProbeIn(ColumnId),
+}

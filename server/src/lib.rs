@@ -1,0 +1,1 @@
+//! A Postgres-wire SQL server for files and other stores.

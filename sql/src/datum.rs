@@ -1,0 +1,180 @@
+//! One value, borrowed ([`Datum`]) or owned ([`Value`]). Its [`Type`](crate::Type) is kept beside it.
+
+use std::hash::{Hash, Hasher};
+
+use serde::{Deserialize, Serialize};
+
+/// Holds the strings and bytes that functions make. They are freed together.
+pub type Arena = bumpalo::Bump;
+
+/// The accessors panic on another variant: the binder has checked the types, so that is a fault in Wimble.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Datum<'a> {
+    Null,
+    Int(i64),
+    Float(f64),
+    Wide(i128),
+    Text(&'a str),
+    Bytes(&'a [u8]),
+}
+
+impl<'a> Datum<'a> {
+    #[inline]
+    pub fn is_null(self) -> bool {
+        matches!(self, Datum::Null)
+    }
+
+    #[inline]
+    pub fn non_null(self) -> Option<Self> {
+        (!self.is_null()).then_some(self)
+    }
+
+    #[inline]
+    pub fn bool(self) -> bool {
+        self.int() != 0
+    }
+
+    #[inline]
+    pub fn int(self) -> i64 {
+        let Datum::Int(value) = self else { self.mismatch("an integer") };
+        value
+    }
+
+    #[inline]
+    pub fn float(self) -> f64 {
+        let Datum::Float(value) = self else { self.mismatch("a float") };
+        value
+    }
+
+    #[inline]
+    pub fn wide(self) -> i128 {
+        let Datum::Wide(value) = self else { self.mismatch("a wide integer") };
+        value
+    }
+
+    #[inline]
+    pub fn text(self) -> &'a str {
+        let Datum::Text(value) = self else { self.mismatch("text") };
+        value
+    }
+
+    /// The bytes of `Bytes` or of `Text`.
+    #[inline]
+    pub fn bytes(self) -> &'a [u8] {
+        match self {
+            Datum::Bytes(value) => value,
+            Datum::Text(value) => value.as_bytes(),
+            _ => self.mismatch("bytes"),
+        }
+    }
+
+    pub fn to_value(self) -> Value {
+        match self {
+            Datum::Null => Value::Null,
+            Datum::Int(value) => Value::Int(value),
+            Datum::Float(value) => Value::Float(value),
+            Datum::Wide(value) => Value::Wide(value),
+            Datum::Text(value) => Value::Text(value.into()),
+            Datum::Bytes(value) => Value::Bytes(value.into()),
+        }
+    }
+
+    pub fn copy_to(self, arena: &Arena) -> Datum<'_> {
+        match self {
+            Datum::Null => Datum::Null,
+            Datum::Int(value) => Datum::Int(value),
+            Datum::Float(value) => Datum::Float(value),
+            Datum::Wide(value) => Datum::Wide(value),
+            Datum::Text(value) => Datum::Text(arena.alloc_str(value)),
+            Datum::Bytes(value) => Datum::Bytes(arena.alloc_slice_copy(value)),
+        }
+    }
+
+    #[cold]
+    fn mismatch(self, wanted: &str) -> ! {
+        panic!("expected {wanted}, found {self:?}")
+    }
+}
+
+impl From<bool> for Datum<'_> {
+    fn from(value: bool) -> Self {
+        Datum::Int(value.into())
+    }
+}
+
+impl From<i64> for Datum<'_> {
+    fn from(value: i64) -> Self {
+        Datum::Int(value)
+    }
+}
+
+impl From<f64> for Datum<'_> {
+    fn from(value: f64) -> Self {
+        Datum::Float(value)
+    }
+}
+
+impl<'a> From<&'a str> for Datum<'a> {
+    fn from(value: &'a str) -> Self {
+        Datum::Text(value)
+    }
+}
+
+impl<'a, T: Into<Datum<'a>>> From<Option<T>> for Datum<'a> {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Datum::Null, Into::into)
+    }
+}
+
+/// Equality and hashing are by bits, to tell whether two constants are the same. SQL's is in [`crate::compare`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Value {
+    Null,
+    Int(i64),
+    Float(f64),
+    Wide(i128),
+    Text(Box<str>),
+    Bytes(Box<[u8]>),
+}
+
+impl Value {
+    #[inline]
+    pub fn datum(&self) -> Datum<'_> {
+        match self {
+            Value::Null => Datum::Null,
+            Value::Int(value) => Datum::Int(*value),
+            Value::Float(value) => Datum::Float(*value),
+            Value::Wide(value) => Datum::Wide(*value),
+            Value::Text(value) => Datum::Text(value),
+            Value::Bytes(value) => Datum::Bytes(value),
+        }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self, Value::Null)
+    }
+}
+
+impl PartialEq for Value {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Value::Float(a), Value::Float(b)) => a.to_bits() == b.to_bits(),
+            _ => self.datum() == other.datum(),
+        }
+    }
+}
+
+impl Eq for Value {}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Value::Null => {}
+            Value::Int(value) => value.hash(state),
+            Value::Float(value) => value.to_bits().hash(state),
+            Value::Wide(value) => value.hash(state),
+            Value::Text(value) => value.hash(state),
+            Value::Bytes(value) => value.hash(state),
+        }
+    }
+}

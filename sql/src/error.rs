@@ -1,0 +1,162 @@
+//! The error that every crate returns and every client sees.
+
+use std::fmt;
+use std::ops::Deref;
+
+pub type Result<T, E = SqlError> = std::result::Result<T, E>;
+
+/// A five-character code from PostgreSQL's appendix A.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SqlState(pub &'static str);
+
+impl SqlState {
+    pub const SUCCESSFUL_COMPLETION: Self = Self("00000");
+    pub const WARNING: Self = Self("01000");
+    pub const PROTOCOL_VIOLATION: Self = Self("08P01");
+    pub const FEATURE_NOT_SUPPORTED: Self = Self("0A000");
+    pub const CARDINALITY_VIOLATION: Self = Self("21000");
+    pub const DATA_EXCEPTION: Self = Self("22000");
+    pub const STRING_DATA_RIGHT_TRUNCATION: Self = Self("22001");
+    pub const NUMERIC_VALUE_OUT_OF_RANGE: Self = Self("22003");
+    pub const NULL_VALUE_NOT_ALLOWED: Self = Self("22004");
+    pub const INVALID_DATETIME_FORMAT: Self = Self("22007");
+    pub const DATETIME_FIELD_OVERFLOW: Self = Self("22008");
+    pub const INVALID_TIME_ZONE_DISPLACEMENT_VALUE: Self = Self("22009");
+    pub const SUBSTRING_ERROR: Self = Self("22011");
+    pub const DIVISION_BY_ZERO: Self = Self("22012");
+    pub const INVALID_PRECEDING_OR_FOLLOWING_SIZE: Self = Self("22013");
+    pub const INVALID_ARGUMENT_FOR_NTILE: Self = Self("22014");
+    pub const INTERVAL_FIELD_OVERFLOW: Self = Self("22015");
+    pub const INVALID_ARGUMENT_FOR_NTH_VALUE: Self = Self("22016");
+    pub const INVALID_REGULAR_EXPRESSION: Self = Self("2201B");
+    pub const INVALID_ARGUMENT_FOR_LOG: Self = Self("2201E");
+    pub const INVALID_ARGUMENT_FOR_POWER_FUNCTION: Self = Self("2201F");
+    pub const INVALID_ARGUMENT_FOR_WIDTH_BUCKET_FUNCTION: Self = Self("2201G");
+    pub const INVALID_ROW_COUNT_IN_LIMIT_CLAUSE: Self = Self("2201W");
+    pub const INVALID_ROW_COUNT_IN_RESULT_OFFSET_CLAUSE: Self = Self("2201X");
+    pub const CHARACTER_NOT_IN_REPERTOIRE: Self = Self("22021");
+    pub const INVALID_PARAMETER_VALUE: Self = Self("22023");
+    pub const INVALID_ESCAPE_SEQUENCE: Self = Self("22025");
+    pub const ARRAY_SUBSCRIPT_ERROR: Self = Self("2202E");
+    pub const INVALID_TEXT_REPRESENTATION: Self = Self("22P02");
+    pub const INVALID_BINARY_REPRESENTATION: Self = Self("22P03");
+    pub const BAD_COPY_FILE_FORMAT: Self = Self("22P04");
+    pub const UNTRANSLATABLE_CHARACTER: Self = Self("22P05");
+    pub const ACTIVE_SQL_TRANSACTION: Self = Self("25001");
+    pub const NO_ACTIVE_SQL_TRANSACTION: Self = Self("25P01");
+    pub const IN_FAILED_SQL_TRANSACTION: Self = Self("25P02");
+    pub const INVALID_SQL_STATEMENT_NAME: Self = Self("26000");
+    pub const INVALID_AUTHORIZATION_SPECIFICATION: Self = Self("28000");
+    pub const INVALID_CURSOR_NAME: Self = Self("34000");
+    pub const INVALID_SCHEMA_NAME: Self = Self("3F000");
+    pub const SERIALIZATION_FAILURE: Self = Self("40001");
+    pub const INSUFFICIENT_PRIVILEGE: Self = Self("42501");
+    pub const SYNTAX_ERROR: Self = Self("42601");
+    pub const DUPLICATE_COLUMN: Self = Self("42701");
+    pub const AMBIGUOUS_COLUMN: Self = Self("42702");
+    pub const UNDEFINED_COLUMN: Self = Self("42703");
+    pub const UNDEFINED_OBJECT: Self = Self("42704");
+    pub const DUPLICATE_ALIAS: Self = Self("42712");
+    pub const AMBIGUOUS_FUNCTION: Self = Self("42725");
+    pub const GROUPING_ERROR: Self = Self("42803");
+    pub const DATATYPE_MISMATCH: Self = Self("42804");
+    pub const WRONG_OBJECT_TYPE: Self = Self("42809");
+    pub const CANNOT_COERCE: Self = Self("42846");
+    pub const UNDEFINED_FUNCTION: Self = Self("42883");
+    pub const UNDEFINED_TABLE: Self = Self("42P01");
+    pub const UNDEFINED_PARAMETER: Self = Self("42P02");
+    pub const AMBIGUOUS_ALIAS: Self = Self("42P09");
+    pub const INVALID_COLUMN_REFERENCE: Self = Self("42P10");
+    pub const INDETERMINATE_DATATYPE: Self = Self("42P18");
+    pub const INVALID_RECURSION: Self = Self("42P19");
+    pub const WINDOWING_ERROR: Self = Self("42P20");
+    pub const OUT_OF_MEMORY: Self = Self("53200");
+    pub const PROGRAM_LIMIT_EXCEEDED: Self = Self("54000");
+    pub const STATEMENT_TOO_COMPLEX: Self = Self("54001");
+    pub const TOO_MANY_COLUMNS: Self = Self("54011");
+    pub const CANT_CHANGE_RUNTIME_PARAM: Self = Self("55P02");
+    pub const QUERY_CANCELED: Self = Self("57014");
+    pub const IO_ERROR: Self = Self("58030");
+    pub const UNDEFINED_FILE: Self = Self("58P01");
+    pub const INTERNAL_ERROR: Self = Self("XX000");
+    pub const DATA_CORRUPTED: Self = Self("XX001");
+}
+
+/// Boxed, so that a `Result` stays small on hot paths.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SqlError(Box<Report>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Report {
+    pub state: SqlState,
+    /// Short and in lower case. `detail` and `hint` are sentences.
+    pub message: String,
+    pub detail: Option<String>,
+    pub hint: Option<String>,
+    /// The character in the statement's text that the error points at, counted from 1.
+    pub position: Option<usize>,
+}
+
+impl SqlError {
+    #[cold]
+    pub fn new(state: SqlState, message: impl Into<String>) -> Self {
+        Self(Box::new(Report { state, message: message.into(), detail: None, hint: None, position: None }))
+    }
+
+    pub fn unsupported(what: impl fmt::Display) -> Self {
+        Self::new(SqlState::FEATURE_NOT_SUPPORTED, format!("{what} is not supported"))
+    }
+
+    /// A fault in Wimble, never in what a client or a file sent.
+    pub fn internal(message: impl Into<String>) -> Self {
+        Self::new(SqlState::INTERNAL_ERROR, message)
+    }
+
+    pub fn detail(mut self, detail: impl Into<String>) -> Self {
+        self.0.detail = Some(detail.into());
+        self
+    }
+
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.0.hint = Some(hint.into());
+        self
+    }
+
+    /// Points at a character, unless the error already points somewhere more exact.
+    pub fn at(mut self, position: usize) -> Self {
+        self.0.position.get_or_insert(position);
+        self
+    }
+}
+
+impl Deref for SqlError {
+    type Target = Report;
+
+    fn deref(&self) -> &Report {
+        &self.0
+    }
+}
+
+impl fmt::Display for SqlError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}: {}", self.state.0, self.message)
+    }
+}
+
+impl std::error::Error for SqlError {}
+
+/// Builds a [`SqlError`]: `error!(DIVISION_BY_ZERO, "division by zero")`.
+#[macro_export]
+macro_rules! error {
+    ($state:ident, $($message:tt)+) => {
+        $crate::SqlError::new($crate::SqlState::$state, format!($($message)+))
+    };
+}
+
+/// Returns early with an [`error!`].
+#[macro_export]
+macro_rules! bail {
+    ($($error:tt)+) => {
+        return Err($crate::error!($($error)+))
+    };
+}

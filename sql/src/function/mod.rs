@@ -1,0 +1,210 @@
+//! The one table of functions, operators and aggregates.
+//!
+//! Binding, constant folding, execution and the reference in the docs all read it.
+//! An operator is a function whose name is its symbol.
+
+mod call;
+mod resolve;
+
+use std::sync::LazyLock;
+
+pub use call::{Call, Memo};
+pub use resolve::{Resolved, resolve};
+use serde::{Deserialize, Serialize};
+
+use crate::{Datum, Dialect, Result, Type};
+
+pub type Kernel = for<'a> fn(&Call<'a>) -> Result<Datum<'a>>;
+
+/// Gives one value for each row. A function of several columns returns a `Row`.
+pub type SetKernel = for<'a> fn(&Call<'a>) -> Result<Rows<'a>>;
+pub type Rows<'a> = Box<dyn Iterator<Item = Result<Datum<'a>>> + 'a>;
+
+/// The running state of an aggregate for one group or frame.
+pub trait Accumulator: std::any::Any + Send {
+    /// Takes one row. A strict aggregate never sees a row whose first argument is NULL.
+    fn update(&mut self, call: &Call) -> Result<()>;
+    /// Takes in an accumulator of the same function, whose rows come after this one's.
+    fn merge(&mut self, later: &dyn Accumulator) -> Result<()>;
+    /// May be called between updates. The call has the types and no arguments.
+    fn finish<'a>(&self, call: &Call<'a>) -> Result<Datum<'a>>;
+}
+
+#[derive(Clone, Copy)]
+pub enum Body {
+    Scalar(Kernel),
+    Set(SetKernel),
+    Aggregate(fn() -> Box<dyn Accumulator>),
+    /// Called with `WITHIN GROUP`. Its arguments are the direct ones and then the sorted ones.
+    OrderedSet(fn() -> Box<dyn Accumulator>),
+    Window(WindowFunction),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WindowFunction {
+    RowNumber,
+    Rank,
+    DenseRank,
+    PercentRank,
+    CumeDist,
+    Ntile,
+    Lag,
+    Lead,
+    FirstValue,
+    LastValue,
+    NthValue,
+}
+
+/// What a parameter accepts.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Param {
+    /// This type, after an implicit cast. `Numeric` also accepts any `Decimal` as it is, and casts an integer to one.
+    Is(Type),
+    /// Any type, as it is.
+    Any,
+    /// `anycompatible`: all such arguments, and the items of all `Array` arguments, are cast to one type.
+    Element,
+    /// `anycompatiblearray`.
+    Array,
+}
+
+impl From<Type> for Param {
+    fn from(ty: Type) -> Self {
+        Param::Is(ty)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Returns {
+    Is(Type),
+    /// The type that the `Element` parameters agreed on.
+    Element,
+    /// An array of that type.
+    Array,
+    /// Worked out from the arguments' types, after their casts, and from those that are constants.
+    Computed(fn(&[Argument]) -> Result<Type>),
+}
+
+impl From<Type> for Returns {
+    fn from(ty: Type) -> Self {
+        Returns::Is(ty)
+    }
+}
+
+/// What the binder knows of an argument.
+#[derive(Clone, Debug)]
+pub struct Argument<'a> {
+    pub ty: Type,
+    pub constant: Option<Datum<'a>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Volatility {
+    /// The same arguments give the same result throughout a statement, so the planner may fold it.
+    Stable,
+    Volatile,
+}
+
+pub struct Function {
+    pub name: &'static str,
+    pub params: Vec<Param>,
+    /// Names for `name => value` calls. Empty if the function takes none.
+    pub param_names: &'static [&'static str],
+    /// Defaults for the last parameters, in their text form.
+    pub defaults: &'static [&'static str],
+    /// The last parameter repeats, once or more.
+    pub variadic: bool,
+    pub returns: Returns,
+    pub body: Body,
+    /// A NULL argument gives NULL, or no rows, without a call.
+    pub strict: bool,
+    pub volatility: Volatility,
+    /// The only dialect that has this function. It hides others of the same name there.
+    pub dialect: Option<Dialect>,
+    /// One sentence for the reference. Empty for a function that only the binder calls.
+    pub doc: &'static str,
+}
+
+impl Function {
+    pub fn new<P: Into<Param>>(
+        name: &'static str,
+        params: impl IntoIterator<Item = P>,
+        returns: impl Into<Returns>,
+        body: Body,
+        doc: &'static str,
+    ) -> Self {
+        Self {
+            name,
+            params: params.into_iter().map(Into::into).collect(),
+            param_names: &[],
+            defaults: &[],
+            variadic: false,
+            returns: returns.into(),
+            body,
+            strict: true,
+            volatility: Volatility::Stable,
+            dialect: None,
+            doc,
+        }
+    }
+
+    pub fn scalar<P: Into<Param>>(
+        name: &'static str,
+        params: impl IntoIterator<Item = P>,
+        returns: impl Into<Returns>,
+        doc: &'static str,
+        kernel: Kernel,
+    ) -> Self {
+        Self::new(name, params, returns, Body::Scalar(kernel), doc)
+    }
+
+    pub fn set<P: Into<Param>>(
+        name: &'static str,
+        params: impl IntoIterator<Item = P>,
+        returns: impl Into<Returns>,
+        doc: &'static str,
+        kernel: SetKernel,
+    ) -> Self {
+        Self::new(name, params, returns, Body::Set(kernel), doc)
+    }
+
+    pub fn called_on_null(self) -> Self {
+        Self { strict: false, ..self }
+    }
+
+    pub fn variadic(self) -> Self {
+        Self { variadic: true, ..self }
+    }
+
+    pub fn volatile(self) -> Self {
+        Self { volatility: Volatility::Volatile, ..self }
+    }
+
+    pub fn named(self, param_names: &'static [&'static str]) -> Self {
+        Self { param_names, ..self }
+    }
+
+    pub fn defaults(self, defaults: &'static [&'static str]) -> Self {
+        Self { defaults, ..self }
+    }
+
+    pub fn only_in(self, dialect: Dialect) -> Self {
+        Self { dialect: Some(dialect), ..self }
+    }
+}
+
+static TABLE: LazyLock<Vec<Function>> = LazyLock::new(crate::library::declare);
+
+/// A place in the table. It is the same in every process of one build.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FunctionId(u32);
+
+impl FunctionId {
+    pub fn all() -> impl Iterator<Item = FunctionId> {
+        (0..TABLE.len() as u32).map(FunctionId)
+    }
+
+    pub fn get(self) -> &'static Function {
+        &TABLE[self.0 as usize]
+    }
+}

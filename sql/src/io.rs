@@ -1,0 +1,20 @@
+//! The text and binary forms of values that are not NULL.
+
+use crate::{Arena, Datum, Env, Result, Type};
+
+/// Appends the text that PostgreSQL sends for the value.
+pub fn write_text(ty: &Type, value: Datum, env: &Env, out: &mut Vec<u8>) {
+    todo!("{ty} {value:?} {env:?} {out:?}")
+}
+
+pub fn parse_text<'a>(ty: &Type, text: &'a str, env: &Env, arena: &'a Arena) -> Result<Datum<'a>> {
+    todo!("{ty} {text:?} {env:?} {arena:?}")
+}
+
+pub fn write_binary(ty: &Type, value: Datum, env: &Env, out: &mut Vec<u8>) {
+    todo!("{ty} {value:?} {env:?} {out:?}")
+}
+
+pub fn parse_binary<'a>(ty: &Type, bytes: &'a [u8], arena: &'a Arena) -> Result<Datum<'a>> {
+    todo!("{ty} {bytes:?} {arena:?}")
+}

@@ -1,0 +1,24 @@
+//! PostgreSQL's types, casts, text and binary forms, functions and errors.
+//!
+//! Everything here works on one value at a time and knows nothing of plans, files or the wire.
+//! The planner folds constants with these functions and compiled pipelines call the same ones,
+//! so the two cannot disagree.
+
+pub mod cast;
+pub mod compare;
+pub mod datetime;
+mod datum;
+mod env;
+mod error;
+pub mod function;
+pub mod io;
+pub mod json;
+mod library;
+pub mod nested;
+pub mod numeric;
+mod types;
+
+pub use datum::{Arena, Datum, Value};
+pub use env::{Dialect, Env};
+pub use error::{Result, SqlError, SqlState};
+pub use types::{Class, DECIMAL_DIGITS_MAX, Field, Type};

@@ -1,0 +1,3 @@
+use crate::function::Function;
+
+pub(super) fn declare(_table: &mut Vec<Function>) {}

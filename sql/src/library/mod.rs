@@ -1,0 +1,23 @@
+//! Every function and operator, a module for each family.
+
+use crate::function::Function;
+
+mod aggregates;
+mod arrays;
+mod datetime;
+mod json;
+mod math;
+mod strings;
+mod windows;
+
+pub(crate) fn declare() -> Vec<Function> {
+    let mut table = Vec::new();
+    math::declare(&mut table);
+    strings::declare(&mut table);
+    datetime::declare(&mut table);
+    json::declare(&mut table);
+    arrays::declare(&mut table);
+    aggregates::declare(&mut table);
+    windows::declare(&mut table);
+    table
+}

@@ -1,0 +1,131 @@
+//! SQL types, and how a value of each is held in a [`Datum`](crate::Datum).
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// Digits that fit a scaled 128-bit integer.
+pub const DECIMAL_DIGITS_MAX: u8 = 38;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Type {
+    /// A quoted literal, NULL or parameter whose type the context has yet to decide.
+    Unknown,
+    /// 0 or 1.
+    Bool,
+    Int2,
+    Int4,
+    Int8,
+    /// Held as the `f64` of the same value.
+    Float4,
+    Float8,
+    /// A `numeric` whose values all have one scale: an integer scaled by `10^scale`, below `10^precision`.
+    Decimal {
+        precision: u8,
+        scale: u8,
+    },
+    /// A `numeric` whose values each carry their own scale. See [`crate::numeric`].
+    Numeric,
+    Text,
+    Varchar(Option<u32>),
+    /// `char(n)`, held with its padding.
+    Char(Option<u32>),
+    Bytea,
+    /// Days since 1970-01-01. The ends of `i32` are the infinities.
+    Date,
+    /// Microseconds since midnight.
+    Time,
+    /// Microseconds since 1970-01-01. The ends of `i64` are the infinities.
+    Timestamp,
+    TimestampTz,
+    /// See [`crate::datetime::Interval`].
+    Interval,
+    /// The 16 bytes, read as a big-endian integer.
+    Uuid,
+    /// The text as it was written.
+    Json,
+    /// See [`crate::json`].
+    Jsonb,
+    /// See [`crate::nested`].
+    Array(Arc<Type>),
+    /// `ROW(…)` or a whole-row reference: `record` on the wire.
+    Row(Arc<[Field]>),
+    /// An object in a file. Held like a `Row`, and `jsonb` on the wire.
+    Struct(Arc<[Field]>),
+    /// A file's column that holds both numbers and strings. It is `text` that casts to a number where one is needed.
+    Drifted,
+    /// A file's column that holds several shapes, or an object of very many keys. It is JSON text that paths reach.
+    Variant,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Field {
+    pub name: String,
+    pub ty: Type,
+}
+
+/// The [`Datum`](crate::Datum) variant that holds a type's values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Class {
+    Int,
+    Float,
+    Wide,
+    Text,
+    Bytes,
+}
+
+impl Field {
+    pub fn new(name: impl Into<String>, ty: Type) -> Self {
+        Self { name: name.into(), ty }
+    }
+}
+
+impl Type {
+    pub fn array(element: Type) -> Type {
+        Type::Array(Arc::new(element))
+    }
+
+    pub fn class(&self) -> Class {
+        use Type::*;
+        match self {
+            Bool | Int2 | Int4 | Int8 | Date | Time | Timestamp | TimestampTz => Class::Int,
+            Float4 | Float8 => Class::Float,
+            Decimal { .. } | Interval | Uuid => Class::Wide,
+            Unknown | Text | Varchar(_) | Char(_) | Json | Drifted | Variant => Class::Text,
+            Numeric | Bytea | Jsonb | Array(_) | Row(_) | Struct(_) => Class::Bytes,
+        }
+    }
+
+    /// Whether values compare as their integers or their bytes do. Others compare by [`crate::compare`].
+    pub fn compares_as_held(&self) -> bool {
+        use Type::*;
+        self.class() == Class::Int
+            || matches!(self, Decimal { .. } | Unknown | Text | Varchar(_) | Drifted | Variant | Bytea)
+    }
+
+    pub fn element(&self) -> Option<&Type> {
+        match self {
+            Type::Array(element) => Some(element),
+            _ => None,
+        }
+    }
+
+    pub fn fields(&self) -> Option<&[Field]> {
+        match self {
+            Type::Row(fields) | Type::Struct(fields) => Some(fields),
+            _ => None,
+        }
+    }
+
+    /// The OID that clients see.
+    pub fn oid(&self) -> u32 {
+        todo!()
+    }
+}
+
+/// PostgreSQL's name for the type, as `format_type` gives it.
+impl std::fmt::Display for Type {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{self:?}")
+    }
+}

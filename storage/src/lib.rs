@@ -1,0 +1,5 @@
+//! Storage plugins, file formats, schema discovery, statistics and the column cache.
+
+pub mod chunk;
+pub mod memory;
+pub mod table;

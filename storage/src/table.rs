@@ -1,0 +1,50 @@
+//! A table as one statement sees it: one version of its data, cut into splits.
+
+use std::sync::Arc;
+
+use wimble_sql::{Field, Result, Value};
+
+use crate::chunk::Chunk;
+
+/// A top-level column's index, then the index of a field in each `Struct` below it.
+pub type ColumnPath = Vec<u32>;
+
+/// The scan needs only rows whose column lies within these inclusive limits, and so is not NULL.
+#[derive(Clone, Debug)]
+pub struct Bound {
+    pub column: ColumnPath,
+    pub min: Option<Value>,
+    pub max: Option<Value>,
+}
+
+/// A unit of reading and caching, such as a row group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Split {
+    /// Means something only to the table that gave it.
+    pub id: usize,
+    pub rows: usize,
+}
+
+/// Methods are called from many threads at once, and may use the current rayon pool.
+pub trait Table: Send + Sync {
+    fn fields(&self) -> &[Field];
+
+    /// The splits that may hold rows within all the bounds, in the table's order.
+    fn splits(&self, bounds: &[Bound]) -> Result<Vec<Split>>;
+
+    /// A chunk for each column, of that column's type, from the cache where it is there.
+    fn read(&self, split: Split, columns: &[ColumnPath]) -> Result<Vec<Arc<Chunk>>>;
+
+    /// Reads all the splits in parallel, for a scan that specializes its code on what they hold.
+    /// Gives `None` if they would not fit the memory budget together: the scan then reads a split at a time.
+    ///
+    /// The result has a chunk for each column and split, in that order. Either all of a column's chunks share one
+    /// dictionary or none has one. A column has one if it has few distinct values, or if it is among `keys`
+    /// (the query groups by it) and its values repeat.
+    fn pin(
+        &self,
+        splits: &[Split],
+        columns: &[ColumnPath],
+        keys: &[ColumnPath],
+    ) -> Result<Option<Vec<Vec<Arc<Chunk>>>>>;
+}
