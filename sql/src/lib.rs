@@ -16,6 +16,7 @@ pub mod json;
 mod library;
 pub mod nested;
 pub mod numeric;
+pub mod pattern;
 mod types;
 
 pub use datum::{Arena, Datum, Value};

@@ -115,6 +115,8 @@ pub struct Function {
     /// The last parameter repeats, once or more.
     pub variadic: bool,
     pub returns: Returns,
+    /// What a set function's one column is called in `FROM`, if not after the function or its alias.
+    pub column_name: Option<&'static str>,
     pub body: Body,
     /// A NULL argument gives NULL, or no rows, without a call.
     pub strict: bool,
@@ -140,6 +142,7 @@ impl Function {
             defaults: &[],
             variadic: false,
             returns: returns.into(),
+            column_name: None,
             body,
             strict: true,
             volatility: Volatility::Stable,
@@ -186,6 +189,10 @@ impl Function {
 
     pub fn defaults(self, defaults: &'static [&'static str]) -> Self {
         Self { defaults, ..self }
+    }
+
+    pub fn column_name(self, name: &'static str) -> Self {
+        Self { column_name: Some(name), ..self }
     }
 
     pub fn only_in(self, dialect: Dialect) -> Self {

@@ -1,0 +1,141 @@
+//! `LIKE` patterns.
+//!
+//! A pattern is cut at each `%` into segments of a fixed number of characters. The first must start the text and the
+//! last must end it. Each one between is taken at its leftmost place, which is never worse than a later one, so
+//! nothing is ever tried again.
+
+use memchr::memmem::Finder;
+
+use crate::{Result, bail};
+
+#[derive(Clone, Debug)]
+pub struct Like {
+    first: Segment,
+    middle: Vec<Segment>,
+    /// `None` if the pattern has no `%`.
+    last: Option<Segment>,
+}
+
+/// Literals, each after some number of `_`, and then more `_`.
+#[derive(Clone, Debug, Default)]
+struct Segment {
+    pieces: Vec<(usize, Finder<'static>)>,
+    trailing: usize,
+}
+
+impl Like {
+    /// The escape character is the backslash.
+    pub fn new(pattern: &str) -> Result<Like> {
+        let mut segments = Vec::new();
+        let mut segment = Segment::default();
+        let mut literal = String::new();
+        let mut chars = pattern.chars();
+        while let Some(char) = chars.next() {
+            match char {
+                '%' => {
+                    segment.push(&mut literal);
+                    segments.push(std::mem::take(&mut segment));
+                }
+                '_' => {
+                    segment.push(&mut literal);
+                    segment.trailing += 1;
+                }
+                '\\' => match chars.next() {
+                    Some(escaped) => literal.push(escaped),
+                    None => bail!(INVALID_ESCAPE_SEQUENCE, "LIKE pattern must not end with escape character"),
+                },
+                _ => literal.push(char),
+            }
+        }
+        segment.push(&mut literal);
+        let mut segments = segments.into_iter();
+        Ok(match segments.next() {
+            None => Like { first: segment, middle: Vec::new(), last: None },
+            Some(first) => Like { first, middle: segments.collect(), last: Some(segment) },
+        })
+    }
+
+    /// Whether the whole of `text`, which is UTF-8, matches.
+    #[inline]
+    pub fn matches(&self, text: &[u8]) -> bool {
+        let Some(rest) = self.first.strip_start(text) else { return false };
+        let Some(last) = &self.last else { return rest.is_empty() };
+        last.strip_end(rest)
+            .and_then(|rest| self.middle.iter().try_fold(rest, |rest, segment| segment.after_leftmost(rest)))
+            .is_some()
+    }
+
+    /// The longest literal that every match contains.
+    pub fn required_piece(&self) -> Option<&[u8]> {
+        let segments = [&self.first].into_iter().chain(&self.middle).chain(&self.last);
+        segments.flat_map(|segment| &segment.pieces).map(|(_, piece)| piece.needle()).max_by_key(|piece| piece.len())
+    }
+}
+
+impl Segment {
+    fn push(&mut self, literal: &mut String) {
+        if !literal.is_empty() {
+            self.pieces.push((std::mem::take(&mut self.trailing), Finder::new(literal.as_bytes()).into_owned()));
+            literal.clear();
+        }
+    }
+
+    #[inline]
+    fn strip_start<'a>(&self, text: &'a [u8]) -> Option<&'a [u8]> {
+        self.strip_pieces(&self.pieces, text)
+    }
+
+    #[inline]
+    fn strip_pieces<'a>(&self, pieces: &[(usize, Finder)], mut text: &'a [u8]) -> Option<&'a [u8]> {
+        for (wildcards, piece) in pieces {
+            text = skip_start(text, *wildcards)?.strip_prefix(piece.needle())?;
+        }
+        skip_start(text, self.trailing)
+    }
+
+    #[inline]
+    fn strip_end<'a>(&self, text: &'a [u8]) -> Option<&'a [u8]> {
+        let mut text = skip_end(text, self.trailing)?;
+        for (wildcards, piece) in self.pieces.iter().rev() {
+            text = skip_end(text.strip_suffix(piece.needle())?, *wildcards)?;
+        }
+        Some(text)
+    }
+
+    /// What follows the first place where this segment matches.
+    #[inline]
+    fn after_leftmost<'a>(&self, text: &'a [u8]) -> Option<&'a [u8]> {
+        let Some(((wildcards, anchor), others)) = self.pieces.split_first() else {
+            return skip_start(text, self.trailing);
+        };
+        let mut text = skip_start(text, *wildcards)?;
+        loop {
+            let found = anchor.find(text)?;
+            if let Some(rest) = self.strip_pieces(others, &text[found + anchor.needle().len()..]) {
+                return Some(rest);
+            }
+            text = &text[found + 1..];
+        }
+    }
+}
+
+fn starts_character(byte: u8) -> bool {
+    byte & 0xC0 != 0x80
+}
+
+#[inline]
+fn skip_start(mut text: &[u8], characters: usize) -> Option<&[u8]> {
+    for _ in 0..characters {
+        let rest = text.get(1..)?;
+        text = &rest[rest.iter().position(|&byte| starts_character(byte)).unwrap_or(rest.len())..];
+    }
+    Some(text)
+}
+
+#[inline]
+fn skip_end(mut text: &[u8], characters: usize) -> Option<&[u8]> {
+    for _ in 0..characters {
+        text = &text[..text.iter().rposition(|&byte| starts_character(byte))?];
+    }
+    Some(text)
+}
