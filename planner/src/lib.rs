@@ -5,8 +5,13 @@
 //! ```
 
 pub mod catalog;
+pub mod column_set;
+pub mod eval;
+pub mod explain;
 pub mod expr;
 pub mod logical;
+pub mod optimize;
 pub mod physical;
+mod traverse;
 
 pub use catalog::Catalog;
