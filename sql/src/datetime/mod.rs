@@ -1,1 +1,25 @@
-//! Dates, times, intervals and time zones.
+//! Dates, times, timestamps and intervals: the calendar, time zones, arithmetic, casts, and text and binary forms.
+//!
+//! A `timestamp` is a reading of a wall clock and a `timestamptz` is an instant, both in microseconds since 1970.
+//! Years are astronomical here: year 0 is 1 BC.
+
+mod abbreviations;
+mod binary;
+mod calendar;
+mod cast;
+mod interval;
+mod output;
+mod parse;
+mod word;
+mod zone;
+
+pub use binary::{parse_binary, write_binary};
+pub use calendar::*;
+pub use cast::cast_kernel;
+pub(crate) use cast::{date_to_timestamp, timestamp_to_date};
+pub use interval::Interval;
+pub use output::write_text;
+pub(crate) use output::{write_offset, write_padded};
+pub use parse::parse_text;
+pub use zone::time_zone;
+pub(crate) use zone::{Zone, offset_at, offset_info, to_instant, to_local};
