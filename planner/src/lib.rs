@@ -4,6 +4,7 @@
 //! text ─ parse ─ bind ─ logical::Plan ─ optimize ─ physical::Fragment
 //! ```
 
+pub mod bind;
 pub mod catalog;
 pub mod column_set;
 pub mod eval;
@@ -11,6 +12,7 @@ pub mod explain;
 pub mod expr;
 pub mod logical;
 pub mod optimize;
+pub mod parse;
 pub mod physical;
 mod traverse;
 

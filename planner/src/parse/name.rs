@@ -1,0 +1,46 @@
+//! Names as the user wrote them.
+
+use std::fmt;
+
+use super::ast::Ident;
+
+/// PostgreSQL cuts longer names to this many bytes.
+pub const NAME_BYTES_MAX: usize = 63;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Name {
+    /// Without its quotes, and in the case that it was written in.
+    pub text: String,
+    pub quoting: Quoting,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quoting {
+    Bare,
+    Double,
+    Backtick,
+}
+
+impl Name {
+    /// The name as PostgreSQL reads it: in lower case unless it is quoted.
+    pub fn folded(&self) -> String {
+        if self.quoting == Quoting::Bare { self.text.to_ascii_lowercase() } else { self.text.clone() }
+    }
+}
+
+impl From<&Ident> for Name {
+    fn from(ident: &Ident) -> Self {
+        let quoting = match ident.quote_style {
+            None => Quoting::Bare,
+            Some('`') => Quoting::Backtick,
+            Some(_) => Quoting::Double,
+        };
+        Self { text: ident.value.clone(), quoting }
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.folded())
+    }
+}
