@@ -9,8 +9,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::BinaryViewArray;
+use arrow::array::{Array, BinaryViewArray};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
+use wimble_sql::{Class, Datum, Type};
 
 #[derive(Clone, Debug)]
 pub struct Chunk {
@@ -54,4 +55,119 @@ pub enum Packed {
 #[derive(Debug)]
 pub struct Dictionary {
     pub values: BinaryViewArray,
+}
+
+/// Runs `$body` with `$values` bound to the buffer of a [`Packed`], whatever its width.
+macro_rules! with_packed {
+    ($packed:expr, $values:ident => $body:expr) => {
+        match $packed {
+            $crate::chunk::Packed::U8($values) => $body,
+            $crate::chunk::Packed::U16($values) => $body,
+            $crate::chunk::Packed::U32($values) => $body,
+            $crate::chunk::Packed::U64($values) => $body,
+        }
+    };
+}
+
+impl Packed {
+    /// Maps each item to a number that is at most `max`.
+    #[inline]
+    pub fn pack<T: Copy>(max: u64, items: &[T], number: impl Fn(T) -> u64) -> Self {
+        let numbers = items.iter().map(|&item| number(item));
+        match max {
+            0..=0xff => Packed::U8(numbers.map(|number| number as u8).collect::<Vec<_>>().into()),
+            0x100..=0xffff => Packed::U16(numbers.map(|number| number as u16).collect::<Vec<_>>().into()),
+            0x1_0000..=0xffff_ffff => Packed::U32(numbers.map(|number| number as u32).collect::<Vec<_>>().into()),
+            _ => Packed::U64(numbers.collect::<Vec<_>>().into()),
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize) -> u64 {
+        with_packed!(self, values => Into::<u64>::into(values[row]))
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        with_packed!(self, values => values.inner().as_slice())
+    }
+}
+
+impl Dictionary {
+    /// A dictionary this small is always worth having.
+    pub(crate) const SMALL: usize = 256;
+
+    /// Whether codes are a better form than views for a chunk.
+    pub(crate) fn pays(distinct: usize, rows: usize) -> bool {
+        distinct <= Self::SMALL.max(rows / 2)
+    }
+}
+
+impl Chunk {
+    /// Narrows integers. What a NULL row holds is ignored.
+    pub fn from_ints<T: Copy + Ord + Into<i64>>(values: &[T], nulls: Option<NullBuffer>) -> Self {
+        let rows = values.len();
+        let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) else {
+            let (min, max) = range(values.iter().copied());
+            let offsets = Packed::pack(max.abs_diff(min), values, |value| value.into().wrapping_sub(min) as u64);
+            return Self { rows, nulls: None, data: Data::Int { min, max, sorted: values.is_sorted(), offsets } };
+        };
+        let (min, max) = range(nulls.valid_indices().map(|row| values[row]));
+        let mut offsets = vec![0; rows];
+        nulls.valid_indices().for_each(|row| offsets[row] = values[row].into().wrapping_sub(min) as u64);
+        let offsets = Packed::pack(max.abs_diff(min), &offsets, |offset| offset);
+        Self { rows, nulls: Some(nulls), data: Data::Int { min, max, sorted: false, offsets } }
+    }
+
+    #[inline]
+    pub fn is_null(&self, row: usize) -> bool {
+        self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
+    }
+
+    /// One row's value. Scans read the buffers instead.
+    pub fn value(&self, row: usize, ty: &Type) -> Datum<'_> {
+        if self.is_null(row) {
+            return Datum::Null;
+        }
+        let bytes = match &self.data {
+            Data::Int { min, offsets, .. } => {
+                let value = min.wrapping_add(offsets.get(row) as i64);
+                return if ty.class() == Class::Wide { Datum::Wide(value.into()) } else { Datum::Int(value) };
+            }
+            Data::Float(values) => return Datum::Float(values[row]),
+            Data::Wide(values) => return Datum::Wide(values[row]),
+            Data::Strings(strings) => strings.value(row),
+            Data::Dictionary { codes, dictionary } => dictionary.values.value(codes.get(row) as usize),
+        };
+        match ty.class() {
+            Class::Text => Datum::Text(str::from_utf8(bytes).expect("text is UTF-8")),
+            _ => Datum::Bytes(bytes),
+        }
+    }
+
+    pub fn dictionary(&self) -> Option<&Arc<Dictionary>> {
+        match &self.data {
+            Data::Dictionary { dictionary, .. } => Some(dictionary),
+            _ => None,
+        }
+    }
+
+    /// The bytes that it holds, its dictionary's included.
+    pub fn memory(&self) -> usize {
+        let data = match &self.data {
+            Data::Int { offsets, .. } => offsets.bytes().len(),
+            Data::Float(values) => values.inner().len(),
+            Data::Wide(values) => values.inner().len(),
+            Data::Strings(strings) => strings.get_buffer_memory_size(),
+            Data::Dictionary { codes, dictionary } => codes.bytes().len() + dictionary.values.get_buffer_memory_size(),
+        };
+        size_of::<Self>() + data + self.nulls.as_ref().map_or(0, |nulls| nulls.buffer().len())
+    }
+}
+
+/// The least and the greatest value, or zeros if there is none.
+#[inline]
+fn range<T: Copy + Ord + Into<i64>>(mut values: impl Iterator<Item = T>) -> (i64, i64) {
+    let Some(first) = values.next() else { return (0, 0) };
+    let (min, max) = values.fold((first, first), |(min, max), value| (min.min(value), max.max(value)));
+    (min.into(), max.into())
 }

@@ -1,25 +1,97 @@
 //! The one memory budget that the column cache and all queries draw on.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
-use wimble_sql::Result;
+use parking_lot::Mutex;
+use wimble_sql::{Result, error};
 
-pub struct Budget {}
+/// Eviction ranks everything in a cache, so each round frees at least this fraction of the limit.
+const EVICTION_SHARE: usize = 32;
+
+pub struct Budget {
+    limit: usize,
+    used: AtomicUsize,
+    /// Locked for the length of an eviction, so that threads that run short together evict once.
+    caches: Mutex<Vec<Weak<dyn Evict>>>,
+}
+
+/// Something that holds reservations only to save work later.
+pub trait Evict: Send + Sync {
+    /// Drops reservations, the least useful first, until `enough` says so or none is left.
+    fn evict(&self, enough: &dyn Fn() -> bool);
+}
 
 impl Budget {
     pub fn new(limit_bytes: usize) -> Arc<Self> {
-        todo!("{limit_bytes}")
+        Arc::new(Self { limit: limit_bytes, used: AtomicUsize::new(0), caches: Mutex::default() })
     }
 
     pub fn limit(&self) -> usize {
-        todo!()
+        self.limit
+    }
+
+    /// Bytes held by queries and caches together.
+    pub fn used(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+
+    pub fn add_cache(&self, cache: Weak<dyn Evict>) {
+        self.caches.lock().push(cache);
     }
 
     /// Takes bytes for a query, evicting cached columns if need be. Fails with 53200 if that is not enough.
     pub fn reserve(self: &Arc<Self>, bytes: usize) -> Result<Reservation> {
-        todo!("{bytes}")
+        let mut reservation = Reservation { budget: self.clone(), bytes: 0 };
+        reservation.grow(bytes)?;
+        Ok(reservation)
+    }
+
+    fn take(&self, bytes: usize) -> bool {
+        self.used.try_update(Relaxed, Relaxed, |used| used.checked_add(bytes).filter(|&sum| sum <= self.limit)).is_ok()
+    }
+
+    fn evict_and_take(&self, bytes: usize) -> bool {
+        let Some(room) = self.limit.checked_sub(bytes) else { return false };
+        let caches = self.caches.lock();
+        if self.take(bytes) {
+            return true;
+        }
+        let target = room.saturating_sub(self.limit / EVICTION_SHARE);
+        for cache in caches.iter().filter_map(Weak::upgrade) {
+            cache.evict(&|| self.used() <= target);
+        }
+        self.take(bytes)
     }
 }
 
 /// Gives its bytes back when dropped.
-pub struct Reservation {}
+pub struct Reservation {
+    budget: Arc<Budget>,
+    bytes: usize,
+}
+
+impl Reservation {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Takes more bytes, as [`Budget::reserve`] does.
+    pub fn grow(&mut self, bytes: usize) -> Result<()> {
+        let budget = &self.budget;
+        if !budget.take(bytes) && !budget.evict_and_take(bytes) {
+            let (used, limit) = (budget.used(), budget.limit);
+            return Err(error!(OUT_OF_MEMORY, "out of memory")
+                .detail(format!("Failed on a request of {bytes} bytes, with {used} of {limit} in use."))
+                .hint("Raise --memory-limit."));
+        }
+        self.bytes += bytes;
+        Ok(())
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.budget.used.fetch_sub(self.bytes, Relaxed);
+    }
+}

@@ -1,8 +1,9 @@
 //! A table as one statement sees it: one version of its data, cut into splits.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use wimble_sql::{Field, Result, Value};
+use wimble_sql::{Field, Result, Type, Value};
 
 use crate::chunk::Chunk;
 
@@ -47,4 +48,15 @@ pub trait Table: Send + Sync {
         columns: &[ColumnPath],
         keys: &[ColumnPath],
     ) -> Result<Option<Vec<Vec<Arc<Chunk>>>>>;
+}
+
+pub fn column_type<'a>(fields: &'a [Field], path: &[u32]) -> &'a Type {
+    let top = &fields[path[0] as usize].ty;
+    path[1..].iter().fold(top, |ty, &at| &ty.fields().expect("a path goes through structs")[at as usize].ty)
+}
+
+/// A number that no other table of this process has.
+pub(crate) fn next_version() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Relaxed)
 }

@@ -1,0 +1,137 @@
+//! A folder of the local file system as a [`Store`].
+//!
+//! Invariants:
+//! 1. A version is given only for a file whose real path is inside the folder. It names the inode, and each read
+//!    checks it on the open descriptor, so a link that is swapped in later leads nowhere.
+//! 2. A version is given only once the file system's clock has moved past it, so any later write changes it.
+
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{fs, io};
+
+use wimble_sql::{Result, SqlError, SqlState, error};
+
+use crate::store::{Metadata, Store, Version};
+
+/// The kernel stamps files from a clock that ticks at least every 10 ms.
+const CLOCK_TICK: Duration = Duration::from_millis(20);
+
+/// The tick of file systems that keep no fractions of a second.
+const COARSE_CLOCK_TICK: Duration = Duration::from_secs(2);
+
+pub struct LocalStore {
+    root: PathBuf,
+    location: String,
+}
+
+impl LocalStore {
+    pub fn new(root: &Path) -> Result<Self> {
+        let root = root.canonicalize().map_err(|error| io_error(&root.to_string_lossy(), &error))?;
+        if !root.is_dir() {
+            return Err(error!(WRONG_OBJECT_TYPE, "\"{}\" is not a folder", root.display()));
+        }
+        Ok(Self { location: root.to_string_lossy().into_owned(), root })
+    }
+
+    /// Follows links one name at a time, so that nothing outside is looked at. Gives `None` for a way out.
+    fn resolve(&self, path: &str) -> io::Result<Option<fs::Metadata>> {
+        let mut real = self.root.clone();
+        let mut found = None;
+        for name in path.split('/') {
+            real.push(name);
+            let mut metadata = real.symlink_metadata()?;
+            if metadata.is_symlink() || name == ".." {
+                real = real.canonicalize()?;
+                if !real.starts_with(&self.root) {
+                    return Ok(None);
+                }
+                metadata = real.symlink_metadata()?;
+            }
+            found = Some(metadata);
+        }
+        Ok(found)
+    }
+}
+
+impl Store for LocalStore {
+    fn location(&self) -> &str {
+        &self.location
+    }
+
+    fn list(&self, folder: &str) -> Result<Vec<String>> {
+        self.metadata(folder)?;
+        let entries = fs::read_dir(self.root.join(folder.trim_start_matches('/')));
+        let names = entries.and_then(|entries| {
+            entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect::<io::Result<_>>()
+        });
+        names.map_err(|error| io_error(folder, &error))
+    }
+
+    fn metadata(&self, path: &str) -> Result<Option<Metadata>> {
+        use io::ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
+        let metadata = match self.resolve(path) {
+            Ok(Some(metadata)) if metadata.is_dir() || metadata.is_file() => metadata,
+            Ok(Some(_)) => return Ok(None),
+            Ok(None) => return Err(error!(INSUFFICIENT_PRIVILEGE, "path \"{path}\" leads outside the workspace")),
+            Err(error) if matches!(error.kind(), NotFound | NotADirectory | InvalidFilename | InvalidInput) => {
+                return Ok(None);
+            }
+            Err(error) => return Err(io_error(path, &error)),
+        };
+        if metadata.is_file() {
+            wait_for_tick(&metadata);
+        }
+        Ok(Some(Metadata {
+            is_folder: metadata.is_dir(),
+            version: version(&metadata),
+            modified: metadata.modified().unwrap_or(UNIX_EPOCH),
+            accessed: metadata.accessed().unwrap_or(UNIX_EPOCH),
+            owner: metadata.uid(),
+            group: metadata.gid(),
+            mode: metadata.mode() & 0o777,
+        }))
+    }
+
+    fn read(&self, path: &str, wanted: Version, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        let mut read = || {
+            // Without the flag, a pipe that took the file's place would block for ever.
+            let file = fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open(self.root.join(path))?;
+            let outcome = file.read_exact_at(buffer, offset);
+            if version(&file.metadata()?) == wanted { outcome.map(|()| true) } else { Ok(false) }
+        };
+        match read() {
+            Ok(true) => Ok(()),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(io_error(path, &error)),
+            _ => Err(error!(SERIALIZATION_FAILURE, "could not read file \"{path}\": it changed during the query")
+                .hint("Run the query again.")),
+        }
+    }
+}
+
+fn version(metadata: &fs::Metadata) -> Version {
+    let nanos = |seconds: i64, nanos: i64| seconds.wrapping_mul(1_000_000_000).wrapping_add(nanos) as u64;
+    let (changed, modified) =
+        (nanos(metadata.ctime(), metadata.ctime_nsec()), nanos(metadata.mtime(), metadata.mtime_nsec()));
+    Version { size: metadata.len(), stamp: [metadata.dev(), metadata.ino(), changed, modified] }
+}
+
+/// A write within the same tick would leave the version as it is, so nothing may be read until the tick is over.
+fn wait_for_tick(metadata: &fs::Metadata) {
+    let tick = if metadata.ctime_nsec() == 0 { COARSE_CLOCK_TICK } else { CLOCK_TICK };
+    let changed = UNIX_EPOCH + Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
+    if let Ok(age) = SystemTime::now().duration_since(changed)
+        && let Some(rest) = tick.checked_sub(age)
+    {
+        std::thread::sleep(rest);
+    }
+}
+
+fn io_error(path: &str, error: &io::Error) -> SqlError {
+    let state = match error.kind() {
+        io::ErrorKind::NotFound => SqlState::UNDEFINED_FILE,
+        io::ErrorKind::PermissionDenied => SqlState::INSUFFICIENT_PRIVILEGE,
+        _ => SqlState::IO_ERROR,
+    };
+    SqlError::new(state, format!("could not read \"{path}\": {error}"))
+}

@@ -1,0 +1,77 @@
+//! File formats. A [`Format`] opens one version of one file, and the [`FileReader`] that it gives reads columns.
+
+use wimble_sql::{Field, Result, Type, Value};
+
+use crate::chunk::Chunk;
+pub use crate::opening::Opening;
+
+/// Each format's name in the `type` option, and its extensions.
+pub(crate) const FORMATS: &[(&str, &[&str], &dyn Format)] = &[];
+
+/// Extensions that may follow a format's own. The format unpacks the file.
+pub const COMPRESSION_EXTENSIONS: &[&str] = &["gz", "zst", "bz2", "zip"];
+
+pub trait Format: Sync {
+    /// The names of its options, apart from `type` and `schema`.
+    fn options(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Whether opening a file takes a pass over all of it, which a preview may cut short.
+    fn needs_pass(&self) -> bool {
+        false
+    }
+
+    /// May use the current rayon pool. The reader is kept for as long as the file and the options stay the same.
+    fn open(&self, opening: &Opening) -> Result<Box<dyn FileReader>>;
+}
+
+/// A column or a field of a struct, and the type to read it as.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Column {
+    /// Exact names, from the top level down through structs.
+    pub path: Vec<String>,
+    /// The table's type: the file's own merged with other files', or a declared one. It has no `Unknown` in it.
+    pub ty: Type,
+}
+
+/// What a file's metadata says of one column of one split. Values are of the column's type.
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    /// No value is below it, though none need equal it.
+    pub min: Option<Value>,
+    pub max: Option<Value>,
+    pub nulls: Option<usize>,
+}
+
+/// It holds no descriptor and little memory, since a table may have very many.
+pub trait FileReader: Send + Sync {
+    /// Names are distinct. What is always NULL has type `Unknown`.
+    fn fields(&self) -> &[Field];
+
+    /// The exact number of rows in each split.
+    fn split_rows(&self) -> &[usize];
+
+    /// A chunk for each column. The file has each of them, with a type other than `Unknown`.
+    /// This must not use rayon: other threads of the pool may be waiting for the result.
+    fn read(&self, split: usize, columns: &[&Column]) -> Result<Vec<Chunk>>;
+
+    fn summary(&self, _split: usize, _column: &Column) -> Summary {
+        Summary::default()
+    }
+
+    /// False only if no row of the split has this value. It may do a little I/O.
+    fn may_contain(&self, _split: usize, _column: &Column, _value: &Value) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// Whether it describes only the start of the file, as [`Opening::preview_rows`] allows.
+    fn is_partial(&self) -> bool {
+        false
+    }
+
+    /// What each statement that reads the file should be told, such as that rows were skipped.
+    fn notices(&self) -> Vec<String> {
+        Vec::new()
+    }
+}

@@ -1,0 +1,74 @@
+//! How to read a table's files, as a table function or the session says.
+
+use std::collections::BTreeMap;
+
+use wimble_sql::{Field, Result, bail, error};
+
+/// Options have the names of Drill's format options, in any case. `type` names the format.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Options {
+    values: BTreeMap<String, Setting>,
+    /// Declared column types, which replace the discovered ones.
+    pub schema: Vec<Field>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Setting {
+    value: String,
+    explicit: bool,
+}
+
+impl Options {
+    /// Sets an option that the statement spells out. It is an error if a file's format has no such option.
+    pub fn set(&mut self, name: &str, value: impl Into<String>) {
+        self.values.insert(name.to_lowercase(), Setting { value: value.into(), explicit: true });
+    }
+
+    /// Sets an option, such as a session's, for the formats that have it, unless it is already set.
+    pub fn set_default(&mut self, name: &str, value: impl Into<String>) {
+        self.values.entry(name.to_lowercase()).or_insert(Setting { value: value.into(), explicit: false });
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.values.get(&name.to_lowercase()).map(|setting| setting.value.as_str())
+    }
+
+    pub fn flag(&self, name: &str) -> Result<Option<bool>> {
+        let parse = |value: &str| value.to_lowercase().parse::<bool>();
+        let invalid = |_| error!(INVALID_PARAMETER_VALUE, "option \"{name}\" requires a Boolean value");
+        self.get(name).map(parse).transpose().map_err(invalid)
+    }
+
+    /// Keeps only the options that a format has.
+    pub fn restricted_to(&self, known: &[&str]) -> Result<Self> {
+        let mut kept = self.clone();
+        for (name, setting) in &self.values {
+            if name == "type" || known.iter().any(|known| known.eq_ignore_ascii_case(name)) {
+                continue;
+            }
+            if setting.explicit {
+                let known = [&["type", "schema"], known].concat().join(", ");
+                bail!(INVALID_PARAMETER_VALUE, "option \"{name}\" not recognized; this format has {known}");
+            }
+            kept.values.remove(name);
+        }
+        Ok(kept)
+    }
+}
+
+/// What a statement's text says about the reading that will follow.
+#[derive(Clone, Debug, Default)]
+pub struct Hints {
+    /// Every identifier in the statement, and so every name on a path that it may read.
+    pub names: Vec<String>,
+    /// Whether the statement has a `*` that stands for columns.
+    pub star: bool,
+    /// The rows that are enough, for a `LIMIT` with no filter, order or grouping. The catalog asks for none.
+    pub preview_rows: Option<usize>,
+}
+
+impl Hints {
+    pub fn mentions(&self, name: &str) -> bool {
+        self.names.iter().any(|mentioned| mentioned.eq_ignore_ascii_case(name))
+    }
+}

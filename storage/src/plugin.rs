@@ -1,0 +1,59 @@
+//! What the server asks of any source of tables.
+
+use std::sync::Arc;
+
+use wimble_sql::{Field, Result, Value};
+
+use crate::options::{Hints, Options};
+use crate::table::{ColumnPath, Table};
+
+/// One schema's worth of tables. Its methods block, so call them from a thread outside rayon's pool.
+pub trait Plugin: Send + Sync {
+    /// The tables that have a bare name, in order. It opens none of them.
+    fn tables(&self) -> Result<Vec<String>>;
+
+    /// The table as it is now, or `None` if nothing has that name.
+    fn open(&self, name: &str, request: &Request) -> Result<Option<Arc<dyn Source>>>;
+}
+
+/// Says whether a file may have rows that the statement needs, from the columns that its path gives:
+/// `dir0`…, `key=value` folders and the implicit ones. When in doubt it says true.
+pub type FileFilter<'a> = &'a dyn Fn(&[Field], &[Value]) -> bool;
+
+#[derive(Clone, Default)]
+pub struct Request<'a> {
+    pub options: Options,
+    pub hints: Hints,
+    /// Files that it rejects are not opened and add nothing to the schema. The scan must still filter rows.
+    pub filter: Option<FileFilter<'a>>,
+}
+
+/// A [`Table`], with what binding and planning need to know of it.
+pub trait Source: Table {
+    /// How many of the first fields `*` stands for. The rest are read only by name.
+    fn visible_fields(&self) -> usize;
+
+    /// Within one process, equal versions mean the same fields and rows.
+    fn version(&self) -> u64;
+
+    /// What to tell the client of each statement that reads the table.
+    fn notices(&self) -> Vec<String>;
+
+    fn rows(&self) -> usize;
+
+    /// It may read a few splits. A failure to do so gives poor estimates here, and an error in the scan.
+    fn statistics(&self, column: &ColumnPath) -> Arc<ColumnStatistics>;
+}
+
+/// Estimates. They decide costs and never an answer.
+#[derive(Clone, Debug, Default)]
+pub struct ColumnStatistics {
+    pub distinct: Option<f64>,
+    pub null_fraction: f64,
+    pub min: Option<Value>,
+    pub max: Option<Value>,
+    /// Whether the rows are stored in this column's order.
+    pub sorted: bool,
+    /// The values of the same few rows for every column of the table.
+    pub sample: Option<Arc<[Value]>>,
+}

@@ -1,0 +1,122 @@
+//! Access to files. Everything that reads one goes through [`Store`], so that another kind can stand in.
+
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use wimble_sql::{Result, SqlError, error};
+
+/// Differs whenever a file's content may.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Version {
+    pub size: u64,
+    pub stamp: [u64; 4],
+}
+
+#[derive(Clone, Debug)]
+pub struct Metadata {
+    pub is_folder: bool,
+    pub version: Version,
+    pub modified: SystemTime,
+    pub accessed: SystemTime,
+    pub owner: u32,
+    pub group: u32,
+    /// Unix permission bits.
+    pub mode: u32,
+}
+
+/// A tree of files. Paths are relative to its root, with `/` between names, and the root's is empty.
+pub trait Store: Send + Sync {
+    /// The root's absolute path or URL.
+    fn location(&self) -> &str;
+
+    /// The names in a folder, in any order.
+    fn list(&self, folder: &str) -> Result<Vec<String>>;
+
+    /// Gives `None` if nothing is there, and an error if the path leads out of the tree.
+    fn metadata(&self, path: &str) -> Result<Option<Metadata>>;
+
+    /// Fills the buffer, or fails if the file is no longer at that version.
+    fn read(&self, path: &str, version: Version, offset: u64, buffer: &mut [u8]) -> Result<()>;
+}
+
+/// One version of one file. It holds no descriptor.
+#[derive(Clone)]
+pub struct File {
+    pub store: Arc<dyn Store>,
+    /// Within the workspace, and so the name to give in errors.
+    pub path: Arc<str>,
+    pub version: Version,
+}
+
+impl File {
+    pub fn size(&self) -> u64 {
+        self.version.size
+    }
+
+    pub fn read_into(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        self.check(&(offset..offset.saturating_add(buffer.len() as u64)))?;
+        self.store.read(&self.path, self.version, offset, buffer)
+    }
+
+    pub fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
+        self.check(&range)?;
+        let mut buffer = vec![0; (range.end - range.start) as usize];
+        self.read_into(range.start, &mut buffer)?;
+        Ok(buffer)
+    }
+
+    fn check(&self, range: &Range<u64>) -> Result<()> {
+        if range.start > range.end || range.end > self.size() {
+            return Err(self.damaged(format_args!("bytes {} to {} lie outside it", range.start, range.end)));
+        }
+        Ok(())
+    }
+
+    /// Each call of the stream goes to the store, so give it a large buffer.
+    pub fn stream(&self) -> Stream {
+        Stream { file: self.clone(), position: 0 }
+    }
+
+    pub fn damaged(&self, problem: impl std::fmt::Display) -> SqlError {
+        error!(DATA_CORRUPTED, "cannot read file \"{}\": {problem}", self.path)
+    }
+
+    /// Describes a library's failure to read the file, giving back the store's own error if that was the cause.
+    pub fn failure(&self, error: &(dyn std::error::Error + 'static)) -> SqlError {
+        let causes = std::iter::successors(Some(error), |error| match error.downcast_ref::<io::Error>() {
+            Some(error) => error.get_ref().map(|inner| inner as _),
+            None => error.source(),
+        });
+        causes.filter_map(|cause| cause.downcast_ref()).next().cloned().unwrap_or_else(|| self.damaged(error))
+    }
+}
+
+pub struct Stream {
+    file: File,
+    position: u64,
+}
+
+impl Read for Stream {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.file.size().saturating_sub(self.position).min(buffer.len() as u64) as usize;
+        if len > 0 {
+            self.file.read_into(self.position, &mut buffer[..len]).map_err(io::Error::other)?;
+            self.position += len as u64;
+        }
+        Ok(len)
+    }
+}
+
+impl Seek for Stream {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(by) => self.file.size().checked_add_signed(by),
+            SeekFrom::Current(by) => self.position.checked_add_signed(by),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
+    }
+}
