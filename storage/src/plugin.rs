@@ -16,9 +16,9 @@ pub trait Plugin: Send + Sync {
     fn open(&self, name: &str, request: &Request) -> Result<Option<Arc<dyn Source>>>;
 }
 
-/// Says whether a file may have rows that the statement needs, from the columns that its path gives:
+/// Says for each file whether it may have rows that the statement needs, from the columns that its path gives:
 /// `dir0`…, `key=value` folders and the implicit ones. When in doubt it says true.
-pub type FileFilter<'a> = &'a dyn Fn(&[Field], &[Value]) -> bool;
+pub type FileFilter<'a> = &'a (dyn Fn(&[Field], &[Vec<Value>]) -> Vec<bool> + 'a);
 
 #[derive(Clone, Default)]
 pub struct Request<'a> {
