@@ -4,6 +4,7 @@ use std::any::Any;
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use crate::numeric::Numeric;
 use crate::{Arena, Datum, Env, Result, Type};
 
 #[derive(Clone, Copy)]
@@ -40,6 +41,18 @@ impl<'a> Call<'a> {
     #[inline]
     pub fn bytes(&self, index: usize) -> &'a [u8] {
         self.args[index].bytes()
+    }
+
+    /// Reads an argument that is a `Decimal`, a `Numeric` or an integer.
+    #[inline]
+    pub fn numeric(&self, index: usize) -> Numeric {
+        Numeric::from_datum(&self.types[index], self.args[index])
+    }
+
+    /// Gives a number as the call's result, whether that is a `Decimal` or a `Numeric`.
+    #[inline]
+    pub fn new_numeric(&self, number: &Numeric) -> Result<Datum<'a>> {
+        number.to_typed(self.returns, self.arena)
     }
 
     /// Copies a string that the kernel made. A slice of an argument can be returned as it is.

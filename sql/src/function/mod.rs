@@ -9,7 +9,7 @@ mod resolve;
 use std::sync::LazyLock;
 
 pub use call::{Call, Memo};
-pub use resolve::{Resolved, resolve};
+pub use resolve::{Resolved, overloads, resolve};
 use serde::{Deserialize, Serialize};
 
 use crate::{Datum, Dialect, Result, Type};

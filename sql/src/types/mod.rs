@@ -1,5 +1,7 @@
 //! SQL types, and how a value of each is held in a [`Datum`](crate::Datum).
 
+mod catalog;
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -117,15 +119,64 @@ impl Type {
         }
     }
 
-    /// The OID that clients see.
-    pub fn oid(&self) -> u32 {
-        todo!()
+    /// The type of the innermost items of an array. Any other type is its own.
+    pub fn leaf(&self) -> &Type {
+        self.element().map_or(self, Type::leaf)
     }
-}
 
-/// PostgreSQL's name for the type, as `format_type` gives it.
-impl std::fmt::Display for Type {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{self:?}")
+    pub fn is_integer(&self) -> bool {
+        matches!(self, Type::Int2 | Type::Int4 | Type::Int8)
+    }
+
+    pub fn is_float(&self) -> bool {
+        matches!(self, Type::Float4 | Type::Float8)
+    }
+
+    /// Whether clients see it as `numeric`.
+    pub fn is_numeric(&self) -> bool {
+        matches!(self, Type::Decimal { .. } | Type::Numeric)
+    }
+
+    pub fn is_number(&self) -> bool {
+        self.is_integer() || self.is_float() || self.is_numeric()
+    }
+
+    pub fn is_string(&self) -> bool {
+        matches!(self, Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Drifted)
+    }
+
+    pub fn is_datetime(&self) -> bool {
+        matches!(self, Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval)
+    }
+
+    /// Whether it is a nested value from a file that clients see as `jsonb`.
+    pub fn is_document(&self) -> bool {
+        matches!(self.leaf(), Type::Struct(_) | Type::Variant)
+    }
+
+    /// The `Decimal` that holds every value of an integer or a decimal type.
+    pub fn as_decimal(&self) -> Option<Type> {
+        self.precision_and_scale().map(|(precision, scale)| Type::Decimal { precision, scale })
+    }
+
+    pub fn precision_and_scale(&self) -> Option<(u8, u8)> {
+        match *self {
+            Type::Int2 => Some((5, 0)),
+            Type::Int4 => Some((10, 0)),
+            Type::Int8 => Some((19, 0)),
+            Type::Decimal { precision, scale } => Some((precision, scale)),
+            _ => None,
+        }
+    }
+
+    /// The type without its length, precision or scale.
+    pub fn unconstrained(&self) -> Type {
+        match self {
+            Type::Decimal { .. } => Type::Numeric,
+            Type::Varchar(_) => Type::Varchar(None),
+            Type::Char(_) => Type::Char(None),
+            Type::Array(element) => Type::array(element.unconstrained()),
+            other => other.clone(),
+        }
     }
 }

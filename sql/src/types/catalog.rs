@@ -1,0 +1,134 @@
+//! What clients see of a type: its OID, names, size and modifier.
+
+use std::fmt;
+
+use super::Type;
+
+/// One row of `pg_type`, with the OID of its array type.
+struct Entry {
+    oid: u32,
+    array_oid: u32,
+    catalog_name: &'static str,
+    sql_name: &'static str,
+    size: i16,
+}
+
+/// A type modifier counts the length word that PostgreSQL stores before a value.
+const TYPMOD_OFFSET: i32 = 4;
+
+impl Type {
+    /// One type for each OID that is not an array's, `unknown` and `record` aside.
+    pub const SCALARS: [Type; 19] = {
+        use Type::*;
+        [
+            Bool,
+            Int2,
+            Int4,
+            Int8,
+            Float4,
+            Float8,
+            Numeric,
+            Text,
+            Varchar(None),
+            Char(None),
+            Bytea,
+            Date,
+            Time,
+            Timestamp,
+            TimestampTz,
+            Interval,
+            Uuid,
+            Json,
+            Jsonb,
+        ]
+    };
+
+    /// The entry of the type itself or, for an array, of its items.
+    fn entry(&self) -> Entry {
+        use Type::*;
+        let (oid, array_oid, catalog_name, sql_name, size) = match self {
+            Unknown => (705, 1009, "unknown", "unknown", -2),
+            Bool => (16, 1000, "bool", "boolean", 1),
+            Int2 => (21, 1005, "int2", "smallint", 2),
+            Int4 => (23, 1007, "int4", "integer", 4),
+            Int8 => (20, 1016, "int8", "bigint", 8),
+            Float4 => (700, 1021, "float4", "real", 4),
+            Float8 => (701, 1022, "float8", "double precision", 8),
+            Decimal { .. } | Numeric => (1700, 1231, "numeric", "numeric", -1),
+            Text | Drifted => (25, 1009, "text", "text", -1),
+            Varchar(_) => (1043, 1015, "varchar", "character varying", -1),
+            Char(_) => (1042, 1014, "bpchar", "character", -1),
+            Bytea => (17, 1001, "bytea", "bytea", -1),
+            Date => (1082, 1182, "date", "date", 4),
+            Time => (1083, 1183, "time", "time without time zone", 8),
+            Timestamp => (1114, 1115, "timestamp", "timestamp without time zone", 8),
+            TimestampTz => (1184, 1185, "timestamptz", "timestamp with time zone", 8),
+            Interval => (1186, 1187, "interval", "interval", 16),
+            Uuid => (2950, 2951, "uuid", "uuid", 16),
+            Json => (114, 199, "json", "json", -1),
+            Jsonb | Struct(_) | Variant => (3802, 3807, "jsonb", "jsonb", -1),
+            Row(_) => (2249, 2287, "record", "record", -1),
+            Array(element) => return element.entry(),
+        };
+        Entry { oid, array_oid, catalog_name, sql_name, size }
+    }
+
+    fn is_array_on_wire(&self) -> bool {
+        self.element().is_some() && !self.is_document()
+    }
+
+    pub fn oid(&self) -> u32 {
+        if self.is_array_on_wire() { self.entry().array_oid } else { self.entry().oid }
+    }
+
+    /// The type that a client means by an OID. `name` and `oid`, which drivers send, read as `text` and `bigint`.
+    pub fn from_oid(oid: u32) -> Option<Type> {
+        match oid {
+            0 | 705 => Some(Type::Unknown),
+            19 => Some(Type::Text),
+            26 => Some(Type::Int8),
+            _ => Type::SCALARS.into_iter().find_map(|ty| match ty.entry() {
+                entry if entry.oid == oid => Some(ty),
+                entry if entry.array_oid == oid => Some(Type::array(ty)),
+                _ => None,
+            }),
+        }
+    }
+
+    /// `pg_type.typname`, such as `int4` or `_text`.
+    pub fn catalog_name(&self) -> String {
+        format!("{}{}", if self.is_array_on_wire() { "_" } else { "" }, self.entry().catalog_name)
+    }
+
+    /// The name without length or precision, as `pg_typeof` and error messages give it.
+    pub fn name(&self) -> String {
+        format!("{}{}", self.entry().sql_name, if self.is_array_on_wire() { "[]" } else { "" })
+    }
+
+    /// `pg_type.typlen`: the bytes in a value, or a negative number if that varies.
+    pub fn size(&self) -> i16 {
+        if self.element().is_some() { -1 } else { self.entry().size }
+    }
+
+    /// `atttypmod`, or -1 if the type has no length or precision.
+    pub fn typmod(&self) -> i32 {
+        match *self.leaf() {
+            Type::Decimal { precision, scale } => (i32::from(precision) << 16 | i32::from(scale)) + TYPMOD_OFFSET,
+            Type::Varchar(Some(length)) | Type::Char(Some(length)) => length as i32 + TYPMOD_OFFSET,
+            _ => -1,
+        }
+    }
+}
+
+/// PostgreSQL's name for the type, as `format_type` gives it with the modifier. See also [`Type::name`].
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.entry().sql_name)?;
+        match self.leaf() {
+            Type::Decimal { precision, scale } => write!(f, "({precision},{scale})")?,
+            Type::Varchar(Some(length)) | Type::Char(Some(length)) => write!(f, "({length})")?,
+            _ => {}
+        }
+        if self.is_array_on_wire() { f.write_str("[]") } else { Ok(()) }
+    }
+}
