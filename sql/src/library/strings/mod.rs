@@ -1,3 +1,95 @@
-use crate::function::Function;
+//! PostgreSQL's functions on strings and binary strings, and pattern matching.
 
-pub(super) fn declare(_table: &mut Vec<Function>) {}
+mod basic;
+mod binary;
+mod charsets;
+mod encode;
+mod format;
+mod keywords;
+mod like;
+mod quote;
+mod regexp;
+mod split;
+mod substring;
+mod unicode;
+
+pub(super) use charsets::utf8;
+
+use crate::function::{Call, Function};
+use crate::{Class, Datum, Result, Type, error, io};
+
+pub(super) fn declare(table: &mut Vec<Function>) {
+    basic::declare(table);
+    substring::declare(table);
+    split::declare(table);
+    unicode::declare(table);
+    format::declare(table);
+    quote::declare(table);
+    like::declare(table);
+    regexp::declare(table);
+    binary::declare(table);
+    encode::declare(table);
+    charsets::declare(table);
+}
+
+/// PostgreSQL's limit on one value: 1 GB, less its header.
+const RESULT_BYTES_MAX: usize = (1 << 30) - 5;
+
+/// Refuses a result of this many bytes if it is too large. Call it before making the result.
+pub(super) fn check_size(bytes: usize) -> Result<usize> {
+    if bytes > RESULT_BYTES_MAX {
+        return Err(error!(PROGRAM_LIMIT_EXCEEDED, "requested length too large").detail("A value can hold 1 GB."));
+    }
+    Ok(bytes)
+}
+
+/// Appends to a result, if that leaves it within the limit.
+pub(super) fn append(result: &mut String, text: &str) -> Result<()> {
+    check_size(result.len() + text.len())?;
+    result.push_str(text);
+    Ok(())
+}
+
+/// A string that grows in the call's arena, so that it need not be copied there.
+type ArenaString<'a> = bumpalo::collections::String<'a>;
+
+fn join<'a>(call: &Call<'a>, pieces: &[&str]) -> Result<Datum<'a>> {
+    let len = check_size(pieces.iter().map(|piece| piece.len()).sum())?;
+    let mut joined = ArenaString::with_capacity_in(len, call.arena);
+    pieces.iter().for_each(|piece| joined.push_str(piece));
+    Ok(Datum::Text(joined.into_bump_str()))
+}
+
+/// An argument of any type, not NULL, as it is printed.
+fn printed<'a>(call: &Call<'a>, index: usize) -> &'a str {
+    let ty = &call.types[index];
+    if ty.class() == Class::Text && *ty != Type::Variant {
+        return call.text(index);
+    }
+    let mut text = Vec::new();
+    io::write_text(ty, call.args[index], call.env, &mut text);
+    call.arena.alloc_str(&String::from_utf8_lossy(&text))
+}
+
+/// An argument of any type, not NULL, as a cast to `text` gives it.
+fn cast_to_text<'a>(call: &Call<'a>, index: usize) -> &'a str {
+    match call.types[index] {
+        Type::Bool if call.bool(index) => "true",
+        Type::Bool => "false",
+        Type::Char(_) => call.text(index).trim_end_matches(' '),
+        _ => printed(call, index),
+    }
+}
+
+fn char_count(text: &str) -> i64 {
+    (if text.is_ascii() { text.len() } else { text.chars().count() }) as i64
+}
+
+/// Cuts `text` after this many characters, or at the nearer end.
+fn split_after(text: &str, characters: i64) -> (&str, &str) {
+    let at = (characters.max(0) as usize).min(text.len());
+    if text.as_bytes()[..at].is_ascii() {
+        return text.split_at(at);
+    }
+    text.split_at(text.char_indices().nth(at).map_or(text.len(), |(at, _)| at))
+}
