@@ -1,24 +1,78 @@
 //! Which types convert to which, and the conversions.
 
+mod number;
 mod rules;
 
+pub(crate) use number::{checked_float, checked_integer, fits, float_overflow};
 pub(crate) use rules::{Category, is_preferred};
 pub use rules::{Coercion, coercion, common_type, comparison_type};
 
 use crate::function::{Call, Kernel, Memo};
-use crate::{Arena, Datum, Env, Result, Type};
+use crate::nested::{self, ArrayBuilder, array_items, row_items};
+use crate::{Arena, Datum, Env, Result, Type, datetime, io, json};
 
 /// The strict kernel that converts its one argument to the call's result type.
 pub fn kernel(from: &Type, to: &Type) -> Kernel {
-    todo!("{from} {to}")
+    use Type::*;
+    match (from, to) {
+        _ if keeps_value(from, to) => |call| Ok(call.args[0]),
+        _ if let Some(kernel) = number::kernel(from, to) => kernel,
+        (Char(_), Text | Varchar(_) | Drifted) => |call| parse(call, call.text(0).trim_end_matches(' ')),
+        (Bool, _) if to.is_string() => |call| parse(call, if call.bool(0) { "true" } else { "false" }),
+        (Array(_), Array(_)) => cast_array,
+        (Row(_), Row(_)) | (Struct(_), Struct(_)) => cast_fields,
+        _ if let Some(kernel) = datetime::cast_kernel(from, to).or_else(|| json::cast_kernel(from, to)) => kernel,
+        _ if from.is_string() || *from == Unknown => |call| parse(call, call.text(0)),
+        _ => |call| parse(call, call.arena.alloc_str(&io::to_text(&call.types[0], call.args[0], call.env))),
+    }
+}
+
+/// Whether the cast leaves every value as it is held.
+pub fn keeps_value(from: &Type, to: &Type) -> bool {
+    use Type::*;
+    match (from, to) {
+        (Int2, Int4 | Int8) | (Int4, Int8) | (Bool, Int4) | (Float4, Float8) | (Char(_), Char(None)) => true,
+        (Unknown | Text | Varchar(_) | Drifted, Text | Varchar(None) | Char(None) | Drifted) => true,
+        (Decimal { precision, scale }, Decimal { precision: room, scale: same }) => scale == same && precision <= room,
+        (Array(from), Array(to)) => keeps_value(from, to),
+        _ => from == to,
+    }
 }
 
 /// Casts one value, which may be NULL.
 pub fn convert<'a>(from: &Type, to: &Type, value: Datum<'a>, env: &Env, arena: &'a Arena) -> Result<Datum<'a>> {
-    if value.is_null() || from == to {
+    if value.is_null() || keeps_value(from, to) {
         return Ok(value);
     }
     let call =
         Call { args: &[value], types: std::slice::from_ref(from), returns: to, env, arena, memo: &Memo::default() };
     Ok(kernel(from, to)(&call)?.copy_to(arena))
+}
+
+fn parse<'a>(call: &Call<'a>, text: &'a str) -> Result<Datum<'a>> {
+    io::parse_text(call.returns, text, call.env, call.arena)
+}
+
+fn cast_array<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    let (Type::Array(from), Type::Array(to)) = (&call.types[0], call.returns) else { unreachable!("both are arrays") };
+    let mut array = ArrayBuilder::default();
+    for item in array_items(call.args[0]) {
+        array.push(convert(from, to, item, call.env, call.arena)?);
+    }
+    Ok(array.datum().copy_to(call.arena))
+}
+
+/// Rows go by position. Structs go by name, and a missing field is NULL.
+fn cast_fields<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    let (from, to) = (call.types[0].fields().unwrap_or_default(), call.returns.fields().unwrap_or_default());
+    let items: Vec<Datum> = row_items(call.args[0]).collect();
+    let converted = to.iter().enumerate().map(|(position, field)| {
+        let source = match call.returns {
+            Type::Struct(_) => from.iter().position(|source| source.name == field.name),
+            _ => Some(position),
+        };
+        source
+            .map_or(Ok(Datum::Null), |source| convert(&from[source].ty, &field.ty, items[source], call.env, call.arena))
+    });
+    Ok(nested::row(call.arena, converted.collect::<Result<Vec<_>>>()?))
 }

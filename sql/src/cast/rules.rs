@@ -79,7 +79,8 @@ pub fn coercion(from: &Type, to: &Type) -> Option<Coercion> {
         (Jsonb, _) if to.is_number() || *to == Bool => Explicit,
         (_, Jsonb) if from.is_document() => Implicit,
         (_, Json) if from.is_document() => Assignment,
-        (Array(from), Array(to)) => return coercion(from, to).or_else(|| coercion(from.leaf(), to.leaf())),
+        (Array(_), Array(_)) if from.dimensions() != to.dimensions() && *to.leaf() != Variant => return None,
+        (Array(from), Array(to)) => return coercion(from, to),
         (Row(from), Row(to)) if from.len() == to.len() => {
             return weakest(from.iter().zip(to.iter()).map(|(from, to)| coercion(&from.ty, &to.ty)));
         }

@@ -2,6 +2,8 @@
 
 use std::ops::{Add, Mul, Neg, Sub};
 
+use num_bigint::{BigInt, Sign};
+
 use super::{Finite, Integer, Numeric, Repr, Rounding, SCALE_MAX, WHOLE_DIGITS_MAX};
 use crate::{Result, SqlError, error};
 
@@ -119,6 +121,17 @@ impl Numeric {
         })
     }
 
+    /// A value from `self` to `high`, both finite, with each value of their scale equally likely.
+    pub(crate) fn random_up_to(&self, high: &Self) -> Self {
+        /// Spare bytes that make the bias of the remainder too small to see.
+        const SPARE_BYTES: usize = 16;
+        self.combine_units(high, |low, high| {
+            let count: BigInt = high - low + 1;
+            let bytes: Vec<u8> = rand::random_iter().take(count.bits() as usize / 8 + SPARE_BYTES).collect();
+            low + BigInt::from_bytes_le(Sign::Plus, &bytes) % count
+        })
+    }
+
     pub fn gcd(&self, other: &Self) -> Self {
         self.combine_units(other, num_integer::Integer::gcd)
     }
@@ -127,11 +140,7 @@ impl Numeric {
         self.combine_units(other, num_integer::Integer::lcm)
     }
 
-    fn combine_units(
-        &self,
-        other: &Self,
-        combine: fn(&num_bigint::BigInt, &num_bigint::BigInt) -> num_bigint::BigInt,
-    ) -> Self {
+    fn combine_units(&self, other: &Self, combine: fn(&BigInt, &BigInt) -> BigInt) -> Self {
         let (Some(a), Some(b)) = (self.finite(), other.finite()) else { return Self::NAN };
         let (a, b, scale) = a.aligned(b);
         Finite { units: combine(&a.big(), &b.big()).into(), scale }.into()

@@ -7,11 +7,15 @@
 //! mark a scale in the next two bytes, or a value that is not finite.
 
 mod arithmetic;
+mod binary;
+mod inexact;
 mod integer;
 mod text;
 
 use std::cmp::Ordering;
 
+pub(crate) use arithmetic::division_by_zero;
+pub(crate) use inexact::{bad_logarithm, complex_power, negative_square_root, zero_to_negative_power};
 use integer::Integer;
 pub use integer::{POWERS_OF_TEN, Rounding};
 

@@ -22,7 +22,7 @@ fn digit_values(text: &str) -> impl Iterator<Item = u8> + Clone {
     text.chars().filter_map(|c| c.to_digit(16)).map(|digit| digit as u8)
 }
 
-fn integer_of(digits: impl Iterator<Item = u8> + Clone, radix: u32) -> Result<Integer> {
+pub(super) fn integer_of(digits: impl Iterator<Item = u8> + Clone, radix: u32) -> Result<Integer> {
     let small = digits.clone().try_fold(0_i128, |sum, digit| sum.checked_mul(radix.into())?.checked_add(digit.into()));
     if let Some(small) = small {
         return Ok(Integer::Small(small));

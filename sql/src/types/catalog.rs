@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::Type;
+use crate::{Result, SqlError, error};
 
 /// One row of `pg_type`, with the OID of its array type.
 struct Entry {
@@ -93,6 +94,40 @@ impl Type {
                 _ => None,
             }),
         }
+    }
+
+    /// Reads a name that was given as a string, such as `int4`, `character varying(10)` or `numeric(10,2)[]`.
+    pub fn from_name(text: &str) -> Result<Type> {
+        let lower = text.trim().to_ascii_lowercase();
+        if let Some((element, _)) = lower.split_once('[') {
+            return Type::from_name(element).map(Type::array);
+        }
+        let (head, rest) = lower.split_once('(').unwrap_or((&lower, ""));
+        let (modifiers, tail) = rest.split_once(')').unwrap_or((rest, ""));
+        let words: Vec<&str> = head.split_whitespace().chain(tail.split_whitespace()).collect();
+        let name = words.join(" ");
+        let name = match name.trim_start_matches("pg_catalog.") {
+            "int" => "int4",
+            "float" => "float8",
+            "decimal" => "numeric",
+            "char" => "character",
+            name => name,
+        };
+        let named = Type::SCALARS.into_iter().find(|ty| [ty.entry().catalog_name, ty.entry().sql_name].contains(&name));
+        let ty = named.ok_or_else(|| error!(UNDEFINED_OBJECT, "type \"{text}\" does not exist"))?;
+        let modifiers: Option<Vec<u16>> =
+            modifiers.split_terminator(',').map(|number| number.trim().parse().ok()).collect();
+        let decimal = |precision, scale| Type::Decimal { precision: precision as u8, scale: scale as u8 };
+        Ok(match (ty, modifiers.as_deref()) {
+            (Type::Char(_), Some([])) if name == "character" => Type::Char(Some(1)),
+            (ty, Some([])) => ty,
+            (ty, Some([_])) if ty.is_datetime() => ty,
+            (Type::Char(_), Some(&[length @ (1..)])) => Type::Char(Some(length.into())),
+            (Type::Varchar(_), Some(&[length @ (1..)])) => Type::Varchar(Some(length.into())),
+            (Type::Numeric, Some(&[precision @ 1..=38])) => decimal(precision, 0),
+            (Type::Numeric, Some(&[precision @ 1..=38, scale @ ..=38])) => decimal(precision, scale),
+            _ => return Err(SqlError::unsupported(format_args!("the type modifier in \"{text}\""))),
+        })
     }
 
     /// `pg_type.typname`, such as `int4` or `_text`.

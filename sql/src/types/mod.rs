@@ -124,6 +124,11 @@ impl Type {
         self.element().map_or(self, Type::leaf)
     }
 
+    /// How deep arrays nest in it: 0 for a type that is not an array.
+    pub fn dimensions(&self) -> usize {
+        self.element().map_or(0, |element| element.dimensions() + 1)
+    }
+
     pub fn is_integer(&self) -> bool {
         matches!(self, Type::Int2 | Type::Int4 | Type::Int8)
     }

@@ -1,0 +1,193 @@
+//! Variance, covariance and linear regression.
+//!
+//! Integers and `numeric` use exact sums. Floats keep sums of squared distances from the mean (Youngs and Cramer),
+//! which do not cancel as sums of plain squares would.
+
+use super::{Start, State, start};
+use crate::cast::float_overflow;
+use crate::function::{Accumulator, Body, Call, Function};
+use crate::numeric::Numeric;
+use crate::{Datum, Result, Type};
+
+pub(super) fn declare(table: &mut Vec<Function>) {
+    declare_spread::<true, false>(table, &["var_samp", "variance"], "The sample variance.");
+    declare_spread::<false, false>(table, &["var_pop"], "The population variance.");
+    declare_spread::<true, true>(table, &["stddev_samp", "stddev"], "The sample standard deviation.");
+    declare_spread::<false, true>(table, &["stddev_pop"], "The population standard deviation.");
+
+    let mut add = |name, returns: Type, doc, start: Start| {
+        table.push(Function::new(name, [Type::Float8, Type::Float8], returns, Body::Aggregate(start), doc));
+    };
+    add("regr_count", Type::Int8, "Counts the pairs (y, x) that have no NULL.", || {
+        start(|pairs: &Pairs, _| Ok((pairs.x.count as i64).into()))
+    });
+    let mut add = |name, doc, start| add(name, Type::Float8, doc, start);
+    add("regr_avgx", "The mean of x over the pairs (y, x).", || of_pairs(|p| Some(p.x.sum / p.x.count)));
+    add("regr_avgy", "The mean of y over the pairs (y, x).", || of_pairs(|p| Some(p.y.sum / p.y.count)));
+    add("regr_sxx", "The sum of squares of x about its mean.", || of_pairs(|p| Some(p.x.squares)));
+    add("regr_syy", "The sum of squares of y about its mean.", || of_pairs(|p| Some(p.y.squares)));
+    add("regr_sxy", "The sum of products of x and y about their means.", || of_pairs(|p| Some(p.products)));
+    add("covar_pop", "The population covariance.", || of_pairs(|p| Some(p.products / p.x.count)));
+    add("covar_samp", "The sample covariance.", || {
+        of_pairs(|p| (p.x.count > 1.0).then(|| p.products / (p.x.count - 1.0)))
+    });
+    add("corr", "The correlation coefficient.", || {
+        of_pairs(|p| (p.x.varies() && p.y.varies()).then(|| p.products / (p.x.squares * p.y.squares).sqrt()))
+    });
+    add("regr_r2", "The square of the correlation coefficient.", || {
+        of_pairs(|p| {
+            p.x.varies().then(|| if p.y.varies() { p.products.powi(2) / (p.x.squares * p.y.squares) } else { 1.0 })
+        })
+    });
+    add("regr_slope", "The slope of the least-squares line through the pairs (y, x).", || {
+        of_pairs(|p| p.x.varies().then(|| p.products / p.x.squares))
+    });
+    add("regr_intercept", "The intercept of the least-squares line through the pairs (y, x).", || {
+        of_pairs(|p| p.x.varies().then(|| (p.y.sum - p.x.sum * p.products / p.x.squares) / p.x.count))
+    });
+}
+
+fn declare_spread<const SAMPLE: bool, const ROOT: bool>(
+    table: &mut Vec<Function>,
+    names: &[&'static str],
+    doc: &'static str,
+) {
+    let exact: Start = || start(|sums: &ExactSums, call| sums.spread(SAMPLE, ROOT, call));
+    let inexact: Start = || {
+        start(|moments: &Moments, _| {
+            let divisor = moments.count - f64::from(SAMPLE);
+            let variance = (divisor > 0.0).then(|| moments.squares / divisor);
+            Ok(if ROOT { variance.map(f64::sqrt) } else { variance }.into())
+        })
+    };
+    for name in names {
+        for ty in [Type::Int2, Type::Int4, Type::Int8, Type::Numeric] {
+            table.push(Function::new(name, [ty], Type::Numeric, Body::Aggregate(exact), doc));
+        }
+        table.push(Function::new(name, [Type::Float8], Type::Float8, Body::Aggregate(inexact), doc));
+    }
+}
+
+#[derive(Default)]
+struct ExactSums {
+    count: i64,
+    sum: Numeric,
+    squares: Numeric,
+}
+
+impl ExactSums {
+    fn spread<'a>(&self, sample: bool, root: bool, call: &Call<'a>) -> Result<Datum<'a>> {
+        let (count, divisor) = (Numeric::from(self.count), self.count - i64::from(sample));
+        if divisor <= 0 {
+            return Ok(Datum::Null);
+        }
+        let scatter = &(&count * &self.squares) - &(&self.sum * &self.sum);
+        if scatter <= Numeric::default() {
+            return call.new_numeric(&Numeric::default());
+        }
+        let variance = scatter.divide(&(&count * &divisor.into()))?;
+        call.new_numeric(&if root { variance.sqrt_at_own_scale() } else { variance })
+    }
+}
+
+impl State for ExactSums {
+    fn update(&mut self, call: &Call) -> Result<()> {
+        let value = call.numeric(0);
+        self.merge(&Self { count: 1, squares: &value * &value, sum: value })
+    }
+
+    fn merge(&mut self, later: &Self) -> Result<()> {
+        *self = Self {
+            count: self.count + later.count,
+            sum: &self.sum + &later.sum,
+            squares: &self.squares + &later.squares,
+        };
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Moments {
+    count: f64,
+    sum: f64,
+    /// The sum of squared distances from the mean.
+    squares: f64,
+    first: f64,
+    /// Whether any value differs from the first. Rounding leaves `squares` a little above zero even if none does.
+    differs: bool,
+}
+
+impl Moments {
+    fn of(value: f64) -> Self {
+        let finite = value.is_finite();
+        Self { count: 1.0, sum: value, squares: if finite { 0.0 } else { f64::NAN }, first: value, differs: !finite }
+    }
+
+    fn varies(&self) -> bool {
+        self.squares != 0.0
+    }
+
+    /// The distance between the means, times both counts.
+    fn gap(&self, later: &Self) -> f64 {
+        if !self.differs && !later.differs && self.first == later.first {
+            return 0.0;
+        }
+        if later.count == 1.0 {
+            return later.sum * (self.count + 1.0) - (self.sum + later.sum);
+        }
+        later.sum * self.count - self.sum * later.count
+    }
+
+    /// What the product of two gaps is divided by when the runs are joined.
+    fn weight(&self, later: &Self) -> f64 {
+        self.count * later.count * (self.count + later.count)
+    }
+}
+
+impl State for Moments {
+    fn update(&mut self, call: &Call) -> Result<()> {
+        self.merge(&Self::of(call.float(0)))
+    }
+
+    fn merge(&mut self, later: &Self) -> Result<()> {
+        if self.count == 0.0 || later.count == 0.0 {
+            *self = if self.count == 0.0 { *later } else { *self };
+            return Ok(());
+        }
+        let were_finite = self.sum.is_finite() && later.sum.is_finite();
+        self.squares += later.squares + self.gap(later).powi(2) / self.weight(later);
+        self.differs |= later.differs || self.first != later.first;
+        self.count += later.count;
+        self.sum += later.sum;
+        if were_finite && !(self.sum.is_finite() && self.squares.is_finite()) { Err(float_overflow()) } else { Ok(()) }
+    }
+}
+
+#[derive(Default)]
+struct Pairs {
+    x: Moments,
+    y: Moments,
+    /// The sum of products of distances from the means.
+    products: f64,
+}
+
+fn of_pairs(finish: fn(&Pairs) -> Option<f64>) -> Box<dyn Accumulator> {
+    start(move |pairs: &Pairs, _| Ok(if pairs.x.count > 0.0 { finish(pairs) } else { None }.into()))
+}
+
+impl State for Pairs {
+    fn update(&mut self, call: &Call) -> Result<()> {
+        let [Datum::Float(y), Datum::Float(x)] = *call.args else { return Ok(()) };
+        let (x, y) = (Moments::of(x), Moments::of(y));
+        self.merge(&Self { x, y, products: x.squares * y.squares })
+    }
+
+    fn merge(&mut self, later: &Self) -> Result<()> {
+        self.products += later.products;
+        if self.x.count > 0.0 && later.x.count > 0.0 {
+            self.products += self.x.gap(&later.x) * self.y.gap(&later.y) / self.x.weight(&later.x);
+        }
+        self.x.merge(&later.x)?;
+        self.y.merge(&later.y)
+    }
+}
