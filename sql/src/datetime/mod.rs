@@ -4,6 +4,7 @@
 //! Years are astronomical here: year 0 is 1 BC.
 
 mod abbreviations;
+mod arithmetic;
 mod binary;
 mod calendar;
 mod cast;
@@ -13,6 +14,10 @@ mod parse;
 mod word;
 mod zone;
 
+pub(crate) use arithmetic::{add_interval, age, difference};
+pub(crate) use interval::DAYS_PER_MONTH;
+pub(crate) use parse::{Fault, parse_interval, parse_offset};
+pub(crate) use word::{IntervalFields, Unit};
 pub use binary::{parse_binary, write_binary};
 pub use calendar::*;
 pub use cast::cast_kernel;
@@ -22,4 +27,4 @@ pub use output::write_text;
 pub(crate) use output::{write_offset, write_padded};
 pub use parse::parse_text;
 pub use zone::time_zone;
-pub(crate) use zone::{Zone, offset_at, offset_info, to_instant, to_local};
+pub(crate) use zone::{OFFSET_HOURS_MAX, Zone, offset_at, offset_info, to_instant, to_local};

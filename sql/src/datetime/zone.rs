@@ -13,6 +13,9 @@ use crate::{Result, error};
 /// The bundled rules, so that every machine gives the same answers.
 static DATABASE: LazyLock<TimeZoneDatabase> = LazyLock::new(TimeZoneDatabase::bundled);
 
+/// No zone has ever been farther from Greenwich, and PostgreSQL reads no larger offset.
+pub(crate) const OFFSET_HOURS_MAX: i64 = 15;
+
 /// When a POSIX zone names a summer time and gives no rules, it follows those of the United States.
 const DEFAULT_POSIX_RULES: &str = ",M3.2.0,M11.1.0";
 
@@ -156,9 +159,14 @@ impl Zone {
         }
     }
 
-    /// Whether the offset is the same on every date.
-    pub fn is_fixed(&self) -> bool {
-        self.rules.following(Timestamp::MIN).next().is_none()
+    /// Seconds east of Greenwich, unless the zone has rules.
+    pub fn fixed_offset(&self) -> Option<i64> {
+        self.rules.to_fixed_offset().ok().map(|offset| offset.seconds().into())
+    }
+
+    /// Whether the offset cannot be told without a date.
+    pub fn needs_date(&self) -> bool {
+        self.abbreviation.is_none() && self.rules.following(Timestamp::MIN).next().is_some()
     }
 
     /// The rules in force around an instant.
