@@ -3,9 +3,6 @@
 use super::*;
 use crate::{Datum, Result, Type, error};
 
-const WIRE_EPOCH_DAYS: i64 = days_from_civil(2000, 1, 1);
-const WIRE_EPOCH_MICROS: i64 = WIRE_EPOCH_DAYS * MICROS_PER_DAY;
-
 /// Appends the binary form of a date, time, timestamp or interval.
 pub fn write_binary(ty: &Type, value: Datum, out: &mut Vec<u8>) {
     match ty {
@@ -16,11 +13,11 @@ pub fn write_binary(ty: &Type, value: Datum, out: &mut Vec<u8>) {
             out.extend(interval.months.to_be_bytes());
         }
         Type::Date => {
-            let epoch = if is_finite_date(value.int()) { WIRE_EPOCH_DAYS } else { 0 };
+            let epoch = if is_finite_date(value.int()) { POSTGRES_EPOCH_DAYS } else { 0 };
             out.extend((value.int() as i32).saturating_sub(epoch as i32).to_be_bytes());
         }
         _ => {
-            let epoch = if *ty != Type::Time && is_finite_timestamp(value.int()) { WIRE_EPOCH_MICROS } else { 0 };
+            let epoch = if *ty != Type::Time && is_finite_timestamp(value.int()) { POSTGRES_EPOCH_MICROS } else { 0 };
             out.extend(value.int().saturating_sub(epoch).to_be_bytes());
         }
     }
@@ -33,7 +30,7 @@ pub fn parse_binary(ty: &Type, bytes: &[u8]) -> Result<Datum<'static>> {
             Interval { micros: (wire >> 64) as i64, days: (wire >> 32) as i32, months: wire as i32 }.into()
         }
         Type::Date => match i32::from_be_bytes(exactly(bytes)?).into() {
-            days if is_finite_date(days) => checked_date(days + WIRE_EPOCH_DAYS)?.into(),
+            days if is_finite_date(days) => checked_date(days + POSTGRES_EPOCH_DAYS)?.into(),
             infinity => infinity.into(),
         },
         Type::Time => match i64::from_be_bytes(exactly(bytes)?) {
@@ -42,7 +39,7 @@ pub fn parse_binary(ty: &Type, bytes: &[u8]) -> Result<Datum<'static>> {
         },
         _ => match i64::from_be_bytes(exactly(bytes)?) {
             micros if is_finite_timestamp(micros) => {
-                checked_timestamp(micros.saturating_add(WIRE_EPOCH_MICROS))?.into()
+                checked_timestamp(micros.saturating_add(POSTGRES_EPOCH_MICROS))?.into()
             }
             infinity => infinity.into(),
         },

@@ -12,6 +12,9 @@ pub const MICROS_PER_DAY: i64 = 24 * MICROS_PER_HOUR;
 pub const DATE_INFINITY: i64 = i32::MAX as i64;
 pub const DATE_NEG_INFINITY: i64 = i32::MIN as i64;
 
+/// 2000-01-01, which PostgreSQL counts from.
+pub(crate) const POSTGRES_EPOCH_DAYS: i64 = days_from_civil(2000, 1, 1);
+pub(crate) const POSTGRES_EPOCH_MICROS: i64 = POSTGRES_EPOCH_DAYS * MICROS_PER_DAY;
 /// The Julian day number of 1970-01-01.
 pub(crate) const EPOCH_JULIAN_DAY: i64 = 2_440_588;
 /// The calendar repeats, weekdays included, every 400 years.

@@ -45,6 +45,19 @@ pub(crate) fn timestamp_to_date(micros: i64) -> i64 {
     }
 }
 
+/// The timestamp that lies so many seconds after 1970.
+pub(crate) fn from_epoch_seconds(seconds: f64) -> Result<i64> {
+    if seconds.is_nan() {
+        bail!(DATETIME_FIELD_OVERFLOW, "timestamp cannot be NaN");
+    }
+    if seconds.is_infinite() {
+        return Ok(seconds as i64);
+    }
+    // Counted from PostgreSQL's epoch, so that the last microsecond rounds as it does there.
+    let micros = ((seconds - (POSTGRES_EPOCH_MICROS / MICROS_PER_SECOND) as f64) * 1e6).round_ties_even();
+    checked_timestamp((micros as i64).saturating_add(POSTGRES_EPOCH_MICROS))
+}
+
 fn time_of_day(micros: i64) -> Datum<'static> {
     is_finite_timestamp(micros).then(|| split_timestamp(micros).1).into()
 }

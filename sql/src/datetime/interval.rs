@@ -1,6 +1,6 @@
 //! The `interval` type and its arithmetic.
 
-use super::{MICROS_PER_DAY, MICROS_PER_SECOND, out_of_range};
+use super::{MICROS_PER_DAY, MICROS_PER_SECOND, Unit, out_of_range};
 use crate::{Datum, Result, bail};
 
 /// What a month is worth where intervals are compared or divided.
@@ -67,6 +67,16 @@ impl Interval {
     #[inline]
     pub(crate) fn counts(self) -> (i64, i64, i128) {
         (self.months.into(), self.days.into(), self.micros.into())
+    }
+
+    /// Drops whatever is smaller than `unit`.
+    pub(crate) fn truncate(self, unit: Unit) -> Self {
+        match (unit.micros(), unit.months()) {
+            _ if !self.is_finite() => self,
+            (Some(length), _) => Self { micros: self.micros - self.micros % length, ..self },
+            (_, Some(length)) => Self { months: self.months - self.months % length as i32, days: 0, micros: 0 },
+            _ => Self { micros: 0, ..self },
+        }
     }
 
     pub fn checked_neg(self) -> Result<Self> {

@@ -21,7 +21,7 @@ pub(crate) use word::{IntervalFields, Unit};
 pub use binary::{parse_binary, write_binary};
 pub use calendar::*;
 pub use cast::cast_kernel;
-pub(crate) use cast::{date_to_timestamp, timestamp_to_date};
+pub(crate) use cast::{date_to_timestamp, from_epoch_seconds, timestamp_to_date};
 pub use interval::Interval;
 pub use output::write_text;
 pub(crate) use output::{write_offset, write_padded};

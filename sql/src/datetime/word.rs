@@ -106,6 +106,11 @@ pub(crate) struct IntervalFields {
 impl IntervalFields {
     pub const ALL: Self = Self { largest: Unit::Year, smallest: Unit::Second };
 
+    /// The smallest unit that values keep. Seconds keep their fraction.
+    pub fn finest(self) -> Unit {
+        if self.smallest == Unit::Second { Unit::Microsecond } else { self.smallest }
+    }
+
     pub fn parse(qualifier: &str) -> Result<Self> {
         use Unit::*;
         let unit = |word: Option<&str>| word.and_then(Unit::find);

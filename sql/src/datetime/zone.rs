@@ -8,7 +8,7 @@ use jiff::tz::{AmbiguousOffset, Offset, TimeZone, TimeZoneDatabase, TimeZoneOffs
 
 use super::abbreviations::{self, Meaning};
 use super::{DAYS_PER_CYCLE, MICROS_PER_SECOND, checked_timestamp, days_from_civil, is_finite_timestamp};
-use crate::{Result, error};
+use crate::{Env, Result, error};
 
 /// The bundled rules, so that every machine gives the same answers.
 static DATABASE: LazyLock<TimeZoneDatabase> = LazyLock::new(TimeZoneDatabase::bundled);
@@ -104,6 +104,13 @@ pub(crate) fn to_instant(zone: &TimeZone, local: i64) -> Result<i64> {
     checked_timestamp(local.saturating_sub(offset_of_local(zone, local) * MICROS_PER_SECOND))
 }
 
+impl Env {
+    /// What the session's clocks showed when the transaction began.
+    pub(crate) fn local_now(&self) -> i64 {
+        to_local(&self.time_zone, self.transaction_start)
+    }
+}
+
 /// The offset that `name` last stood for in a zone before an instant, or else the first that it stands for after.
 fn offset_of_abbreviation(zone: &TimeZone, name: &str, instant: i64) -> Option<Offset> {
     let named = |at: Timestamp| {
@@ -169,8 +176,12 @@ impl Zone {
         self.abbreviation.is_none() && self.rules.following(Timestamp::MIN).next().is_some()
     }
 
-    /// The rules in force around an instant.
-    pub fn rules_at(&self, instant: i64) -> Cow<'_, TimeZone> {
+    pub fn rules(&self) -> &TimeZone {
+        &self.rules
+    }
+
+    /// The rules, or the one offset that the abbreviation stands for around an instant.
+    fn rules_at(&self, instant: i64) -> Cow<'_, TimeZone> {
         match self.abbreviation.as_ref().and_then(|name| offset_of_abbreviation(&self.rules, name, instant)) {
             Some(offset) => Cow::Owned(TimeZone::fixed(offset)),
             None => Cow::Borrowed(&self.rules),

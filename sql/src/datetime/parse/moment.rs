@@ -230,7 +230,7 @@ impl Moment {
             let zone = Zone::abbreviated(word, &env.time_zone).or_else(|| Zone::named(word));
             return self.set_zone(zone.ok_or(Fault::Syntax)?);
         };
-        let now = || split_timestamp(to_local(&env.time_zone, env.transaction_start));
+        let now = || split_timestamp(env.local_now());
         match keyword {
             Keyword::Month(_) | Keyword::Weekday | Keyword::Day(_) if self.time_only => Err(Fault::Syntax),
             Keyword::Month(month) => {

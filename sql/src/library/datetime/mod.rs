@@ -1,3 +1,47 @@
-use crate::function::Function;
+//! The functions and operators of PostgreSQL's chapter on dates and times.
 
-pub(super) fn declare(_table: &mut Vec<Function>) {}
+mod construct;
+mod current;
+mod extract;
+mod operators;
+mod overlaps;
+mod series;
+mod truncate;
+mod zones;
+
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+
+use crate::Result;
+use crate::datetime::{Interval, Zone};
+use crate::function::{Call, Function};
+
+pub(super) fn declare(table: &mut Vec<Function>) {
+    operators::declare(table);
+    current::declare(table);
+    construct::declare(table);
+    extract::declare(table);
+    truncate::declare(table);
+    zones::declare(table);
+    overlaps::declare(table);
+    series::declare(table);
+}
+
+impl Call<'_> {
+    #[inline]
+    pub(super) fn interval(&self, index: usize) -> Interval {
+        Interval::from_wide(self.args[index].wide())
+    }
+
+    /// The zone that an argument names.
+    fn zone(&self, index: usize) -> Result<Arc<Zone>> {
+        let name = self.text(index);
+        self.memo.get(name, || Zone::find(name, &self.env.time_zone))
+    }
+
+    /// The rules of the zone that an argument names, or the session's if the call has no such argument.
+    fn zone_rules(&self, index: usize) -> Result<TimeZone> {
+        Ok(if index < self.args.len() { self.zone(index)?.rules().clone() } else { self.env.time_zone.clone() })
+    }
+}
