@@ -131,8 +131,12 @@ impl IntervalFields {
 pub(super) enum Keyword {
     Month(i64),
     Weekday,
-    Meridiem { afternoon: bool },
-    Era { before_christ: bool },
+    Meridiem {
+        afternoon: bool,
+    },
+    Era {
+        before_christ: bool,
+    },
     /// `yesterday`, `today` or `tomorrow`, as days from today.
     Day(i64),
     Now,

@@ -60,6 +60,16 @@ impl<'a> Call<'a> {
         Datum::Text(self.arena.alloc_str(text))
     }
 
+    /// Gives the UTF-8 that `write` appends to a buffer, which is kept from call to call.
+    pub fn build_text(&self, write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<Datum<'a>> {
+        let mut buffer = self.memo.1.take();
+        buffer.clear();
+        write(&mut buffer)?;
+        let text = self.new_text(str::from_utf8(&buffer).expect("text is UTF-8"));
+        self.memo.1.replace(buffer);
+        Ok(text)
+    }
+
     pub fn new_bytes(&self, bytes: &[u8]) -> Datum<'a> {
         Datum::Bytes(self.arena.alloc_slice_copy(bytes))
     }
@@ -67,7 +77,7 @@ impl<'a> Call<'a> {
 
 /// Keeps what one call site last prepared on one thread, such as a compiled pattern.
 #[derive(Default)]
-pub struct Memo(RefCell<Option<(Box<str>, Prepared)>>);
+pub struct Memo(RefCell<Option<(Box<str>, Prepared)>>, RefCell<Vec<u8>>);
 
 type Prepared = Arc<dyn Any + Send + Sync>;
 

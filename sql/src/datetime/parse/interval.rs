@@ -120,7 +120,8 @@ fn read_units(tokens: &[Token], fields: IntervalFields) -> Parsed<Sum> {
             return Err(Fault::Syntax);
         } else if text.contains(':') {
             let signed = matches!(token, Token::Signed { .. });
-            let micros = clock_micros(text, minutes_first).map_err(|fault| if signed { Fault::Syntax } else { fault })?;
+            let micros =
+                clock_micros(text, minutes_first).map_err(|fault| if signed { Fault::Syntax } else { fault })?;
             sum.micros = sign * micros;
             unit = Some(Unit::Day);
             units(Unit::Microsecond, Unit::Hour)
@@ -180,7 +181,13 @@ fn read_iso(text: &str) -> Parsed<Sum> {
 }
 
 /// Numbers with unit letters; or the first three units, in order, apart or run together in `packed_digits` digits.
-fn read_iso_half(mut text: &str, units: &[(char, Unit)], apart: char, packed_digits: usize, sum: &mut Sum) -> Parsed<()> {
+fn read_iso_half(
+    mut text: &str,
+    units: &[(char, Unit)],
+    apart: char,
+    packed_digits: usize,
+    sum: &mut Sum,
+) -> Parsed<()> {
     if text.ends_with(|c: char| c.is_ascii_alphabetic()) {
         while !text.is_empty() {
             let amount = take_iso_number(&mut text)?;

@@ -235,7 +235,8 @@ impl Moment {
             Keyword::Month(_) | Keyword::Weekday | Keyword::Day(_) if self.time_only => Err(Fault::Syntax),
             Keyword::Month(month) => {
                 // In `8 January`, the 8 was taken for a month.
-                let was_day = self.seen & (MONTH | DAY) == MONTH && !self.month_is_named && (1..=31).contains(&self.month);
+                let was_day =
+                    self.seen & (MONTH | DAY) == MONTH && !self.month_is_named && (1..=31).contains(&self.month);
                 if was_day {
                     self.day = self.month;
                 }

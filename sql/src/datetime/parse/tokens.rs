@@ -17,7 +17,10 @@ pub(super) enum Token<'a> {
     Joined(&'a str),
     Word(&'a str),
     /// What follows a sign: an offset, a count, a clock or `infinity`.
-    Signed { negative: bool, text: &'a str },
+    Signed {
+        negative: bool,
+        text: &'a str,
+    },
 }
 
 pub(super) struct Tokens<'a> {

@@ -81,7 +81,10 @@ fn trim<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
 fn filled_type(args: &[Argument]) -> Result<Type> {
     let dimensions = args[1].constant.and_then(Datum::non_null).map_or(1, array_len);
     if dimensions > DIMENSIONS_MAX {
-        bail!(PROGRAM_LIMIT_EXCEEDED, "number of array dimensions ({dimensions}) exceeds the maximum allowed ({DIMENSIONS_MAX})");
+        bail!(
+            PROGRAM_LIMIT_EXCEEDED,
+            "number of array dimensions ({dimensions}) exceeds the maximum allowed ({DIMENSIONS_MAX})"
+        );
     }
     Ok((0..dimensions.max(1)).fold(args[0].ty.clone(), |ty, _| Type::array(ty)))
 }
@@ -102,7 +105,8 @@ fn fill<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
             return Err(SqlError::unsupported("an array with a lower bound other than 1"));
         }
     }
-    let too_large = || error!(PROGRAM_LIMIT_EXCEEDED, "array size exceeds the maximum allowed ({FILLED_BYTES_MAX} bytes)");
+    let too_large =
+        || error!(PROGRAM_LIMIT_EXCEEDED, "array size exceeds the maximum allowed ({FILLED_BYTES_MAX} bytes)");
     if lengths.iter().any(|&length| length < 0) {
         return Err(too_large());
     }

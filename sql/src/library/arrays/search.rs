@@ -13,12 +13,20 @@ const SCANNED_ELEMENTS_MAX: usize = 32;
 pub(super) fn declare(table: &mut Vec<Function>) {
     use Param::{Array, Element};
     table.extend([
-        Function::scalar("@>", [Array, Array], Bool, "Whether the first array has each element of the second.", |call| {
-            Ok((!any_element(call, 1, 0, false)).into())
-        }),
-        Function::scalar("<@", [Array, Array], Bool, "Whether the second array has each element of the first.", |call| {
-            Ok((!any_element(call, 0, 1, false)).into())
-        }),
+        Function::scalar(
+            "@>",
+            [Array, Array],
+            Bool,
+            "Whether the first array has each element of the second.",
+            |call| Ok((!any_element(call, 1, 0, false)).into()),
+        ),
+        Function::scalar(
+            "<@",
+            [Array, Array],
+            Bool,
+            "Whether the second array has each element of the first.",
+            |call| Ok((!any_element(call, 0, 1, false)).into()),
+        ),
         Function::scalar("&&", [Array, Array], Bool, "Whether the arrays share an element.", |call| {
             Ok(any_element(call, 0, 1, true).into())
         }),
@@ -27,9 +35,13 @@ pub(super) fn declare(table: &mut Vec<Function>) {
     let finding_null = [
         Function::scalar("array_position", [Array, Element], Int4, position, first_position),
         Function::scalar("array_position", [Array, Element, Int4.into()], Int4, position, first_position),
-        Function::scalar("array_positions", [Array, Element], Type::array(Int4), "The subscripts of a value.", |call| {
-            Ok(positions(call)?.map_or(Datum::Null, |found| nested::array(call.arena, found.map(Datum::Int))))
-        }),
+        Function::scalar(
+            "array_positions",
+            [Array, Element],
+            Type::array(Int4),
+            "The subscripts of a value.",
+            |call| Ok(positions(call)?.map_or(Datum::Null, |found| nested::array(call.arena, found.map(Datum::Int)))),
+        ),
         Function::scalar("array_remove", [Array, Element], Returns::Array, "Drops a value wherever it is.", |call| {
             substitute(call, None)
         }),

@@ -13,9 +13,13 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         Function::set("unnest", [Param::Array], element, "A row for each element.", |call| {
             Ok(Box::new(elements(&call.types[0], call.args[0]).map(Ok)))
         }),
-        Function::set("unnest", [Param::Array], Returns::Element, "A row for each item, which may be a list.", |call| {
-            Ok(Box::new(array_items(call.args[0]).map(Ok)))
-        })
+        Function::set(
+            "unnest",
+            [Param::Array],
+            Returns::Element,
+            "A row for each item, which may be a list.",
+            |call| Ok(Box::new(array_items(call.args[0]).map(Ok))),
+        )
         .only_in(Dialect::Drill),
     ]);
     for count in [2, 3] {
@@ -23,7 +27,9 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         let doc = "The subscripts of a dimension, backwards if the last argument is true.";
         table.push(Function::set("generate_subscripts", params, Int4, doc, subscripts));
         let doc = "Numbers from a start to a stop, in steps of 1 or of the third argument.";
-        table.extend([Int4, Int8].map(|ty| Function::set("generate_series", vec![ty.clone(); count], ty, doc, integers)));
+        table.extend(
+            [Int4, Int8].map(|ty| Function::set("generate_series", vec![ty.clone(); count], ty, doc, integers)),
+        );
         table.push(Function::set("generate_series", vec![Type::Numeric; count], Type::Numeric, doc, numerics));
     }
 }
@@ -45,7 +51,7 @@ fn integers<'a>(call: &Call<'a>) -> Result<Rows<'a>> {
 
 fn numerics<'a>(call: &Call<'a>) -> Result<Rows<'a>> {
     let finite = |index: usize, what: &str| {
-        let number = call.args.get(index).map_or(1.into(), |&value| Numeric::from_datum(&call.types[index], value));
+        let number = if index < call.args.len() { call.numeric(index) } else { Numeric::from(1) };
         if !number.is_finite() {
             bail!(INVALID_PARAMETER_VALUE, "{what} cannot be {}", if number.is_nan() { "NaN" } else { "infinity" });
         }

@@ -22,7 +22,9 @@ enum Field {
     Scaled(i128),
     /// A Julian day and a time of day.
     Julian(i64, i64),
-    Infinite { positive: bool },
+    Infinite {
+        positive: bool,
+    },
     /// A field that keeps going round, such as the month, has no value at infinity.
     Undefined,
 }

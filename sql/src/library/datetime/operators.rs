@@ -79,11 +79,16 @@ fn declare_functions(table: &mut Vec<Function>) {
         });
     }
     add("justify_hours", &[INTERVAL], INTERVAL, "Turns each 24 hours into a day.", |call| {
-        justify(call, |interval| Ok(Interval { months: interval.months, ..spread(Interval { months: 0, ..interval }, None)? }))
+        justify(call, |interval| {
+            Ok(Interval { months: interval.months, ..spread(Interval { months: 0, ..interval }, None)? })
+        })
     });
     add("justify_days", &[INTERVAL], INTERVAL, "Turns each 30 days into a month.", |call| {
         justify(call, |interval| {
-            Ok(Interval { micros: interval.micros, ..spread(Interval { micros: 0, ..interval }, Some(DAYS_PER_MONTH))? })
+            Ok(Interval {
+                micros: interval.micros,
+                ..spread(Interval { micros: 0, ..interval }, Some(DAYS_PER_MONTH))?
+            })
         })
     });
     add("justify_interval", &[INTERVAL], INTERVAL, "Turns hours into days and days into months.", |call| {
