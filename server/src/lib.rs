@@ -1,1 +1,24 @@
-//! A Postgres-wire SQL server for files and other stores.
+//! Protocols, sessions, the system tables and the `wimble` command.
+//!
+//! ```text
+//! server ─ wire ─┐
+//!                ├─ session ─ catalog ─ engine (storage, executor)
+//! cli ─ output ──┘
+//! ```
+//!
+//! A session takes text and gives rows to a sink. It knows nothing of the wire.
+
+mod catalog;
+pub mod cli;
+mod config;
+mod engine;
+mod http;
+mod output;
+mod peer;
+mod server;
+mod session;
+mod settings;
+mod wire;
+
+pub use config::{Config, Workspace};
+pub use server::Server;

@@ -1,1 +1,10 @@
-fn main() {}
+//! The `wimble` binary.
+
+use std::process::ExitCode;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    wimble::cli::run(std::env::args_os(), &mut std::io::stdout(), &mut std::io::stderr())
+}

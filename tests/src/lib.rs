@@ -1,1 +1,89 @@
-//! End-to-end suites.
+//! What the end-to-end tests share: a server of their own, and clients for it.
+
+mod slt;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+pub use slt::SltRun;
+use tempfile::TempDir;
+use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
+use wimble::{Config, Server};
+
+/// A path from the root of the repository.
+pub fn repository_path(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the package is in a workspace").join(path)
+}
+
+/// A server on free ports, with a state folder of its own. It stops when dropped.
+pub struct TestServer {
+    pub server: Server,
+    _state: TempDir,
+}
+
+impl TestServer {
+    pub fn start(dir: &Path) -> Self {
+        Self::with_config(Config { dir: Some(dir.into()), ..Config::default() })
+    }
+
+    /// Serves `samples/`.
+    pub fn on_samples() -> Self {
+        Self::start(&repository_path("samples"))
+    }
+
+    pub fn with_config(config: Config) -> Self {
+        let state = TempDir::new().unwrap();
+        let any_port = Some("127.0.0.1:0".to_owned());
+        let state_dir = Some(state.path().into());
+        let server = Server::start(&Config { listen: any_port.clone(), http: any_port, state_dir, ..config }).unwrap();
+        Self { server, _state: state }
+    }
+
+    pub fn dsn(&self) -> String {
+        format!("host=127.0.0.1 port={} user=tester dbname=files", self.server.address().port())
+    }
+
+    pub async fn connect(&self) -> Client {
+        connect(&self.dsn()).await.unwrap()
+    }
+
+    /// Runs the real `psql`, with each command as one `-c`. Gives what it printed, errors last.
+    pub fn psql(&self, commands: &[&str]) -> String {
+        let Output { stdout, stderr, .. } = Command::new("psql")
+            .args(["--no-psqlrc", &self.dsn()])
+            .args(commands.iter().flat_map(|command| ["-c", command]))
+            .env("LC_ALL", "C.UTF-8")
+            .output()
+            .expect("psql is installed");
+        let printed = String::from_utf8([stdout, stderr].concat()).unwrap();
+        printed.lines().map(|line| format!("{}\n", line.trim_end())).collect()
+    }
+}
+
+pub async fn connect(dsn: &str) -> Result<Client, tokio_postgres::Error> {
+    let (client, connection) = tokio_postgres::connect(dsn, NoTls).await?;
+    tokio::spawn(connection);
+    Ok(client)
+}
+
+/// The rows of a simple query, a line each with `|` between values, or else its SQLSTATE and message.
+pub async fn answer(client: &Client, sql: &str) -> String {
+    match client.simple_query(sql).await {
+        Ok(messages) => text_rows(&messages).iter().map(|row| row.join("|")).collect::<Vec<_>>().join("\n"),
+        Err(error) => error_text(&error),
+    }
+}
+
+fn text_rows(messages: &[SimpleQueryMessage]) -> Vec<Vec<&str>> {
+    let rows = messages.iter().filter_map(|message| match message {
+        SimpleQueryMessage::Row(row) => Some(row),
+        _ => None,
+    });
+    rows.map(|row| (0..row.len()).map(|column| row.get(column).unwrap_or("NULL")).collect()).collect()
+}
+
+fn error_text(error: &tokio_postgres::Error) -> String {
+    error
+        .as_db_error()
+        .map_or_else(|| error.to_string(), |error| format!("{}: {}", error.code().code(), error.message()))
+}

@@ -1,0 +1,175 @@
+//! Finds a statement's tables for the binder, and keeps them for the optimizer and the executor.
+
+mod scope;
+pub mod system;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use wimble_planner::catalog::{
+    Catalog, ColumnPath, ColumnStatistics, Statistics, TableColumn, TableId, TableRequest, TableSource,
+};
+use wimble_planner::parse::{Name, Quoting};
+use wimble_sql::{Env, Result, SqlError, Value, error};
+use wimble_storage::files::Workspace;
+use wimble_storage::options::Hints;
+use wimble_storage::plugin::{Plugin, Request, Source};
+use wimble_storage::table::Table;
+
+pub use self::scope::{Schema, Scope, dotted};
+pub(crate) use self::system::row;
+
+/// The version of each table that a repeatable-read transaction has read.
+pub type Pins = Rc<RefCell<HashMap<(String, String), u64>>>;
+
+pub struct StatementCatalog {
+    pub scope: Arc<Scope>,
+    pub env: Arc<Env>,
+    pins: Option<Pins>,
+    /// Indexed by `TableId`.
+    sources: RefCell<Vec<Arc<dyn Source>>>,
+}
+
+impl StatementCatalog {
+    pub fn new(scope: Arc<Scope>, env: Arc<Env>, pins: Option<Pins>) -> Self {
+        Self { scope, env, pins, sources: RefCell::default() }
+    }
+
+    pub fn tables(&self) -> Vec<Arc<dyn Table>> {
+        self.sources.borrow().iter().map(|source| source.clone() as Arc<dyn Table>).collect()
+    }
+
+    pub fn notices(&self) -> Vec<String> {
+        let mut notices: Vec<_> = self.sources.borrow().iter().flat_map(|source| source.notices()).collect();
+        notices.sort();
+        notices.dedup();
+        notices
+    }
+
+    /// Opens a table by its name, qualified or not.
+    pub fn open(&self, name: &[Name], request: &Request) -> Result<Arc<dyn Source>> {
+        let (table, qualifier) = name.split_last().expect("a name has a part");
+        let schemas = match qualifier {
+            [] => self.scope.search_path(),
+            _ => Vec::from_iter(self.scope.schema(&dotted(qualifier))),
+        };
+        for schema in &schemas {
+            let source = match *schema {
+                Schema::System(schema) => schema.open(table, self, request.filter)?,
+                Schema::Files(schema, workspace) => self.open_files(schema, workspace, table, request)?,
+            };
+            if let Some(source) = source {
+                return Ok(source);
+            }
+        }
+        Err(no_such_table(name, &schemas))
+    }
+
+    /// A name that is not in double quotes matches in any case, unless a table has exactly that name.
+    fn open_files(
+        &self,
+        schema: &str,
+        workspace: &Workspace,
+        name: &Name,
+        request: &Request,
+    ) -> Result<Option<Arc<dyn Source>>> {
+        let open = |name: &str| {
+            let source = workspace.open(name, request)?;
+            if let (Some(source), Some(pins)) = (&source, &self.pins) {
+                let version = source.version();
+                if *pins.borrow_mut().entry((schema.into(), name.into())).or_insert(version) != version {
+                    return Err(error!(SERIALIZATION_FAILURE, "could not serialize access due to concurrent update")
+                        .detail(format!(
+                            "The files of table \"{name}\" have changed since this transaction first read it."
+                        )));
+                }
+            }
+            Ok(source)
+        };
+        match open(&name.text)? {
+            None if name.quoting != Quoting::Double => {
+                let tables = workspace.tables()?;
+                match tables.iter().filter(|table| table.eq_ignore_ascii_case(&name.text)).collect::<Vec<_>>()[..] {
+                    [] => Ok(None),
+                    [table] => open(table),
+                    [first, second, ..] => Err(error!(AMBIGUOUS_ALIAS, "table reference \"{name}\" is ambiguous")
+                        .hint(format!("Write \"{first}\" or \"{second}\", in double quotes."))),
+                }
+            }
+            source => Ok(source),
+        }
+    }
+
+    fn source(&self, table: TableId) -> Arc<dyn Source> {
+        self.sources.borrow()[table.0 as usize].clone()
+    }
+}
+
+impl Catalog for StatementCatalog {
+    fn table(&self, wanted: &TableRequest) -> Result<TableSource> {
+        let mut names: Vec<_> = wanted.mentions.paths.iter().flatten().cloned().collect();
+        names.sort();
+        names.dedup();
+        let hints = Hints { names, star: wanted.mentions.all, preview_rows: wanted.preview.map(|rows| rows as usize) };
+        let mut request = Request { hints, filter: wanted.file_filter, options: self.scope.settings.reader_options() };
+        for (name, value) in wanted.options {
+            request.options.set(name, value);
+        }
+        request.options.schema = wanted.schema.unwrap_or_default().to_vec();
+
+        let source = self.open(wanted.name, &request)?;
+        let columns = source.fields().iter().enumerate().map(|(index, field)| TableColumn {
+            name: field.name.clone(),
+            ty: field.ty.clone(),
+            hidden: index >= source.visible_fields(),
+        });
+        let table = TableSource::Table { id: TableId(self.sources.borrow().len() as u32), columns: columns.collect() };
+        self.sources.borrow_mut().push(source);
+        Ok(table)
+    }
+
+    fn directories(&self, workspace: &str, table: Option<&str>) -> Result<Vec<String>> {
+        self.scope.workspace(workspace)?.subfolders(table.unwrap_or_default())
+    }
+}
+
+impl Statistics for StatementCatalog {
+    fn rows(&self, table: TableId) -> f64 {
+        self.source(table).rows() as f64
+    }
+
+    fn column(&self, table: TableId, path: &ColumnPath) -> ColumnStatistics {
+        let known = self.source(table).statistics(path);
+        ColumnStatistics {
+            distinct: known.distinct,
+            null_fraction: known.null_fraction,
+            min: known.min.clone(),
+            max: known.max.clone(),
+            sorted: known.sorted,
+        }
+    }
+
+    fn sample(&self, table: TableId, path: &ColumnPath) -> Option<Arc<[Value]>> {
+        self.source(table).statistics(path).sample.clone()
+    }
+}
+
+fn no_such_table(name: &[Name], searched: &[Schema]) -> SqlError {
+    /// How alike two names must be, from 0 to 1, for one to be offered for the other.
+    const LIKENESS_MIN: f64 = 0.7;
+    let error = error!(UNDEFINED_TABLE, "relation \"{}\" does not exist", dotted(name));
+    let wanted = name[name.len() - 1].text.to_lowercase();
+    let tables = searched.iter().flat_map(|schema| schema.tables().unwrap_or_default());
+    let likeness = |table: String| (strsim::normalized_damerau_levenshtein(&table.to_lowercase(), &wanted), table);
+    match tables.map(likeness).max_by(|a, b| a.0.total_cmp(&b.0)) {
+        Some((likeness, table)) if likeness >= LIKENESS_MIN => {
+            error.hint(format!("Perhaps you meant the table \"{table}\"."))
+        }
+        _ if searched.is_empty() => {
+            error.hint("No schema has that name. To name a file, put its path in double quotes.")
+        }
+        _ => error,
+    }
+}

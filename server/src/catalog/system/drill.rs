@@ -1,0 +1,126 @@
+//! `INFORMATION_SCHEMA` as Drill has it.
+
+use std::time::SystemTime;
+
+use wimble_sql::{Result, Type};
+use wimble_storage::store::Metadata;
+
+use super::{Reading, Rows, SystemTable, row};
+use crate::catalog::{Schema, Scope};
+
+pub(super) const TABLES: &[SystemTable] = &[
+    SystemTable::new(
+        "CATALOGS",
+        "CATALOG_NAME text = DRILL, CATALOG_DESCRIPTION text = Wimble's schemas, CATALOG_CONNECT text =",
+        |_| Ok(vec![Vec::new()]),
+    ),
+    SystemTable::new(
+        "COLUMNS",
+        "TABLE_CATALOG text = DRILL, TABLE_SCHEMA text, TABLE_NAME text, COLUMN_NAME text, ORDINAL_POSITION int4,
+         COLUMN_DEFAULT text =?, IS_NULLABLE text = YES, DATA_TYPE text, CHARACTER_MAXIMUM_LENGTH int4,
+         NUMERIC_PRECISION int4, NUMERIC_SCALE int4",
+        columns,
+    ),
+    SystemTable::new(
+        "FILES",
+        "SCHEMA_NAME text, ROOT_SCHEMA_NAME text, WORKSPACE_NAME text, FILE_NAME text, RELATIVE_PATH text,
+         IS_DIRECTORY bool, IS_FILE bool, LENGTH int8, OWNER text, GROUP text, PERMISSION text,
+         ACCESS_TIME timestamp, MODIFICATION_TIME timestamp",
+        files,
+    ),
+    SystemTable::new(
+        "SCHEMATA",
+        "CATALOG_NAME text = DRILL, SCHEMA_NAME text, SCHEMA_OWNER text, TYPE text, IS_MUTABLE text = NO",
+        schemata,
+    ),
+    SystemTable::new(
+        "TABLES",
+        "TABLE_CATALOG text = DRILL, TABLE_SCHEMA text, TABLE_NAME text, TABLE_TYPE text",
+        tables,
+    ),
+    SystemTable::new("VIEWS", "TABLE_CATALOG text, TABLE_SCHEMA text, TABLE_NAME text, VIEW_DEFINITION text", |_| {
+        Ok(Vec::new())
+    }),
+];
+
+/// The schemas that Drill's clients are shown.
+pub fn schemas(scope: &Scope) -> impl Iterator<Item = Schema<'_>> {
+    scope.schemas().filter(|schema| schema.name() != super::PG_CATALOG.name)
+}
+
+fn schemata(reading: &Reading) -> Result<Rows> {
+    let kind = |schema| match schema {
+        Schema::Files(..) => "file",
+        Schema::System(schema) if schema.name == super::SYS.name => "system-tables",
+        Schema::System(_) => "info-schema",
+    };
+    Ok(schemas(reading.scope)
+        .map(|schema| row![schema.drill_name(), reading.scope.engine.owner, kind(schema)])
+        .collect())
+}
+
+fn tables(reading: &Reading) -> Result<Rows> {
+    let kind = |schema| if matches!(schema, Schema::Files(..)) { "TABLE" } else { "SYSTEM TABLE" };
+    let tables = Reading::tables(schemas(reading.scope)).into_iter();
+    Ok(tables.map(|(schema, name)| row![schema.drill_name(), name, kind(schema)]).collect())
+}
+
+fn columns(reading: &Reading) -> Result<Rows> {
+    let tables = Reading::tables(schemas(reading.scope));
+    let mut rows = Vec::new();
+    for (schema, table) in
+        reading.wanted(tables, "TABLE_SCHEMA text, TABLE_NAME text", |(schema, table)| row![schema.drill_name(), table])
+    {
+        for (field, position) in reading.columns(schema, &table).iter().zip(1..) {
+            let length = if let Type::Varchar(length) | Type::Char(length) = field.ty { length } else { None };
+            let (precision, scale) = field.ty.precision_and_scale().unzip();
+            rows.push(row![
+                schema.drill_name(),
+                table,
+                field.name,
+                position,
+                type_name(&field.ty),
+                length,
+                precision,
+                scale
+            ]);
+        }
+    }
+    Ok(rows)
+}
+
+pub fn type_name(ty: &Type) -> String {
+    ty.name().to_uppercase()
+}
+
+fn files(reading: &Reading) -> Result<Rows> {
+    let mut rows = Vec::new();
+    for (name, workspace) in &reading.scope.engine.workspaces {
+        let (plugin, short_name) = name.split_once('.').unzip();
+        for entry in workspace.entries("").ok().flatten().unwrap_or_default() {
+            rows.push([row![name, plugin, short_name, entry.name, entry.path], file_facts(&entry.metadata)].concat());
+        }
+    }
+    Ok(rows)
+}
+
+/// The last columns of `FILES` and of `SHOW FILES`.
+pub fn file_facts(file: &Metadata) -> Vec<wimble_sql::Value> {
+    let permissions: String = "rwxrwxrwx"
+        .chars()
+        .zip((0..9).rev())
+        .map(|(letter, bit)| if file.mode >> bit & 1 == 1 { letter } else { '-' })
+        .collect();
+    let micros = |time: SystemTime| jiff::Timestamp::try_from(time).ok().map(|time| time.as_microsecond());
+    let (owner, group) = (file.owner.to_string(), file.group.to_string());
+    row![
+        file.is_folder,
+        !file.is_folder,
+        file.version.size,
+        owner,
+        group,
+        permissions,
+        micros(file.accessed),
+        micros(file.modified)
+    ]
+}

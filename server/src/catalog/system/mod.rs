@@ -1,0 +1,196 @@
+//! System tables. Each is made when a statement names it, and is then read like any other table.
+
+pub mod drill;
+mod sys;
+
+use std::sync::Arc;
+
+use wimble_planner::parse::{Name, Quoting};
+use wimble_sql::{Arena, Datum, Env, Field, Result, Type, Value, io, nested};
+use wimble_storage::files::Workspace;
+use wimble_storage::options::Hints;
+use wimble_storage::plugin::{FileFilter, Plugin, Request, Source};
+use wimble_storage::rows::RowsTable;
+
+use super::{Schema, Scope, StatementCatalog};
+
+pub static PG_CATALOG: SystemSchema = SystemSchema { name: "pg_catalog", groups: &[] };
+pub static INFORMATION_SCHEMA: SystemSchema = SystemSchema { name: "information_schema", groups: &[] };
+pub static DRILL_INFORMATION_SCHEMA: SystemSchema =
+    SystemSchema { name: "information_schema", groups: &[drill::TABLES] };
+pub static SYS: SystemSchema = SystemSchema { name: "sys", groups: &[sys::TABLES] };
+
+pub type Rows = Vec<Vec<Value>>;
+
+pub struct SystemSchema {
+    pub name: &'static str,
+    groups: &'static [&'static [SystemTable]],
+}
+
+pub struct SystemTable {
+    pub name: &'static str,
+    /// `name type` for each, with commas between them and types as `pg_type` names them.
+    /// A column with the same value in every row ends in `= value`, or in `=?` for NULL.
+    columns: &'static str,
+    /// Gives the values of the other columns.
+    rows: fn(&Reading) -> Result<Rows>,
+}
+
+/// What a table's rows are made from.
+pub struct Reading<'a> {
+    pub scope: &'a Scope,
+    filter: Option<FileFilter<'a>>,
+}
+
+impl SystemSchema {
+    pub fn tables(&self) -> impl Iterator<Item = &'static SystemTable> {
+        self.groups.iter().copied().flatten()
+    }
+
+    pub fn open(
+        &self,
+        name: &Name,
+        catalog: &StatementCatalog,
+        filter: Option<FileFilter>,
+    ) -> Result<Option<Arc<dyn Source>>> {
+        let is_named = |table: &&SystemTable| match name.quoting {
+            Quoting::Double => table.name == name.text,
+            _ => table.name.eq_ignore_ascii_case(&name.text),
+        };
+        self.tables()
+            .find(is_named)
+            .map(|table| table.open(&Reading { scope: &catalog.scope, filter }, &catalog.env))
+            .transpose()
+    }
+}
+
+impl SystemTable {
+    const fn new(name: &'static str, columns: &'static str, rows: fn(&Reading) -> Result<Rows>) -> Self {
+        Self { name, columns, rows }
+    }
+
+    pub fn fields(&self) -> Vec<Field> {
+        columns(self.columns).map(|(field, _)| field).collect()
+    }
+
+    fn open(&self, reading: &Reading, env: &Env) -> Result<Arc<dyn Source>> {
+        let arena = Arena::new();
+        let parse = |(field, text): (Field, Option<&str>)| match text {
+            None => Ok(None),
+            Some("?") => Ok(Some(Value::Null)),
+            Some(text) => Ok(Some(io::parse_text(&field.ty, text, env, &arena)?.to_value())),
+        };
+        let constants = columns(self.columns).map(parse).collect::<Result<Vec<_>>>()?;
+        let complete = |row: Vec<Value>| {
+            let mut values = row.into_iter();
+            let value =
+                |constant: &Option<Value>| constant.clone().or_else(|| values.next()).expect("the row is whole");
+            constants.iter().map(value).collect()
+        };
+        Ok(RowsTable::new(self.fields(), (self.rows)(reading)?.into_iter().map(complete).collect()))
+    }
+}
+
+/// Reads a list of columns, as [`SystemTable::columns`] has it.
+pub fn fields(list: &str) -> Vec<Field> {
+    columns(list).map(|(field, _)| field).collect()
+}
+
+fn columns(list: &str) -> impl Iterator<Item = (Field, Option<&str>)> {
+    list.split(',').map(|column| {
+        let (declaration, constant) =
+            column.split_once('=').map_or((column, None), |(left, right)| (left, Some(right.trim())));
+        let (name, ty) = declaration.trim().rsplit_once(' ').expect("a column has a name and a type");
+        let scalar = Type::SCALARS.into_iter().find(|scalar| scalar.catalog_name() == ty.trim_start_matches('_'));
+        let scalar = scalar.expect("the type exists");
+        (Field::new(name, if ty.starts_with('_') { Type::array(scalar) } else { scalar }), constant)
+    })
+}
+
+impl<'a> Reading<'a> {
+    /// The tables of these schemas, without those of a folder that cannot be listed.
+    fn tables(schemas: impl Iterator<Item = Schema<'a>>) -> Vec<(Schema<'a>, String)> {
+        schemas
+            .flat_map(|schema| schema.tables().unwrap_or_default().into_iter().map(move |name| (schema, name)))
+            .collect()
+    }
+
+    /// Drops the items that the statement's `WHERE` clause rules out by these columns, so that their files stay shut.
+    fn wanted<T>(&self, items: Vec<T>, columns: &str, values: impl Fn(&T) -> Vec<Value>) -> Vec<T> {
+        let Some(filter) = self.filter else { return items };
+        let keep = filter(&fields(columns), &items.iter().map(values).collect::<Vec<_>>());
+        items.into_iter().zip(keep).filter_map(|(item, keep)| keep.then_some(item)).collect()
+    }
+
+    /// A table that cannot be read has no columns, so that one damaged file does not break browsing.
+    fn columns(&self, schema: Schema, table: &str) -> Vec<Field> {
+        match schema {
+            Schema::System(schema) => {
+                schema.tables().filter(|found| found.name == table).flat_map(SystemTable::fields).collect()
+            }
+            Schema::Files(_, workspace) => self.file_columns(workspace, table).unwrap_or_default(),
+        }
+    }
+
+    fn file_columns(&self, workspace: &Workspace, table: &str) -> Option<Vec<Field>> {
+        let hints = Hints { preview_rows: Some(0), ..Hints::default() };
+        let source = workspace
+            .open(table, &Request { options: self.scope.settings.reader_options(), hints, filter: None })
+            .ok()??;
+        Some(source.fields()[..source.visible_fields()].to_vec())
+    }
+}
+
+/// A Rust value that stands for a value in a system table.
+pub trait Cell {
+    fn value(&self) -> Value;
+}
+
+macro_rules! integer_cells {
+    ($($ty:ty),*) => {$(
+        impl Cell for $ty {
+            fn value(&self) -> Value {
+                Value::Int(*self as i64)
+            }
+        }
+    )*};
+}
+integer_cells!(bool, u8, i16, u16, i32, u32, i64, u64, usize);
+
+impl Cell for str {
+    fn value(&self) -> Value {
+        Value::Text(self.into())
+    }
+}
+
+impl Cell for String {
+    fn value(&self) -> Value {
+        self.as_str().value()
+    }
+}
+
+impl<T: Cell + ?Sized> Cell for &T {
+    fn value(&self) -> Value {
+        T::value(self)
+    }
+}
+
+impl<T: Cell> Cell for Option<T> {
+    fn value(&self) -> Value {
+        self.as_ref().map_or(Value::Null, T::value)
+    }
+}
+
+impl<T: Cell> Cell for Vec<T> {
+    fn value(&self) -> Value {
+        let items: Vec<_> = self.iter().map(T::value).collect();
+        Datum::to_value(nested::array(&Arena::new(), items.iter().map(Value::datum)))
+    }
+}
+
+macro_rules! row {
+    ($($cell:expr),* $(,)?) => {
+        vec![$($crate::catalog::system::Cell::value(&$cell)),*]
+    };
+}
+pub(crate) use row;

@@ -1,0 +1,63 @@
+//! Drill's `sys` schema.
+
+use wimble_sql::Result;
+use wimble_sql::function::FunctionId;
+
+use super::{Reading, Rows, SystemTable, row};
+
+/// The release of Drill whose SQL Wimble speaks. Drivers compare it with Drill's own to choose how to decode values.
+const DRILL_VERSION: &str = "1.23.0";
+
+pub(super) const TABLES: &[SystemTable] = &[
+    SystemTable::new(
+        "drillbits",
+        "hostname text = localhost, user_port int4, control_port int4 =?, data_port int4 =?, http_port int4,
+         current bool = t, version text, state text = ONLINE",
+        |reading| {
+            let (port, http_port) = reading.scope.engine.ports.get().copied().unzip();
+            Ok(vec![row![port, http_port, version()]])
+        },
+    ),
+    SystemTable::new(
+        "functions",
+        "name text, signature text, returnType text, source text = built-in, internal bool = f, description text",
+        functions,
+    ),
+    SystemTable::new("memory", "hostname text = localhost, direct_current int8, direct_max int8", |reading| {
+        Ok(vec![row![reading.scope.engine.budget.used(), reading.scope.engine.budget.limit()]])
+    }),
+    SystemTable::new(
+        "options",
+        "name text, kind text, accessibleScopes text = SESSION, val text, status text, optionScope text, description text",
+        options,
+    ),
+    SystemTable::new(
+        "version",
+        "version text, commit_id text =?, commit_message text =?, commit_time text =?, build_email text =?, build_time text =?",
+        |_| Ok(vec![row![version()]]),
+    ),
+];
+
+fn version() -> String {
+    format!("{DRILL_VERSION}-wimble-{}", env!("CARGO_PKG_VERSION"))
+}
+
+fn options(reading: &Reading) -> Result<Rows> {
+    let rows = reading.scope.settings.all().map(|(setting, value)| {
+        let kind = match setting.kind.type_name() {
+            "bool" => "BIT",
+            "integer" => "BIGINT",
+            _ => "VARCHAR",
+        };
+        let (status, scope) = if value == setting.default { ("DEFAULT", "BOOT") } else { ("CHANGED", "SESSION") };
+        row![setting.name, kind, value, status, scope, setting.description]
+    });
+    Ok(rows.collect())
+}
+
+fn functions(reading: &Reading) -> Result<Rows> {
+    let dialect = reading.scope.settings.dialect();
+    let listed = FunctionId::all().map(FunctionId::get).filter(|function| !function.doc.is_empty());
+    let listed = listed.filter(|function| function.dialect.is_none_or(|only| only == dialect));
+    Ok(listed.map(|function| row![function.name, format!("{:?}", function.params), "", function.doc]).collect())
+}

@@ -1,0 +1,124 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::thread;
+
+use anyhow::{Result, anyhow};
+use bytesize::ByteSize;
+use clap::{Args, Parser};
+
+use crate::engine::{Engine, STACK_BYTES};
+use crate::output::{Format, Printer};
+use crate::session::{Login, Session};
+use crate::{Config, Server};
+
+/// Answers PostgreSQL's SQL over Parquet, JSON and CSV files, where they lie.
+#[derive(Parser)]
+#[command(name = "wimble", version)]
+enum Command {
+    /// Serve a folder's files as tables to PostgreSQL clients
+    Serve {
+        /// The folder to serve [default: the current one]
+        #[arg(env = "WIMBLE_DIR")]
+        dir: Option<PathBuf>,
+        /// The loopback address for PostgreSQL clients; port 0 picks a free one [default: 127.0.0.1:5447]
+        #[arg(long, env = "WIMBLE_LISTEN", value_name = "HOST:PORT")]
+        listen: Option<String>,
+        /// The loopback address for HTTP [default: 127.0.0.1:8047]
+        #[arg(long, env = "WIMBLE_HTTP", value_name = "HOST:PORT")]
+        http: Option<String>,
+        #[command(flatten)]
+        engine: EngineFlags,
+    },
+    /// Run SQL over a folder's files, with no server
+    Query {
+        /// One statement, or several with semicolons between them
+        #[arg(allow_hyphen_values = true)]
+        sql: String,
+        /// The folder whose files are the tables [default: the current one]
+        #[arg(long, env = "WIMBLE_DIR")]
+        dir: Option<PathBuf>,
+        /// How to print rows [default: table]
+        #[arg(long, env = "WIMBLE_FORMAT")]
+        format: Option<Format>,
+        #[command(flatten)]
+        engine: EngineFlags,
+    },
+}
+
+#[derive(Args)]
+struct EngineFlags {
+    /// A TOML file, whose keys are these flags and `workspaces`
+    #[arg(long, env = "WIMBLE_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where Wimble keeps its own files [default: under your data directory]
+    #[arg(long, env = "WIMBLE_STATE_DIR", value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    /// Threads that run queries [default: one for each core]
+    #[arg(long, env = "WIMBLE_THREADS", value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Memory for queries and cached data, such as 4GiB [default: 70% of the machine's or container's]
+    #[arg(long, env = "WIMBLE_MEMORY_LIMIT", value_name = "SIZE")]
+    memory_limit: Option<ByteSize>,
+}
+
+impl EngineFlags {
+    fn complete(self, flags: Config) -> Result<Config> {
+        let Self { config, state_dir, threads, memory_limit } = self;
+        let file = config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+        Ok(Config { state_dir, threads, memory_limit, ..flags }.or(file))
+    }
+}
+
+type Stream<'a> = &'a mut (dyn Write + Send);
+
+/// The status is 0 on success, 1 if a statement failed or the server could not start, and 2 for wrong usage.
+pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>, out: Stream, errors: Stream) -> ExitCode {
+    let status = match Command::parse_from(args) {
+        Command::Serve { dir, listen, http, engine } => {
+            engine.complete(Config { dir, listen, http, ..Config::default() }).and_then(|config| serve(&config, out))
+        }
+        Command::Query { sql, dir, format, engine } => engine
+            .complete(Config { dir, format, ..Config::default() })
+            .and_then(|config| query(&config, &sql, out, errors)),
+    };
+    status.unwrap_or_else(|error| {
+        _ = writeln!(errors, "wimble: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn serve(config: &Config, out: Stream) -> Result<ExitCode> {
+    let server = Server::start(config)?;
+    let address = server.address();
+    // The server is of use even if no one reads this.
+    _ = writeln!(
+        out,
+        "Wimble {} serves {}\nPostgreSQL: {address}\nHTTP:       http://{}\nConnect:    psql -h {} -p {}",
+        env!("CARGO_PKG_VERSION"),
+        config.served_dir()?.display(),
+        server.http_address(),
+        address.ip(),
+        address.port(),
+    );
+    server.run_until_signal()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn query(config: &Config, sql: &str, out: Stream, errors: Stream) -> Result<ExitCode> {
+    let engine = Engine::new(config)?;
+    let login = Login { user: engine.owner.clone(), database: "wimble".into(), settings: Vec::new() };
+    let mut printer = Printer::new(config.format.unwrap_or_default(), out, errors);
+    let run = || {
+        let result = Session::open(engine, login).and_then(|mut session| session.run(sql, &mut printer));
+        printer.finish(sql, result)
+    };
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run)?;
+        thread.join().map_err(|_| anyhow!("the query's thread panicked"))
+    })
+}

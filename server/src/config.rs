@@ -1,0 +1,125 @@
+//! The server's options. Each comes from a flag, else a `WIMBLE_*` variable, else the TOML file, else its default.
+
+use std::collections::BTreeMap;
+use std::fs::{self, DirBuilder};
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::num::NonZeroUsize;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use crate::output::Format;
+
+const LISTEN_DEFAULT: &str = "127.0.0.1:5447";
+const HTTP_DEFAULT: &str = "127.0.0.1:8047";
+/// The rest is for what the budget does not count: plans, machine code, the allocator's slack and the page cache.
+const MEMORY_PERCENT_DEFAULT: u64 = 70;
+
+/// `None` stands for the default.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Config {
+    pub dir: Option<PathBuf>,
+    pub listen: Option<String>,
+    pub http: Option<String>,
+    #[serde(alias = "state_dir")]
+    pub state_dir: Option<PathBuf>,
+    pub threads: Option<NonZeroUsize>,
+    #[serde(alias = "memory_limit")]
+    pub memory_limit: Option<ByteSize>,
+    pub format: Option<Format>,
+    /// Folders to serve as `dfs.NAME`.
+    pub workspaces: BTreeMap<String, Workspace>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Workspace {
+    pub location: PathBuf,
+}
+
+impl Config {
+    /// Relative paths in the file start at the file's folder.
+    pub fn read(file: &Path) -> Result<Self> {
+        let text = fs::read_to_string(file).with_context(|| format!("could not read {}", file.display()))?;
+        let mut config: Self = toml::from_str(&text).with_context(|| format!("invalid file {}", file.display()))?;
+        let locations = config.workspaces.values_mut().map(|workspace| &mut workspace.location);
+        for path in locations.chain(&mut config.dir).chain(&mut config.state_dir) {
+            *path = file.parent().unwrap_or(file).join(&*path);
+        }
+        Ok(config)
+    }
+
+    /// Takes from `file` what `self` leaves open.
+    pub fn or(self, file: Self) -> Self {
+        Self {
+            dir: self.dir.or(file.dir),
+            listen: self.listen.or(file.listen),
+            http: self.http.or(file.http),
+            state_dir: self.state_dir.or(file.state_dir),
+            threads: self.threads.or(file.threads),
+            memory_limit: self.memory_limit.or(file.memory_limit),
+            format: self.format.or(file.format),
+            workspaces: file.workspaces.into_iter().chain(self.workspaces).collect(),
+        }
+    }
+
+    pub fn served_dir(&self) -> Result<PathBuf> {
+        existing_folder(self.dir.as_deref().unwrap_or(Path::new(".")))
+    }
+
+    pub(crate) fn listen_address(&self) -> Result<SocketAddr> {
+        loopback(self.listen.as_deref().unwrap_or(LISTEN_DEFAULT))
+    }
+
+    pub(crate) fn http_address(&self) -> Result<SocketAddr> {
+        loopback(self.http.as_deref().unwrap_or(HTTP_DEFAULT))
+    }
+
+    /// Makes the state folder, for its owner alone: what it keeps describes the data.
+    pub(crate) fn create_state_dir(&self) -> Result<PathBuf> {
+        let path = match &self.state_dir {
+            Some(path) => path.clone(),
+            None => {
+                let data = dirs::data_local_dir().context("found no home folder; pass --state-dir")?;
+                let digest = Sha256::digest(self.served_dir()?.as_os_str().as_encoded_bytes());
+                data.join("wimble").join(hex::encode(&digest[..8]))
+            }
+        };
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(&path);
+        created.with_context(|| format!("could not create the state folder {}; pass --state-dir", path.display()))?;
+        Ok(path)
+    }
+
+    pub(crate) fn memory_limit_bytes(&self) -> Result<usize> {
+        Ok(match self.memory_limit {
+            Some(limit) => limit.as_u64(),
+            None => usable_memory()? / 100 * MEMORY_PERCENT_DEFAULT,
+        } as usize)
+    }
+}
+
+pub(crate) fn existing_folder(path: &Path) -> Result<PathBuf> {
+    let folder = path.canonicalize().with_context(|| format!("could not open the folder {}", path.display()))?;
+    ensure!(folder.is_dir(), "{} is not a folder", path.display());
+    Ok(folder)
+}
+
+/// The machine's memory, or the container's if that is less.
+fn usable_memory() -> Result<u64> {
+    let mut system = sysinfo::System::new().context("could not find how much memory there is; pass --memory-limit")?;
+    system.refresh_memory();
+    Ok(system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory()))
+}
+
+fn loopback(text: &str) -> Result<SocketAddr> {
+    let addresses =
+        text.to_socket_addrs().with_context(|| format!("\"{text}\" is not an address such as {LISTEN_DEFAULT}"))?;
+    let address = addresses.min_by_key(SocketAddr::is_ipv6).with_context(|| format!("\"{text}\" names no address"))?;
+    ensure!(address.ip().is_loopback(), "cannot listen on {text}: Wimble has no logins, so it serves only loopback");
+    Ok(address)
+}

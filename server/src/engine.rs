@@ -1,0 +1,77 @@
+//! What all sessions of a process share.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::sync::{Arc, Once, OnceLock};
+
+use anyhow::{Context, Result, ensure};
+use wimble_exec::Executor;
+use wimble_storage::files::{Storage, Workspace};
+use wimble_storage::memory::Budget;
+
+use crate::config::{Config, existing_folder};
+use crate::session::Backends;
+
+/// Parsing, planning and nested values all recurse, to depths that they bound. Only the pages used take memory.
+pub const STACK_BYTES: usize = 256 << 20;
+
+/// The served folder, by its name as a workspace. PostgreSQL's clients know it as `public`.
+pub const SERVED: &str = "dfs.data";
+
+pub struct Engine {
+    pub executor: Arc<Executor>,
+    pub budget: Arc<Budget>,
+    pub backends: Backends,
+    /// By full name in lower case, such as `dfs.data`.
+    pub workspaces: BTreeMap<String, Arc<Workspace>>,
+    /// The operating-system user.
+    pub owner: String,
+    /// For PostgreSQL and for HTTP, if there is a server.
+    pub ports: OnceLock<(u16, u16)>,
+}
+
+impl Engine {
+    pub fn new(config: &Config) -> Result<Arc<Self>> {
+        let served = config.served_dir()?;
+        let state_dir = config.create_state_dir()?;
+        let tmp = state_dir.join("tmp");
+        fs::create_dir_all(&tmp).with_context(|| format!("could not create {}", tmp.display()))?;
+        let mut folders = BTreeMap::from([(SERVED.to_owned(), served), ("dfs.tmp".to_owned(), tmp)]);
+        for (name, workspace) in &config.workspaces {
+            let name = format!("dfs.{}", name.to_lowercase());
+            ensure!(name != SERVED, "cannot configure the workspace {SERVED}: it is the served folder");
+            folders.insert(name, existing_folder(&workspace.location)?);
+        }
+
+        let budget = Budget::new(config.memory_limit_bytes()?);
+        let storage = Storage::new(budget.clone(), Some(state_dir));
+        let mut workspaces = BTreeMap::new();
+        for (name, folder) in folders {
+            workspaces.insert(name, storage.workspace(&folder)?);
+        }
+
+        start_workers(config)?;
+        Ok(Arc::new(Self {
+            executor: Executor::new(budget.clone()),
+            budget,
+            backends: Backends::default(),
+            workspaces,
+            owner: whoami::username().unwrap_or_else(|_| "wimble".into()),
+            ports: OnceLock::new(),
+        }))
+    }
+}
+
+/// A process has one pool, which its first engine sizes.
+fn start_workers(config: &Config) -> Result<()> {
+    static STARTED: Once = Once::new();
+    let mut started = Ok(());
+    STARTED.call_once(|| {
+        started = rayon::ThreadPoolBuilder::new()
+            .num_threads(config.threads.map_or(0, usize::from))
+            .stack_size(STACK_BYTES)
+            .thread_name(|index| format!("wimble-worker-{index}"))
+            .build_global();
+    });
+    started.context("could not start the worker threads")
+}

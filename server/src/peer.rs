@@ -1,0 +1,78 @@
+//! Who is at the other end of a loopback connection.
+//!
+//! Any local user can reach a loopback port, so the kernel is asked who owns the client's socket.
+
+use std::io;
+use std::net::SocketAddr;
+
+/// Whether the client's socket belongs to the user who started the server.
+#[cfg(target_os = "linux")]
+pub fn is_owner(client: SocketAddr, server: SocketAddr) -> io::Result<bool> {
+    let theirs = linux::socket_owner(client, server)?;
+    Ok(theirs.is_some() && theirs == linux::socket_owner(server, client)?)
+}
+
+/// Other systems cannot say, and admit every local user.
+#[cfg(not(target_os = "linux"))]
+pub fn is_owner(_client: SocketAddr, _server: SocketAddr) -> io::Result<bool> {
+    Ok(true)
+}
+
+/// One exact `sock_diag(7)` look-up. Reading `/proc/net/tcp` instead would take milliseconds.
+#[cfg(target_os = "linux")]
+mod linux {
+    use std::io::{self, Read, Write};
+    use std::net::{IpAddr, SocketAddr};
+
+    use socket2::{Socket, Type};
+
+    const SOCK_DIAG_BY_FAMILY: u16 = 20;
+    const REQUEST_BYTES: u32 = 72;
+    /// Places in the reply: an `nlmsghdr`, then an `inet_diag_msg`.
+    const KIND_AT: usize = 4;
+    const REMOTE_PORT_AT: usize = 22;
+    const UID_AT: usize = 80;
+    const INODE_AT: usize = 84;
+
+    /// The user who holds the `local` end of a connection, if anyone still does.
+    pub fn socket_owner(local: SocketAddr, remote: SocketAddr) -> io::Result<Option<u32>> {
+        let mut kernel = Socket::new(libc::AF_NETLINK.into(), Type::DGRAM, Some(libc::NETLINK_SOCK_DIAG.into()))?;
+        kernel.write_all(&request(local, remote))?;
+        let mut reply = [0; 512];
+        let length = kernel.read(&mut reply)?;
+        let word = |at: usize| Some(u32::from_ne_bytes(*reply[..length].get(at..)?.first_chunk()?));
+        // The kernel falls back on a listening socket, and reports a closed one, which has no inode, as root's.
+        let held = reply[KIND_AT..].starts_with(&SOCK_DIAG_BY_FAMILY.to_ne_bytes())
+            && reply[REMOTE_PORT_AT..].starts_with(&remote.port().to_be_bytes())
+            && word(INODE_AT) != Some(0);
+        Ok(word(UID_AT).filter(|_| held))
+    }
+
+    /// An `nlmsghdr`, then an `inet_diag_req_v2`.
+    fn request(local: SocketAddr, remote: SocketAddr) -> Vec<u8> {
+        let family = if local.is_ipv4() { libc::AF_INET } else { libc::AF_INET6 };
+        let (sequence_and_sender, any_state, any_interface, no_cookie) = ([0; 8], [0xff; 4], [0; 4], [0xff; 8]);
+        [
+            &REQUEST_BYTES.to_ne_bytes()[..],
+            &SOCK_DIAG_BY_FAMILY.to_ne_bytes(),
+            &(libc::NLM_F_REQUEST as u16).to_ne_bytes(),
+            &sequence_and_sender,
+            &[family as u8, libc::IPPROTO_TCP as u8, 0, 0],
+            &any_state,
+            &local.port().to_be_bytes(),
+            &remote.port().to_be_bytes(),
+            &padded(local.ip()),
+            &padded(remote.ip()),
+            &any_interface,
+            &no_cookie,
+        ]
+        .concat()
+    }
+
+    fn padded(address: IpAddr) -> [u8; 16] {
+        match address {
+            IpAddr::V4(address) => (u128::from(address.to_bits()) << 96).to_be_bytes(),
+            IpAddr::V6(address) => address.octets(),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Listens on both ports and gives each PostgreSQL connection a thread.
+//!
+//! A connection's thread reads its socket, plans, waits for rows and writes them, so a statement is never handed from
+//! one thread to another, and a slow client holds back its own query and no other. Tokio accepts connections, serves
+//! HTTP and watches for clients that hang up.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::{Builder, Runtime};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::engine::{Engine, STACK_BYTES};
+use crate::session::{CONNECTIONS_MAX, Interruption};
+use crate::{Config, http, peer, wire};
+
+/// How long to wait when `accept` fails, as it does while the process is out of file descriptors.
+const ACCEPT_RETRY: Duration = Duration::from_millis(50);
+
+/// A running server. Dropping it ends its sessions.
+pub struct Server {
+    engine: Arc<Engine>,
+    runtime: Option<Runtime>,
+    address: SocketAddr,
+    http_address: SocketAddr,
+}
+
+impl Server {
+    pub fn start(config: &Config) -> Result<Self> {
+        let (listener, address) = bind(config.listen_address()?, "--listen")?;
+        let (http_listener, http_address) = bind(config.http_address()?, "--http")?;
+        let engine = Engine::new(config)?;
+        engine.ports.get_or_init(|| (address.port(), http_address.port()));
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(1)
+            // The spare threads take cancel requests, and refuse connections, when the server is full.
+            .max_blocking_threads(2 * CONNECTIONS_MAX)
+            .thread_stack_size(STACK_BYTES)
+            .thread_name("wimble-session")
+            .enable_all()
+            .build()?;
+
+        let entered = runtime.enter();
+        let shared = engine.clone();
+        runtime.spawn(accept(TcpListener::from_std(listener)?, move |stream, admitted| {
+            serve_postgres(shared.clone(), stream, admitted)
+        }));
+        runtime.spawn(accept(TcpListener::from_std(http_listener)?, http::serve));
+        drop(entered);
+        Ok(Self { engine, runtime: Some(runtime), address, http_address })
+    }
+
+    /// Where PostgreSQL clients connect.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    pub fn http_address(&self) -> SocketAddr {
+        self.http_address
+    }
+
+    /// Serves until SIGINT or SIGTERM.
+    pub fn run_until_signal(self) -> io::Result<()> {
+        self.runtime.as_ref().expect("only drop takes the runtime").block_on(async {
+            let mut terminate = signal(SignalKind::terminate())?;
+            tokio::select! {
+                interrupted = tokio::signal::ctrl_c() => interrupted,
+                _ = terminate.recv() => Ok(()),
+            }
+        })
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        for backend in self.engine.backends.all() {
+            backend.interrupt(Interruption::Terminated);
+        }
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+fn bind(address: SocketAddr, flag: &str) -> Result<(std::net::TcpListener, SocketAddr)> {
+    let listener = std::net::TcpListener::bind(address)
+        .with_context(|| format!("could not listen on {address}; choose another address with {flag}"))?;
+    listener.set_nonblocking(true)?;
+    let address = listener.local_addr()?;
+    Ok((listener, address))
+}
+
+async fn accept<F>(listener: TcpListener, serve: impl Fn(TcpStream, bool) -> F)
+where
+    F: Future<Output = io::Result<()>> + Send + 'static,
+{
+    loop {
+        match listener.accept().await {
+            Ok((stream, client)) => {
+                let admitted = stream.local_addr().and_then(|server| peer::is_owner(client, server));
+                let admitted = admitted.inspect_err(|error| eprintln!("wimble: could not identify {client}: {error}"));
+                // An I/O error means that the client has gone, which is no one else's concern.
+                tokio::spawn(serve(stream, admitted.unwrap_or(false)));
+            }
+            Err(error) => {
+                eprintln!("wimble: could not accept a connection: {error}");
+                tokio::time::sleep(ACCEPT_RETRY).await;
+            }
+        }
+    }
+}
+
+async fn serve_postgres(engine: Arc<Engine>, stream: TcpStream, admitted: bool) -> io::Result<()> {
+    let stream = stream.into_std()?;
+    stream.set_nonblocking(false)?;
+    stream.set_nodelay(true)?;
+    tokio::task::spawn_blocking(move || wire::serve(engine, stream, admitted)).await?
+}

@@ -1,0 +1,181 @@
+//! The part of a session that other threads see: who it is, what it is doing, and how to stop it.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use wimble_sql::{Result, SqlError, SqlState, bail, error};
+
+use super::{Status, now};
+use crate::settings::Settings;
+
+/// Each has a thread and a file descriptor, and a process often gets only 1,024 descriptors.
+pub const CONNECTIONS_MAX: usize = 500;
+/// How much of a statement's text `pg_stat_activity` shows.
+const ACTIVITY_TEXT_BYTES_MAX: usize = 1024;
+
+pub struct Backend {
+    pub pid: i32,
+    /// What a cancel request must quote.
+    pub secret: i32,
+    pub user: String,
+    pub database: String,
+    pub started: i64,
+    pub settings: Mutex<Settings>,
+    pub activity: Mutex<Activity>,
+    /// The flag that running queries poll. It is set exactly while `interruption` is.
+    pub canceled: Arc<AtomicBool>,
+    interruption: Mutex<Option<Interruption>>,
+    on_terminate: OnceLock<Box<dyn Fn() + Send + Sync>>,
+}
+
+#[derive(Clone, Default)]
+pub struct Activity {
+    pub running: bool,
+    pub status: Status,
+    /// The running statement, or else the last one.
+    pub text: String,
+    pub statement_start: Option<i64>,
+    pub transaction_start: Option<i64>,
+}
+
+/// A later variant overrides an earlier one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Interruption {
+    Canceled,
+    TimedOut,
+    Terminated,
+}
+
+impl Interruption {
+    fn error(self) -> SqlError {
+        match self {
+            Self::Canceled => error!(QUERY_CANCELED, "canceling statement due to user request"),
+            Self::TimedOut => error!(QUERY_CANCELED, "canceling statement due to statement timeout"),
+            Self::Terminated => error!(ADMIN_SHUTDOWN, "terminating connection due to administrator command"),
+        }
+    }
+}
+
+impl Backend {
+    pub fn interrupt(&self, why: Interruption) {
+        let mut interruption = self.interruption.lock();
+        *interruption = Some(why).max(*interruption);
+        self.canceled.store(true, SeqCst);
+        if why == Interruption::Terminated
+            && let Some(wake) = self.on_terminate.get()
+        {
+            wake();
+        }
+    }
+
+    /// Says how to wake the session's thread if it is waiting for its client.
+    pub fn on_terminate(&self, wake: impl Fn() + Send + Sync + 'static) {
+        self.on_terminate.get_or_init(|| Box::new(wake));
+    }
+
+    pub fn check_alive(&self) -> Result<()> {
+        self.interruption.lock().filter(|&why| why == Interruption::Terminated).map_or(Ok(()), |why| Err(why.error()))
+    }
+
+    #[inline]
+    pub fn check_interrupted(&self) -> Result<()> {
+        if self.canceled.load(SeqCst) { Err(self.explain(Interruption::Canceled.error())) } else { Ok(()) }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.activity.lock().running
+    }
+
+    /// A cancel request that came while the session was idle, or too late, has no effect.
+    pub(super) fn forget_cancel(&self) {
+        let mut interruption = self.interruption.lock();
+        interruption.take_if(|why| *why != Interruption::Terminated);
+        self.canceled.store(interruption.is_some(), SeqCst);
+    }
+
+    pub(super) fn announce(&self, text: &str) {
+        text[..text.floor_char_boundary(ACTIVITY_TEXT_BYTES_MAX)].clone_into(&mut self.activity.lock().text);
+    }
+
+    /// The executor knows only that it was stopped. This says why.
+    pub(super) fn explain(&self, error: SqlError) -> SqlError {
+        self.interruption.lock().filter(|_| error.state == SqlState::QUERY_CANCELED).map_or(error, Interruption::error)
+    }
+
+    /// Starts the clock of `statement_timeout`, if that is set.
+    pub(super) fn start_timer(self: &Arc<Self>) -> Result<Option<Timer>> {
+        let Some(timeout) = self.settings.lock().statement_timeout() else { return Ok(None) };
+        Timer::start(self.clone(), timeout).map(Some)
+    }
+}
+
+/// Interrupts a session unless it is dropped in time.
+pub(super) struct Timer(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
+
+impl Timer {
+    fn start(backend: Arc<Backend>, timeout: Duration) -> Result<Self> {
+        let (stop, stopped) = mpsc::channel();
+        let thread = thread::Builder::new().spawn(move || {
+            if stopped.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout) {
+                backend.interrupt(Interruption::TimedOut);
+            }
+        });
+        Ok(Self(Some((stop, thread.map_err(|error| error!(OUT_OF_MEMORY, "could not start a thread: {error}"))?))))
+    }
+}
+
+impl Drop for Timer {
+    /// Waits for the thread, so that it cannot interrupt the next statement.
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.0.take() {
+            drop(stop);
+            _ = thread.join();
+        }
+    }
+}
+
+/// The open sessions.
+#[derive(Default)]
+pub struct Backends(Mutex<(i32, BTreeMap<i32, Arc<Backend>>)>);
+
+impl Backends {
+    pub(super) fn register(&self, user: String, database: String, settings: Settings) -> Result<Arc<Backend>> {
+        let (last_pid, open) = &mut *self.0.lock();
+        if open.len() >= CONNECTIONS_MAX {
+            bail!(TOO_MANY_CONNECTIONS, "sorry, too many clients already");
+        }
+        let mut pids = (*last_pid..i32::MAX).chain(0..*last_pid).map(|pid| pid + 1);
+        *last_pid = pids.find(|pid| !open.contains_key(pid)).expect("there are more pids than connections");
+        let backend = Arc::new(Backend {
+            pid: *last_pid,
+            secret: rand::random(),
+            user,
+            database,
+            started: now(),
+            settings: Mutex::new(settings),
+            activity: Mutex::default(),
+            canceled: Arc::default(),
+            interruption: Mutex::default(),
+            on_terminate: OnceLock::new(),
+        });
+        open.insert(backend.pid, backend.clone());
+        Ok(backend)
+    }
+
+    pub(super) fn remove(&self, pid: i32) {
+        self.0.lock().1.remove(&pid);
+    }
+
+    pub fn find(&self, pid: i32) -> Option<Arc<Backend>> {
+        self.0.lock().1.get(&pid).cloned()
+    }
+
+    pub fn all(&self) -> Vec<Arc<Backend>> {
+        self.0.lock().1.values().cloned().collect()
+    }
+}

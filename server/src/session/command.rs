@@ -1,0 +1,240 @@
+//! What each kind of statement does, and what columns it gives.
+
+use std::rc::Rc;
+
+use wimble_planner::bind::{self, Parameters};
+use wimble_planner::parse::{Discard, SettingScope, Statement, StatementOption, ast};
+use wimble_sql::io::parse_bool;
+use wimble_sql::{Field, Result, SqlError, Type, Value, bail, error};
+
+use super::portal::Tag;
+use super::rows::Cursor;
+use super::transaction::outside_block;
+use super::{CopyFormat, Session, drill, explain};
+use crate::catalog::row;
+use crate::settings;
+
+pub(super) enum Reply {
+    Empty,
+    Done(String),
+    Rows(Cursor, Tag),
+    Copy(Cursor, CopyFormat),
+}
+
+/// The types of the parameters, and the columns if there are rows.
+type Description = (Vec<Type>, Option<Rc<[Field]>>);
+
+impl Session {
+    pub(super) fn describe(&mut self, statement: &Statement, types: &[Type]) -> Result<Description> {
+        self.check_not_failed(statement)?;
+        let fields = match statement {
+            Statement::Query(query) => {
+                let bound = self.bind_query(query, Parameters::Types(types))?;
+                return Ok((bound.parameter_types, Some(bound.fields.into())));
+            }
+            Statement::Declare { query, .. } | Statement::CopyOut { query, .. } => {
+                return Ok((self.bind_query(query, Parameters::Types(types))?.parameter_types, None));
+            }
+            Statement::Explain { statement, .. } => {
+                return Ok((self.describe(statement, types)?.0, Some(explain::fields().into())));
+            }
+            Statement::Set { scope, name, .. } => {
+                replies_as_drill(*scope, Some(name)).then(|| drill::summary_fields().into())
+            }
+            Statement::Reset { scope, name } => {
+                replies_as_drill(*scope, name.as_deref()).then(|| drill::summary_fields().into())
+            }
+            Statement::Show(name) => Some(self.show(name.as_deref())?.fields),
+            Statement::Execute { name, .. } => self.prepared(name)?.fields.clone(),
+            Statement::Fetch { cursor, skip: false, .. } => {
+                self.cursor(cursor).ok().map(|cursor| cursor.fields.clone())
+            }
+            Statement::Drill(statement) => Some(drill::fields(statement).into()),
+            Statement::Unsupported(what) => return Err(refusal(what)),
+            _ => None,
+        };
+        Ok((types.iter().map(|ty| if *ty == Type::Unknown { Type::Text } else { ty.clone() }).collect(), fields))
+    }
+
+    /// Runs a command, or plans a query.
+    pub(super) fn start(&mut self, statement: &Statement, arguments: &[(Type, Value)]) -> Result<Reply> {
+        self.check_not_failed(statement)?;
+        self.backend.check_interrupted()?;
+        self.begin_implicitly();
+        let tag = match statement {
+            Statement::Query(query) => {
+                return Ok(Reply::Rows(self.open_cursor(query, arguments)?, Tag::Counted("SELECT")));
+            }
+            Statement::Explain { options, statement } => {
+                return Ok(Reply::Rows(self.explain(statement, options, arguments)?, Tag::Plain("EXPLAIN")));
+            }
+            Statement::CopyOut { query, options } => {
+                let cursor = self.open_cursor(query, arguments)?;
+                let format = CopyFormat::new(options, &cursor.fields)?;
+                return Ok(Reply::Copy(cursor, format));
+            }
+            Statement::Set { scope, name, values } => {
+                return self.change_setting("SET", *scope, Some(name), settings::join_values(name, values)?.as_deref());
+            }
+            Statement::Reset { scope, name } => return self.change_setting("RESET", *scope, name.as_deref(), None),
+            Statement::Show(name) => return Ok(Reply::Rows(self.show(name.as_deref())?, Tag::Plain("SHOW"))),
+            Statement::Discard(what) => self.discard(*what)?,
+            Statement::Transaction(command) => self.control_transaction(command)?,
+            Statement::Prepare { name, types, query } => {
+                let text = self.backend.activity.lock().text.clone();
+                self.add_statement(name.clone(), Some(Statement::Query(query.clone())), &text, types)?;
+                "PREPARE"
+            }
+            Statement::Execute { name, arguments } => {
+                let (prepared, arguments) = (self.prepared(name)?, self.evaluate_arguments(name, arguments)?);
+                prepared.query()?;
+                return self.start_prepared(&prepared, &arguments);
+            }
+            Statement::Deallocate(Some(name)) => {
+                self.prepared(name)?;
+                self.close_statement(name);
+                "DEALLOCATE"
+            }
+            Statement::Deallocate(None) => {
+                self.statements.clear();
+                "DEALLOCATE ALL"
+            }
+            Statement::Declare { scroll: true, .. } => return Err(SqlError::unsupported("a SCROLL cursor")),
+            Statement::Declare { name, binary, hold, query, .. } => {
+                if !hold && !self.begin_implicitly().is_block {
+                    return Err(outside_block("DECLARE CURSOR"));
+                }
+                let cursor = self.open_cursor(query, arguments)?;
+                self.declare(name.clone(), cursor, *binary, *hold)?;
+                "DECLARE CURSOR"
+            }
+            Statement::Fetch { cursor, count, skip } => {
+                let mut cursor = self.cursor(cursor)?.limited_to(*count);
+                return Ok(match skip {
+                    true => Reply::Done(format!("MOVE {}", cursor.fetch(None, |_| Ok(()))?)),
+                    false => Reply::Rows(cursor, Tag::Counted("FETCH")),
+                });
+            }
+            Statement::Close(Some(name)) => {
+                self.cursor(name)?;
+                self.close_portal(name);
+                "CLOSE CURSOR"
+            }
+            Statement::Close(None) => {
+                self.portals.clear();
+                "CLOSE CURSOR ALL"
+            }
+            // No session can listen, so there is nothing to undo.
+            Statement::Unlisten => "UNLISTEN",
+            Statement::Drill(statement) => {
+                let rows = self.run_drill(statement)?;
+                return Ok(Reply::Rows(self.table(drill::fields(statement), rows), Tag::Counted("SELECT")));
+            }
+            Statement::Unsupported(what) => return Err(refusal(what)),
+        };
+        Ok(Reply::Done(tag.into()))
+    }
+
+    pub(super) fn table(&self, fields: Vec<Field>, rows: Vec<Vec<Value>>) -> Cursor {
+        Cursor::of_values(fields, rows, self.env())
+    }
+
+    /// The arguments of `EXECUTE name(…)`.
+    pub(super) fn evaluate_arguments(&mut self, name: &str, arguments: &[ast::Expr]) -> Result<Vec<(Type, Value)>> {
+        let types = &self.prepared(name)?.parameter_types;
+        if arguments.len() != types.len() {
+            return Err(error!(SYNTAX_ERROR, "wrong number of parameters for prepared statement \"{name}\"")
+                .detail(format!("Expected {} parameters but got {}.", types.len(), arguments.len())));
+        }
+        let catalog = self.catalog();
+        let evaluate = |(expr, ty): (_, &Type)| Ok((ty.clone(), bind::constant(expr, ty, &catalog, &catalog.env)?));
+        arguments.iter().zip(types).map(evaluate).collect()
+    }
+
+    /// With no name it resets every setting, and with no value it resets one.
+    fn change_setting(
+        &mut self,
+        command: &'static str,
+        scope: SettingScope,
+        name: Option<&str>,
+        value: Option<&str>,
+    ) -> Result<Reply> {
+        match scope {
+            SettingScope::AlterSystem => return Err(refusal("ALTER SYSTEM")),
+            SettingScope::Transaction => self.warn_outside_block("SET LOCAL"),
+            SettingScope::AlterSession => name.map_or(Ok(()), settings::check_known)?,
+            SettingScope::Session => {}
+        }
+        match name {
+            Some(name) => self.set(name, value, scope == SettingScope::Transaction)?,
+            None => self.backend.settings.lock().reset_all(),
+        }
+        if !replies_as_drill(scope, name) {
+            return Ok(Reply::Done(command.into()));
+        }
+        let summary = drill::summary(format!("{} updated.", name.unwrap_or("ALL")));
+        Ok(Reply::Rows(self.table(drill::summary_fields(), summary), Tag::Counted("SELECT")))
+    }
+
+    pub(super) fn set(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<()> {
+        if name.eq_ignore_ascii_case("transaction_isolation")
+            && self.begin_implicitly().has_read
+            && value != self.backend.settings.lock().transaction_modes().isolation
+        {
+            bail!(ACTIVE_SQL_TRANSACTION, "SET TRANSACTION ISOLATION LEVEL must be called before any query");
+        }
+        self.backend.settings.lock().set(name, value, local)
+    }
+
+    fn show(&self, name: Option<&str>) -> Result<Cursor> {
+        let settings = self.backend.settings.lock().clone();
+        let (names, rows) = match name {
+            Some(name) => (vec![settings::spelling(name)], vec![row![settings.show(name)?]]),
+            None => {
+                let rows = settings.all().map(|(setting, value)| row![setting.name, value, setting.description]);
+                (vec!["name", "setting", "description"], rows.collect())
+            }
+        };
+        Ok(self.table(names.into_iter().map(|name| Field::new(name, Type::Text)).collect(), rows))
+    }
+
+    fn discard(&mut self, what: Discard) -> Result<&'static str> {
+        Ok(match what {
+            Discard::All => {
+                if self.begin_implicitly().is_block {
+                    bail!(ACTIVE_SQL_TRANSACTION, "DISCARD ALL cannot run inside a transaction block");
+                }
+                self.portals.clear();
+                self.statements.clear();
+                self.backend.settings.lock().reset_all();
+                "DISCARD ALL"
+            }
+            Discard::Plans => {
+                self.engine.executor.discard_code();
+                "DISCARD PLANS"
+            }
+            // A session has neither.
+            Discard::Sequences => "DISCARD SEQUENCES",
+            Discard::Temporary => "DISCARD TEMP",
+        })
+    }
+}
+
+/// Drill's clients expect a row from a change of one of its options, and PostgreSQL's expect none.
+fn replies_as_drill(scope: SettingScope, name: Option<&str>) -> bool {
+    scope == SettingScope::AlterSession || name.is_some_and(settings::is_drill_option)
+}
+
+fn refusal(what: &str) -> SqlError {
+    SqlError::unsupported(what).hint("Wimble only reads.")
+}
+
+/// An option of `EXPLAIN` or `COPY` that is on if it stands alone.
+pub(super) fn switch(option: &StatementOption) -> Result<bool> {
+    match option.values.as_slice() {
+        [] => Some(true),
+        [value] => parse_bool(value),
+        _ => None,
+    }
+    .ok_or_else(|| error!(SYNTAX_ERROR, "{} requires a Boolean value", option.name))
+}

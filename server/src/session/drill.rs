@@ -1,0 +1,118 @@
+//! Drill's own statements.
+
+use wimble_planner::bind::Parameters;
+use wimble_planner::explain::render;
+use wimble_planner::parse::{DrillStatement, Name};
+use wimble_sql::pattern::Like;
+use wimble_sql::{Field, Result, SqlError, error};
+use wimble_storage::plugin::Request;
+
+use super::Session;
+use crate::catalog::system::{self, Rows, drill};
+use crate::catalog::{Schema, Scope, dotted, row};
+use crate::settings::quote_name;
+
+pub(super) fn summary_fields() -> Vec<Field> {
+    system::fields("ok bool, summary text")
+}
+
+pub(super) fn summary(text: String) -> Rows {
+    vec![row![true, text]]
+}
+
+pub(super) fn fields(statement: &DrillStatement) -> Vec<Field> {
+    use DrillStatement::*;
+    system::fields(match statement {
+        Use(_) | RefreshMetadata(_) | Analyze(_) => return summary_fields(),
+        ShowSchemas { .. } => "SCHEMA_NAME text",
+        ShowTables { .. } => "TABLE_SCHEMA text, TABLE_NAME text",
+        ShowFiles { .. } => {
+            "name text, isDirectory bool, isFile bool, length int8, owner text, group text, permissions text,
+             accessTime timestamp, modificationTime timestamp"
+        }
+        Describe(_) => "COLUMN_NAME text, DATA_TYPE text, IS_NULLABLE text",
+        ExplainPlan { .. } => "text text, json text",
+    })
+}
+
+impl Session {
+    pub(super) fn run_drill(&mut self, statement: &DrillStatement) -> Result<Rows> {
+        let scope = self.scope();
+        Ok(match statement {
+            DrillStatement::Use(name) => {
+                let name = dotted(name).to_lowercase();
+                let full_name = scope.existing_schema(&name)?.drill_name();
+                // A plugin's name is kept as it is, so that its workspaces can go by their short names.
+                let name = if full_name.starts_with(&format!("{name}.")) { &name } else { full_name };
+                self.set("search_path", Some(&quote_name(name)), false)?;
+                summary(format!("Default schema changed to [{name}]"))
+            }
+            DrillStatement::ShowSchemas { like } => {
+                let names = drill::schemas(&scope).map(|schema| schema.drill_name().into()).collect();
+                matching(names, like.as_deref())?.iter().map(|name| row![name]).collect()
+            }
+            DrillStatement::ShowTables { schema, like } => {
+                let schema = schema_or_current(&scope, schema)?;
+                matching(schema.tables()?, like.as_deref())?
+                    .iter()
+                    .map(|name| row![schema.drill_name(), name])
+                    .collect()
+            }
+            DrillStatement::ShowFiles { path } => show_files(&scope, path)?,
+            DrillStatement::Describe(query) => {
+                let fields = self.bind_query(query, Parameters::Types(&[]))?.fields;
+                fields.iter().map(|field| row![field.name, drill::type_name(&field.ty), "YES"]).collect()
+            }
+            // There is one plan to show, with or without `IMPLEMENTATION`.
+            DrillStatement::ExplainPlan { query, logical: _ } => {
+                let plan = self.plan(query, &[])?.plan;
+                let json = serde_json::to_string(&plan).map_err(|error| SqlError::internal(error.to_string()))?;
+                vec![row![render(&plan, None), json]]
+            }
+            DrillStatement::RefreshMetadata(name) => {
+                self.catalog()
+                    .open(name, &Request { options: scope.settings.reader_options(), ..Request::default() })?;
+                summary(format!("Successfully updated metadata for table {}.", dotted(name)))
+            }
+            DrillStatement::Analyze(name) => {
+                let table = self
+                    .catalog()
+                    .open(name, &Request { options: scope.settings.reader_options(), ..Request::default() })?;
+                for column in 0..table.visible_fields() {
+                    table.statistics(&vec![column as u32]);
+                }
+                summary(format!("Collected statistics for table {}.", dotted(name)))
+            }
+        })
+    }
+}
+
+fn matching(mut names: Vec<String>, like: Option<&str>) -> Result<Vec<String>> {
+    if let Some(pattern) = like {
+        let pattern = Like::new(&pattern.to_lowercase())?;
+        names.retain(|name| pattern.matches(name.to_lowercase().as_bytes()));
+    }
+    Ok(names)
+}
+
+fn schema_or_current<'a>(scope: &'a Scope, name: &[Name]) -> Result<Schema<'a>> {
+    match name {
+        [] => scope
+            .chosen_schemas()
+            .first()
+            .copied()
+            .ok_or_else(|| error!(INVALID_SCHEMA_NAME, "no schema has been selected")),
+        _ => scope.existing_schema(&dotted(name)),
+    }
+}
+
+/// The path names a schema, a folder, or a schema and then a folder.
+fn show_files(scope: &Scope, path: &[Name]) -> Result<Rows> {
+    let (schema, folder) = match path.split_last() {
+        Some((folder, schema)) if scope.schema(&dotted(path)).is_none() => (schema, folder.text.as_str()),
+        _ => (path, ""),
+    };
+    let entries = scope.workspace(schema_or_current(scope, schema)?.drill_name())?.entries(folder)?;
+    let entries = entries.ok_or_else(|| error!(UNDEFINED_FILE, "folder \"{folder}\" does not exist"))?;
+    Ok(entries.iter().map(|entry| [row![entry.name], drill::file_facts(&entry.metadata)].concat()).collect())
+}

@@ -1,0 +1,167 @@
+//! One client's state: settings, transaction, prepared statements and portals.
+//!
+//! Every method blocks, and needs a thread with a stack of [`crate::engine::STACK_BYTES`].
+//! After any error, call [`Session::abort`]; after each script or run of portals, [`Session::sync`].
+
+mod backend;
+mod command;
+mod copy;
+mod drill;
+mod explain;
+mod portal;
+mod query;
+mod rows;
+mod transaction;
+
+use std::collections::HashMap;
+use std::panic::{self, AssertUnwindSafe};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use wimble_planner::parse::parse;
+use wimble_sql::{Env, Result, SqlError, error};
+
+pub use self::backend::{Backend, Backends, CONNECTIONS_MAX, Interruption};
+pub use self::copy::CopyFormat;
+pub use self::portal::{Argument, Progress};
+use self::portal::{Portal, Prepared};
+pub use self::rows::{Formats, Notice, Row, Severity, Sink};
+pub use self::transaction::Status;
+use self::transaction::Transaction;
+use crate::catalog::Scope;
+use crate::engine::Engine;
+use crate::settings::Settings;
+
+pub struct Login {
+    pub user: String,
+    pub database: String,
+    /// They become the session's defaults. A later one overrides an earlier one.
+    pub settings: Vec<(String, String)>,
+}
+
+pub struct Session {
+    engine: Arc<Engine>,
+    backend: Arc<Backend>,
+    transaction: Option<Transaction>,
+    statements: HashMap<String, Rc<Prepared>>,
+    portals: HashMap<String, Portal>,
+    /// Counts portals as they are made, so that a rollback can tell which came after a savepoint.
+    portals_made: u64,
+    statement_start: i64,
+    notices: Vec<Notice>,
+}
+
+impl Session {
+    pub fn open(engine: Arc<Engine>, login: Login) -> Result<Self> {
+        let settings = Settings::new(&login.user, &login.settings)?;
+        Ok(Self {
+            backend: engine.backends.register(login.user, login.database, settings)?,
+            engine,
+            transaction: None,
+            statements: HashMap::new(),
+            portals: HashMap::new(),
+            portals_made: 0,
+            statement_start: now(),
+            notices: Vec::new(),
+        })
+    }
+
+    pub fn backend(&self) -> &Arc<Backend> {
+        &self.backend
+    }
+
+    /// Runs a script, up to its first error. Unless it says otherwise, it is one transaction.
+    pub fn run(&mut self, script: &str, sink: &mut impl Sink) -> Result<()> {
+        self.backend.announce(script);
+        self.close_statement("");
+        self.close_portal("");
+        self.guarded(|session| {
+            let statements = parse(script, session.backend.settings.lock().dialect())?;
+            if statements.is_empty() {
+                return sink.complete(None);
+            }
+            for statement in &statements {
+                session.begin_implicitly().is_block |= statements.len() > 1;
+                let _timer = session.backend.start_timer()?;
+                session.run_to_completion(statement, sink)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The settings that clients track, where they differ from the last call's.
+    pub fn changed_settings(&mut self) -> Vec<(&'static str, String)> {
+        self.backend.settings.lock().take_changes()
+    }
+
+    pub fn deliver_notices(&mut self, sink: &mut impl Sink) {
+        for notice in self.notices.drain(..) {
+            if self.backend.settings.lock().shows(notice.severity.name()) {
+                sink.notice(&notice);
+            }
+        }
+    }
+
+    fn warn(&mut self, report: SqlError) {
+        self.notices.push(Notice { severity: Severity::Warning, report });
+    }
+
+    /// Does one piece of a client's work. A panic fails that work alone.
+    fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.statement_start = now();
+        let transaction_start = self.begin_implicitly().start;
+        self.backend.forget_cancel();
+        let mut activity = self.backend.activity.lock();
+        activity.running = true;
+        (activity.statement_start, activity.transaction_start) = (Some(self.statement_start), Some(transaction_start));
+        drop(activity);
+
+        let result = panic::catch_unwind(AssertUnwindSafe(|| work(self))).unwrap_or_else(|panic| {
+            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            Err(SqlError::internal(format!("internal error: {}", message.unwrap_or("a panic"))))
+        });
+        self.backend.activity.lock().running = false;
+        result.map_err(|error| self.backend.explain(error))
+    }
+
+    fn scope(&self) -> Arc<Scope> {
+        Arc::new(Scope::new(self.engine.clone(), self.backend.clone()))
+    }
+
+    fn env(&self) -> Arc<Env> {
+        self.env_in(self.scope())
+    }
+
+    fn env_in(&self, scope: Arc<Scope>) -> Arc<Env> {
+        let settings = &scope.settings;
+        Arc::new(Env {
+            dialect: settings.dialect(),
+            time_zone: settings.time_zone(),
+            transaction_start: self.transaction.as_ref().map_or(self.statement_start, |transaction| transaction.start),
+            statement_start: self.statement_start,
+            user: self.backend.user.clone(),
+            database: self.backend.database.clone(),
+        })
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.engine.backends.remove(self.backend.pid);
+    }
+}
+
+/// Checks bytes that a client sent as text.
+pub fn client_text(bytes: &[u8]) -> Result<&str> {
+    let invalid =
+        |byte| error!(CHARACTER_NOT_IN_REPERTOIRE, "invalid byte sequence for encoding \"UTF8\": {byte:#04x}");
+    if bytes.contains(&0) {
+        return Err(invalid(0));
+    }
+    str::from_utf8(bytes).map_err(|error| invalid(bytes[error.valid_up_to()]))
+}
+
+/// As a `timestamptz`.
+fn now() -> i64 {
+    jiff::Timestamp::now().as_microsecond()
+}

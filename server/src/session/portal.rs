@@ -1,0 +1,277 @@
+//! Prepared statements and portals, for the extended protocol and for `PREPARE` and `DECLARE`.
+
+use std::rc::Rc;
+
+use wimble_planner::parse::{Statement, ast, parse};
+use wimble_sql::{Arena, Datum, Field, Result, SqlError, Type, Value, bail, error, io};
+
+use super::command::Reply;
+use super::rows::Cursor;
+use super::{Formats, Session, Sink, client_text};
+
+/// It is planned anew for each execution, with its arguments as constants and the files as they are then.
+pub struct Prepared {
+    /// `None` for text with no statement in it.
+    statement: Option<Statement>,
+    text: String,
+    pub parameter_types: Vec<Type>,
+    /// `None` if the statement gives no rows.
+    pub fields: Option<Rc<[Field]>>,
+}
+
+impl Prepared {
+    /// The query that SQL's `EXECUTE` runs. A client can prepare an `EXECUTE` too, which could then name itself.
+    pub(super) fn query(&self) -> Result<&ast::Query> {
+        match &self.statement {
+            Some(Statement::Query(query)) => Ok(query),
+            _ => Err(SqlError::unsupported("EXECUTE of a statement that is not a query")),
+        }
+    }
+}
+
+pub enum Argument<'a> {
+    Null,
+    Text(&'a [u8]),
+    Binary(&'a [u8]),
+}
+
+pub enum Progress {
+    Complete,
+    /// The row limit was reached.
+    Suspended,
+}
+
+pub(super) struct Portal {
+    state: State,
+    formats: Formats,
+    /// Whether it outlives a commit.
+    pub hold: bool,
+    pub number: u64,
+}
+
+enum State {
+    Bound(Rc<Prepared>, Vec<(Type, Value)>),
+    Open(Cursor, Tag),
+    Done,
+}
+
+/// How to word the end of a statement that gives rows.
+#[derive(Clone, Copy)]
+pub(super) enum Tag {
+    Counted(&'static str),
+    Plain(&'static str),
+}
+
+impl Tag {
+    fn text(self, rows: u64) -> String {
+        match self {
+            Tag::Counted(command) => format!("{command} {rows}"),
+            Tag::Plain(command) => command.into(),
+        }
+    }
+}
+
+impl Session {
+    /// A type of 0, or one left out, is inferred.
+    pub fn prepare(&mut self, name: String, text: &str, type_oids: &[u32]) -> Result<()> {
+        self.backend.announce(text);
+        self.guarded(|session| {
+            if name.is_empty() {
+                session.close_statement("");
+            }
+            let mut statements = parse(text, session.backend.settings.lock().dialect())?;
+            if statements.len() > 1 {
+                bail!(SYNTAX_ERROR, "cannot insert multiple commands into a prepared statement");
+            }
+            let types = type_oids.iter().map(|&oid| {
+                Type::from_oid(oid).ok_or_else(|| SqlError::unsupported(format_args!("a parameter of type OID {oid}")))
+            });
+            session.add_statement(name, statements.pop(), text, &types.collect::<Result<Vec<_>>>()?)
+        })
+    }
+
+    pub(super) fn add_statement(
+        &mut self,
+        name: String,
+        statement: Option<Statement>,
+        text: &str,
+        types: &[Type],
+    ) -> Result<()> {
+        if self.statements.contains_key(&name) {
+            bail!(DUPLICATE_PREPARED_STATEMENT, "prepared statement \"{name}\" already exists");
+        }
+        let (parameter_types, fields) = match &statement {
+            Some(statement) => self.describe(statement, types)?,
+            None => (types.to_vec(), None),
+        };
+        self.statements.insert(name, Rc::new(Prepared { statement, text: text.into(), parameter_types, fields }));
+        Ok(())
+    }
+
+    pub fn prepared(&self, name: &str) -> Result<Rc<Prepared>> {
+        self.statements.get(name).cloned().ok_or_else(|| match name {
+            "" => error!(INVALID_SQL_STATEMENT_NAME, "unnamed prepared statement does not exist"),
+            _ => error!(INVALID_SQL_STATEMENT_NAME, "prepared statement \"{name}\" does not exist"),
+        })
+    }
+
+    pub fn close_statement(&mut self, name: &str) {
+        self.statements.remove(name);
+    }
+
+    pub fn close_portal(&mut self, name: &str) {
+        self.portals.remove(name);
+    }
+
+    pub fn bind(&mut self, portal: String, statement: &str, arguments: &[Argument], formats: Formats) -> Result<()> {
+        self.guarded(|session| {
+            let prepared = session.prepared(statement)?;
+            session.backend.announce(&prepared.text);
+            let (given, needed) = (arguments.len(), prepared.parameter_types.len());
+            if given != needed {
+                bail!(
+                    PROTOCOL_VIOLATION,
+                    "bind message supplies {given} parameters, but prepared statement \"{statement}\" requires {needed}"
+                );
+            }
+            if let Some(fields) = prepared.fields.as_ref().filter(|fields| !formats.fit(fields.len())) {
+                let (formats, columns) = (formats.0.len(), fields.len());
+                bail!(PROTOCOL_VIOLATION, "bind message has {formats} result formats but query has {columns} columns");
+            }
+            if let Some(statement) = &prepared.statement {
+                session.check_not_failed(statement)?;
+            }
+            if portal.is_empty() {
+                session.close_portal("");
+            }
+            let arguments = session.decode(&prepared.parameter_types, arguments)?;
+            // A query sees the files as they are now. Any other statement must not act before it is executed.
+            let state = if let Some(Statement::Query(_)) = prepared.statement
+                && let Reply::Rows(cursor, tag) = session.start_prepared(&prepared, &arguments)?
+            {
+                State::Open(cursor, tag)
+            } else {
+                State::Bound(prepared, arguments)
+            };
+            session.add_portal(portal, state, formats, false)
+        })
+    }
+
+    fn decode(&self, types: &[Type], arguments: &[Argument]) -> Result<Vec<(Type, Value)>> {
+        let (env, arena) = (self.env(), Arena::new());
+        let decode = |(ty, argument): (&Type, &Argument)| {
+            let value = match *argument {
+                Argument::Null => Datum::Null,
+                Argument::Text(bytes) => io::parse_text(ty, client_text(bytes)?, &env, &arena)?,
+                Argument::Binary(bytes) => io::parse_binary(ty, bytes, &arena)?,
+            };
+            Ok((ty.clone(), value.to_value()))
+        };
+        types.iter().zip(arguments).map(decode).collect()
+    }
+
+    /// Fails if a file has changed the shape of the rows that the client was told to expect.
+    pub(super) fn start_prepared(&mut self, prepared: &Prepared, arguments: &[(Type, Value)]) -> Result<Reply> {
+        let Some(statement) = &prepared.statement else { return Ok(Reply::Empty) };
+        let reply = self.start(statement, arguments)?;
+        let shape =
+            |fields: &[Field]| fields.iter().map(|field| (field.name.clone(), field.ty.oid())).collect::<Vec<_>>();
+        if let (Reply::Rows(cursor, _), Some(described)) = (&reply, &prepared.fields)
+            && shape(&cursor.fields) != shape(described)
+        {
+            bail!(FEATURE_NOT_SUPPORTED, "cached plan must not change result type");
+        }
+        Ok(reply)
+    }
+
+    pub(super) fn declare(&mut self, name: String, cursor: Cursor, binary: bool, hold: bool) -> Result<()> {
+        self.add_portal(name, State::Open(cursor, Tag::Counted("SELECT")), Formats(vec![binary]), hold)
+    }
+
+    fn add_portal(&mut self, name: String, state: State, formats: Formats, hold: bool) -> Result<()> {
+        if self.portals.contains_key(&name) {
+            bail!(DUPLICATE_CURSOR, "cursor \"{name}\" already exists");
+        }
+        self.portals.insert(name, Portal { state, formats, hold, number: self.portals_made });
+        self.portals_made += 1;
+        Ok(())
+    }
+
+    pub(super) fn cursor(&self, name: &str) -> Result<&Cursor> {
+        match self.portals.get(name) {
+            Some(Portal { state: State::Open(cursor, _), .. }) => Ok(cursor),
+            _ => Err(error!(INVALID_CURSOR_NAME, "cursor \"{name}\" does not exist")),
+        }
+    }
+
+    pub fn describe_portal(&self, name: &str) -> Result<(Option<Rc<[Field]>>, Formats)> {
+        let portal = self.portals.get(name).ok_or_else(|| no_such_portal(name))?;
+        let fields = match &portal.state {
+            State::Bound(prepared, _) => prepared.fields.clone(),
+            State::Open(cursor, _) => Some(cursor.fields.clone()),
+            State::Done => None,
+        };
+        Ok((fields, portal.formats.clone()))
+    }
+
+    pub fn execute(&mut self, name: &str, limit: Option<u64>, sink: &mut impl Sink) -> Result<Progress> {
+        self.guarded(|session| {
+            let _timer = session.backend.start_timer()?;
+            let portal = session.portals.get_mut(name).ok_or_else(|| no_such_portal(name))?;
+            let formats = portal.formats.clone();
+            let mut reply = match std::mem::replace(&mut portal.state, State::Done) {
+                State::Bound(prepared, arguments) => session.start_prepared(&prepared, &arguments)?,
+                State::Open(cursor, tag) => session.check_transaction_works().map(|()| Reply::Rows(cursor, tag))?,
+                State::Done => bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "portal \"{name}\" cannot be run"),
+            };
+            let progress = session.deliver(&mut reply, &formats, limit, sink)?;
+            if let (Reply::Rows(cursor, tag), Some(portal)) = (reply, session.portals.get_mut(name)) {
+                portal.state = State::Open(cursor, tag);
+            }
+            Ok(progress)
+        })
+    }
+
+    pub(super) fn run_to_completion(&mut self, statement: &Statement, sink: &mut impl Sink) -> Result<()> {
+        let mut reply = self.start(statement, &[])?;
+        let formats = match statement {
+            Statement::Fetch { cursor, .. } => self.describe_portal(cursor)?.1,
+            _ => Formats::default(),
+        };
+        if let Reply::Rows(cursor, _) = &reply {
+            sink.describe(&cursor.fields, &formats)?;
+        }
+        self.deliver(&mut reply, &formats, None, sink).map(drop)
+    }
+
+    fn deliver(
+        &mut self,
+        reply: &mut Reply,
+        formats: &Formats,
+        limit: Option<u64>,
+        sink: &mut impl Sink,
+    ) -> Result<Progress> {
+        self.deliver_notices(sink);
+        let tag = match reply {
+            Reply::Empty => None,
+            Reply::Done(tag) => Some(tag.clone()),
+            Reply::Copy(cursor, format) => Some(Tag::Counted("COPY").text(format.copy(cursor, sink)?)),
+            Reply::Rows(cursor, tag) => {
+                let rows = cursor.fetch(limit, |row| {
+                    self.backend.check_interrupted()?;
+                    sink.row(row, formats)
+                })?;
+                if limit == Some(rows) {
+                    return Ok(Progress::Suspended);
+                }
+                Some(tag.text(rows))
+            }
+        };
+        sink.complete(tag)?;
+        Ok(Progress::Complete)
+    }
+}
+
+fn no_such_portal(name: &str) -> SqlError {
+    error!(INVALID_CURSOR_NAME, "portal \"{name}\" does not exist")
+}

@@ -1,0 +1,87 @@
+//! Takes a query through the binder and the optimizer to the executor.
+
+use std::sync::Arc;
+
+use wimble_exec::{Query, Request};
+use wimble_planner::bind::{Parameters, bind};
+use wimble_planner::parse::ast;
+use wimble_planner::physical::PhysicalPlan;
+use wimble_planner::{logical, optimize};
+use wimble_sql::{Field, Result, Type, Value, bail, error};
+
+use super::rows::Cursor;
+use super::{Notice, Session, Severity};
+use crate::catalog::StatementCatalog;
+
+/// The protocol counts a row's columns in 16 bits.
+const COLUMNS_MAX: usize = i16::MAX as usize;
+
+pub(super) struct BoundQuery {
+    query: logical::Query,
+    catalog: StatementCatalog,
+    pub fields: Vec<Field>,
+    pub parameter_types: Vec<Type>,
+}
+
+pub(super) struct PlannedQuery {
+    pub plan: Arc<PhysicalPlan>,
+    catalog: StatementCatalog,
+    fields: Vec<Field>,
+}
+
+/// What to record while a query runs.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Recording {
+    pub analyze: bool,
+    pub code: bool,
+}
+
+impl Session {
+    pub(super) fn catalog(&mut self) -> StatementCatalog {
+        let repeatable = self.backend.settings.lock().reads_repeatably();
+        let transaction = self.begin_implicitly();
+        transaction.has_read = true;
+        let pins = repeatable.then(|| transaction.pins.clone());
+        let scope = self.scope();
+        StatementCatalog::new(scope.clone(), self.env_in(scope), pins)
+    }
+
+    pub(super) fn bind_query(&mut self, query: &ast::Query, parameters: Parameters) -> Result<BoundQuery> {
+        let catalog = self.catalog();
+        let bound = bind(query, &catalog, &catalog.env, parameters)?;
+        let query = bound.query;
+        if query.output.len() > COLUMNS_MAX {
+            bail!(TOO_MANY_COLUMNS, "target lists can have at most {COLUMNS_MAX} entries");
+        }
+        let fields = query.output.iter().map(|(name, id)| Field::new(name, query.columns.ty(*id).clone())).collect();
+        Ok(BoundQuery { query, catalog, fields, parameter_types: bound.parameter_types })
+    }
+
+    pub(super) fn plan(&mut self, query: &ast::Query, arguments: &[(Type, Value)]) -> Result<PlannedQuery> {
+        let BoundQuery { query, catalog, fields, .. } = self.bind_query(query, Parameters::Values(arguments))?;
+        let plan = Arc::new(optimize::plan(query, &catalog, &catalog.env)?);
+        let notice = |text| Notice { severity: Severity::Notice, report: error!(SUCCESSFUL_COMPLETION, "{text}") };
+        self.notices.extend(catalog.notices().into_iter().map(notice));
+        Ok(PlannedQuery { plan, catalog, fields })
+    }
+
+    pub(super) fn launch(&self, planned: &PlannedQuery, recording: Recording) -> Query {
+        let mode = self.backend.settings.lock().execution_mode();
+        self.engine.executor.start(Request {
+            plan: planned.plan.clone(),
+            tables: planned.catalog.tables(),
+            env: planned.catalog.env.clone(),
+            mode,
+            canceled: self.backend.canceled.clone(),
+            analyze: recording.analyze,
+            keep_code: recording.code,
+        })
+    }
+
+    pub(super) fn open_cursor(&mut self, query: &ast::Query, arguments: &[(Type, Value)]) -> Result<Cursor> {
+        let planned = self.plan(query, arguments)?;
+        let query = self.launch(&planned, Recording::default());
+        let max_rows = self.backend.settings.lock().max_rows();
+        Ok(Cursor::of_query(planned.fields, query, planned.catalog.env.clone(), max_rows))
+    }
+}

@@ -1,0 +1,114 @@
+//! Every setting. `SET`, `SHOW`, `pg_settings` and `sys.options` all read this table.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use super::Kind::{self, *};
+
+pub struct Setting {
+    pub name: &'static str,
+    pub default: &'static str,
+    pub kind: Kind,
+    /// Whether the client is told of its value, at login and whenever it changes.
+    pub reported: bool,
+    pub description: &'static str,
+}
+
+const fn setting(name: &'static str, default: &'static str, kind: Kind, description: &'static str) -> Setting {
+    Setting { name, default, kind, reported: false, description }
+}
+
+const fn only(name: &'static str, value: &'static str, kind: &'static Kind, description: &'static str) -> Setting {
+    setting(name, value, Only(kind, value), description)
+}
+
+const fn reported(mut setting: Setting) -> Setting {
+    setting.reported = true;
+    setting
+}
+
+pub const ISOLATION_LEVELS: &[&str] = &["serializable", "repeatable read", "read committed", "read uncommitted"];
+const MESSAGE_LEVELS: &[&str] =
+    &["debug5", "debug4", "debug3", "debug2", "debug1", "log", "notice", "warning", "error"];
+const COUNT: Kind = Integer(0..=i64::MAX);
+
+/// Settings that stand for an option of a file format, with that option's name.
+pub const READER_OPTIONS: [(&str, &str); 4] = [
+    ("store.json.all_text_mode", "allTextMode"),
+    ("store.json.read_numbers_as_double", "readNumbersAsDouble"),
+    ("store.json.reader.allow_nan_inf", "nanInf"),
+    ("store.json.reader.skip_invalid_records", "skipMalformedJSONRecords"),
+];
+
+#[rustfmt::skip]
+pub static SETTINGS: &[Setting] = &[
+    setting("dialect", "postgres", OneOf(&["postgres", "drill"]), "Whose meaning applies where PostgreSQL and Drill differ."),
+    setting("execution_mode", "auto", OneOf(&["auto", "interpreted", "compiled"]), "Whether pipelines are compiled to machine code."),
+
+    reported(setting("application_name", "", Text, "The name that pg_stat_activity shows.")),
+    reported(setting("client_encoding", "UTF8", Encoding, "The client's character encoding.")),
+    setting("client_min_messages", "notice", OneOf(MESSAGE_LEVELS), "The least severe messages that are sent."),
+    reported(setting("DateStyle", "ISO, MDY", DateStyle, "The format of dates.")),
+    setting("default_transaction_deferrable", "off", Bool, "Whether new transactions are deferrable."),
+    setting("default_transaction_isolation", "read committed", OneOf(ISOLATION_LEVELS), "The isolation level of new transactions."),
+    reported(setting("default_transaction_read_only", "off", Bool, "Whether new transactions are read-only.")),
+    setting("extra_float_digits", "1", Integer(1..=3), "Floats are printed in their shortest exact form."),
+    reported(setting("search_path", "\"$user\", public", Names, "The schemas in which a bare table name is looked for.")),
+    setting("statement_timeout", "0", Duration, "Cancels a statement that takes longer. 0 turns it off."),
+    reported(setting("TimeZone", "UTC", TimeZone, "The time zone in which timestamps are shown and read.")),
+    setting("transaction_deferrable", "off", Bool, "Whether this transaction is deferrable."),
+    setting("transaction_isolation", "read committed", OneOf(ISOLATION_LEVELS), "This transaction's isolation level."),
+    setting("transaction_read_only", "off", Bool, "Whether this transaction is read-only."),
+
+    // Any value of these holds, because Wimble lacks what they govern.
+    setting("check_function_bodies", "on", Bool, "No effect: functions cannot be created."),
+    setting("idle_in_transaction_session_timeout", "0", Duration, "No effect: an idle transaction holds no lock."),
+    setting("jit", "on", Bool, "No effect: see execution_mode."),
+    setting("lock_timeout", "0", Duration, "No effect: no statement waits for a lock."),
+    setting("row_security", "on", Bool, "No effect: there are no row policies."),
+    setting("synchronous_commit", "on", Text, "No effect: nothing is written."),
+
+    only("bytea_output", "hex", &Text, "The format of bytea."),
+    reported(only("IntervalStyle", "postgres", &Text, "The format of intervals.")),
+    only("lc_messages", "C", &Text, "The language of messages."),
+    only("lc_monetary", "C", &Text, "The locale of amounts of money."),
+    only("lc_numeric", "C", &Text, "The locale of numbers."),
+    only("lc_time", "C", &Text, "The locale of dates and times."),
+    reported(only("standard_conforming_strings", "on", &Bool, "A backslash in an ordinary string is itself.")),
+    only("transaction_timeout", "0", &Duration, "A transaction may last any time."),
+
+    reported(setting("in_hot_standby", "off", ReadOnly, "Whether the server is a standby.")),
+    reported(setting("integer_datetimes", "on", ReadOnly, "Whether times are integers in binary form.")),
+    reported(setting("is_superuser", "on", ReadOnly, "Whether the user is an administrator.")),
+    setting("max_identifier_length", "63", ReadOnly, "The most bytes in a name."),
+    setting("max_index_keys", "32", ReadOnly, "PostgreSQL's limit, which drivers ask for."),
+    reported(setting("server_encoding", "UTF8", ReadOnly, "The server's character encoding.")),
+    reported(setting("server_version", "18.0", ReadOnly, "The version of PostgreSQL whose SQL Wimble speaks.")),
+    setting("server_version_num", "180000", ReadOnly, "That version as a number."),
+    reported(setting("session_authorization", "", ReadOnly, "The session's user name.")),
+
+    setting("drill.exec.functions.cast_empty_string_to_null", "false", Bool, "Whether an empty string casts to NULL."),
+    setting("exec.query.max_rows", "0", COUNT, "The most rows that a query gives. 0 is no limit."),
+    setting("store.json.all_text_mode", "false", Bool, "Whether every JSON scalar is read as text."),
+    setting("store.json.read_numbers_as_double", "false", Bool, "Whether every JSON number is read as a double."),
+    setting("store.json.reader.allow_nan_inf", "true", Bool, "Whether JSON may hold NaN and Infinity."),
+    setting("store.json.reader.skip_invalid_records", "false", Bool, "Whether malformed JSON records are skipped."),
+
+    setting("exec.enable_union_type", "true", Bool, "No effect: a column may always hold several types."),
+    setting("exec.errors.verbose", "false", Bool, "No effect: errors always have their detail."),
+    setting("planner.slice_target", "100000", COUNT, "No effect: there is one node."),
+    setting("store.format", "parquet", OneOf(&["parquet", "json", "csv", "tsv", "psv"]), "No effect: nothing is written."),
+    setting("store.parquet.compression", "none", Text, "No effect: nothing is written."),
+
+    only("planner.memory.max_query_memory_per_node", "0", &COUNT, "A query may use all of --memory-limit."),
+    only("planner.width.max_per_node", "0", &COUNT, "A query may use all of --threads."),
+    only("store.parquet.reader.int96_as_timestamp", "true", &Bool, "Parquet's INT96 is read as a timestamp."),
+    only("store.table.use_schema_file", "false", &Bool, "Schema files are not read."),
+];
+
+/// Finds a setting by its name in any case.
+pub fn find(name: &str) -> Option<&'static Setting> {
+    static BY_NAME: LazyLock<HashMap<String, &Setting>> =
+        LazyLock::new(|| SETTINGS.iter().map(|setting| (setting.name.to_ascii_lowercase(), setting)).collect());
+    BY_NAME.get(name).or_else(|| BY_NAME.get(&name.to_ascii_lowercase())).copied()
+}

@@ -1,0 +1,199 @@
+//! PostgreSQL's protocol, version 3, on one connection's own thread.
+
+mod reader;
+mod startup;
+mod writer;
+
+use std::io;
+use std::net::{Shutdown, TcpStream};
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use mio::unix::SourceFd;
+use pgwire::messages::PgWireFrontendMessage as Frontend;
+use pgwire::messages::data::{NoData, ParameterDescription};
+use pgwire::messages::extendedquery::{
+    Bind, BindComplete, CloseComplete, Describe, Parse, ParseComplete, PortalSuspended, TARGET_TYPE_BYTE_PORTAL,
+    TARGET_TYPE_BYTE_STATEMENT,
+};
+use pgwire::messages::response::{ReadyForQuery, TransactionStatus};
+use pgwire::messages::startup::ParameterStatus;
+use wimble_sql::{Result, SqlError, bail, error};
+
+use self::reader::{Reader, Received};
+use self::writer::Writer;
+use crate::engine::Engine;
+use crate::session::{Argument, Backend, Formats, Interruption, Progress, Session, Sink, Status};
+
+/// How often to ask whether a running statement's client is still there.
+const HANG_UP_CHECK: Duration = Duration::from_millis(250);
+
+/// Blocks until the connection ends. Call it within a tokio runtime.
+pub fn serve(engine: Arc<Engine>, stream: TcpStream, admitted: bool) -> io::Result<()> {
+    let stream = Arc::new(stream);
+    let (mut reader, mut writer) = (Reader::new(&stream), Writer::new(&stream));
+    let ended = startup::open_session(engine, admitted, &mut reader, &mut writer).and_then(|session| {
+        let Some(session) = session else { return Ok(()) };
+        let waker = stream.clone();
+        session.backend().on_terminate(move || _ = waker.shutdown(Shutdown::Read));
+        let watcher = tokio::spawn(watch_for_hang_up(stream.clone(), session.backend().clone()));
+        let ended = Connection { session, writer: &mut writer, skipping: false }.run(&mut reader);
+        watcher.abort();
+        ended
+    });
+    if let Err(error) = ended {
+        writer.error("FATAL", &error);
+    }
+    writer.flush()
+}
+
+/// A session's thread does not read its socket while a statement runs, so it cannot see the client leave.
+async fn watch_for_hang_up(stream: Arc<TcpStream>, backend: Arc<Backend>) {
+    while !(backend.is_running() && has_hung_up(&stream).unwrap_or(false)) {
+        tokio::time::sleep(HANG_UP_CHECK).await;
+    }
+    backend.interrupt(Interruption::Terminated);
+}
+
+/// It is true even if the client's last messages are still unread.
+fn has_hung_up(stream: &TcpStream) -> io::Result<bool> {
+    let (mut poll, mut events) = (mio::Poll::new()?, mio::Events::with_capacity(1));
+    poll.registry().register(&mut SourceFd(&stream.as_raw_fd()), mio::Token(0), mio::Interest::READABLE)?;
+    poll.poll(&mut events, Some(Duration::ZERO))?;
+    Ok(events.iter().any(|event| event.is_read_closed()))
+}
+
+struct Connection<'c, 'w> {
+    session: Session,
+    writer: &'c mut Writer<'w>,
+    /// After an error in the extended protocol, messages are dropped until the next Sync.
+    skipping: bool,
+}
+
+impl Connection<'_, '_> {
+    /// An error that it returns ends the connection.
+    fn run(&mut self, reader: &mut Reader) -> Result<()> {
+        self.ready()?;
+        loop {
+            let received = reader.next();
+            self.session.backend().check_alive()?;
+            let Some(Received { message, invalid_text }) = received? else { return Ok(()) };
+            let ends_exchange = matches!(message, Frontend::Query(_) | Frontend::Sync(_));
+            match message {
+                Frontend::Terminate(_) => return Ok(()),
+                Frontend::Sync(_) => self.skipping = false,
+                _ if self.skipping => continue,
+                _ => {}
+            }
+            if let Err(error) = invalid_text.map_or_else(|| self.handle(message), Err) {
+                self.session.backend().check_alive()?;
+                self.session.abort();
+                self.session.deliver_notices(self.writer);
+                self.writer.error("ERROR", &error);
+                self.skipping = !ends_exchange;
+                if self.skipping {
+                    self.writer.send_all()?;
+                }
+            }
+            if ends_exchange {
+                self.session.sync();
+                self.ready()?;
+            }
+        }
+    }
+
+    fn handle(&mut self, message: Frontend) -> Result<()> {
+        match message {
+            Frontend::Query(query) => self.session.run(&query.query, self.writer),
+            Frontend::Parse(Parse { name, query, type_oids, .. }) => {
+                self.session.prepare(name.unwrap_or_default(), &query, &type_oids)?;
+                self.writer.put(ParseComplete::new())
+            }
+            Frontend::Bind(bind) => self.bind(bind),
+            Frontend::Describe(describe) => self.describe(describe),
+            Frontend::Execute(execute) => {
+                let limit = u64::try_from(execute.max_rows).ok().filter(|&rows| rows > 0);
+                match self.session.execute(&execute.name.unwrap_or_default(), limit, self.writer)? {
+                    Progress::Suspended => self.writer.put(PortalSuspended::new()),
+                    Progress::Complete => Ok(()),
+                }
+            }
+            Frontend::Close(close) => {
+                let name = close.name.unwrap_or_default();
+                match close.target_type {
+                    TARGET_TYPE_BYTE_STATEMENT => self.session.close_statement(&name),
+                    TARGET_TYPE_BYTE_PORTAL => self.session.close_portal(&name),
+                    other => bail!(PROTOCOL_VIOLATION, "invalid CLOSE message subtype {other}"),
+                }
+                self.writer.put(CloseComplete::new())
+            }
+            Frontend::Flush(_) => self.writer.send_all(),
+            // A client may still be sending the data of a `COPY FROM` that was refused.
+            Frontend::Sync(_) | Frontend::CopyData(_) | Frontend::CopyDone(_) | Frontend::CopyFail(_) => Ok(()),
+            _ => bail!(PROTOCOL_VIOLATION, "invalid frontend message type"),
+        }
+    }
+
+    fn bind(&mut self, bind: Bind) -> Result<()> {
+        let (given, count) = (formats(&bind.parameter_format_codes)?, bind.parameters.len());
+        if !given.fit(count) {
+            let formats = bind.parameter_format_codes.len();
+            bail!(PROTOCOL_VIOLATION, "bind message has {formats} parameter formats but {count} parameters");
+        }
+        let arguments = bind.parameters.iter().enumerate().map(|(index, bytes)| match bytes {
+            None => Argument::Null,
+            Some(bytes) if given.is_binary(index) => Argument::Binary(bytes),
+            Some(bytes) => Argument::Text(bytes),
+        });
+        self.session.bind(
+            bind.portal_name.unwrap_or_default(),
+            &bind.statement_name.unwrap_or_default(),
+            &arguments.collect::<Vec<_>>(),
+            formats(&bind.result_column_format_codes)?,
+        )?;
+        self.writer.put(BindComplete::new())
+    }
+
+    fn describe(&mut self, describe: Describe) -> Result<()> {
+        let name = describe.name.unwrap_or_default();
+        let (fields, formats) = match describe.target_type {
+            TARGET_TYPE_BYTE_STATEMENT => {
+                let prepared = self.session.prepared(&name)?;
+                self.writer
+                    .put(ParameterDescription::new(prepared.parameter_types.iter().map(|ty| ty.oid()).collect()))?;
+                (prepared.fields.clone(), Formats::default())
+            }
+            TARGET_TYPE_BYTE_PORTAL => self.session.describe_portal(&name)?,
+            other => bail!(PROTOCOL_VIOLATION, "invalid DESCRIBE message subtype {other}"),
+        };
+        match fields {
+            Some(fields) => self.writer.describe(&fields, &formats),
+            None => self.writer.put(NoData::new()),
+        }
+    }
+
+    fn ready(&mut self) -> Result<()> {
+        for (name, value) in self.session.changed_settings() {
+            self.writer.put(ParameterStatus::new(name.into(), value))?;
+        }
+        self.writer.put(ReadyForQuery::new(match self.session.status() {
+            Status::Idle => TransactionStatus::Idle,
+            Status::InTransaction => TransactionStatus::Transaction,
+            Status::Failed => TransactionStatus::Error,
+        }))?;
+        self.writer.send_all()
+    }
+}
+
+fn formats(codes: &[i16]) -> Result<Formats> {
+    let is_binary = |&code| match code {
+        0 | 1 => Ok(code == 1),
+        _ => Err(error!(INVALID_PARAMETER_VALUE, "unsupported format code: {code}")),
+    };
+    codes.iter().map(is_binary).collect::<Result<_>>().map(Formats)
+}
+
+fn lost_connection(error: io::Error) -> SqlError {
+    error!(CONNECTION_FAILURE, "lost the connection to the client: {error}")
+}

@@ -1,0 +1,95 @@
+//! The first messages of a connection, which open a session or cancel another's statement.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use pgwire::messages::response::{GssEncResponse, SslResponse};
+use pgwire::messages::startup::{Authentication, BackendKeyData, NegotiateProtocolVersion, SecretKey, Startup};
+use pgwire::messages::{PgWireFrontendMessage as Frontend, ProtocolVersion, SslNegotiationMetaMessage as Encryption};
+use wimble_sql::{Result, bail, error};
+
+use super::reader::Reader;
+use super::writer::Writer;
+use crate::engine::Engine;
+use crate::session::{Interruption, Login, Session};
+
+/// A client that connects and says nothing must not hold a thread for ever.
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Gives `None` if the client wants no session.
+pub fn open_session(
+    engine: Arc<Engine>,
+    admitted: bool,
+    reader: &mut Reader,
+    writer: &mut Writer,
+) -> Result<Option<Session>> {
+    reader.set_timeout(Some(STARTUP_TIMEOUT))?;
+    let startup = loop {
+        let Some(received) = reader.next()? else { return Ok(None) };
+        match received.message {
+            Frontend::SslNegotiation(Encryption::PostgresSsl(_)) => writer.put(SslResponse::Refuse)?,
+            Frontend::SslNegotiation(Encryption::PostgresGss(_)) => writer.put(GssEncResponse::Refuse)?,
+            Frontend::SslNegotiation(Encryption::None) => reader.context.awaiting_frontend_ssl = false,
+            // The secret is the credential: a client may close this socket before its owner can be looked up.
+            Frontend::CancelRequest(request) => {
+                let backend = engine.backends.find(request.pid);
+                if let Some(backend) = backend.filter(|backend| request.secret_key.as_i32() == Some(backend.secret)) {
+                    backend.interrupt(Interruption::Canceled);
+                }
+                return Ok(None);
+            }
+            Frontend::Startup(startup) => break startup,
+            _ => bail!(PROTOCOL_VIOLATION, "expected a startup message"),
+        }
+        writer.send_all()?;
+    };
+    reader.context.awaiting_frontend_startup = false;
+    reader.context.protocol_version = ProtocolVersion::PROTOCOL3_0;
+    reader.set_timeout(None)?;
+    if !admitted {
+        return Err(error!(INVALID_AUTHORIZATION_SPECIFICATION, "peer authentication failed")
+            .detail("Only the operating-system user who started the server may connect."));
+    }
+
+    let Startup { protocol_number_minor, mut parameters, .. } = startup;
+    let extensions: Vec<_> =
+        parameters.extract_if(.., |name, _| name.starts_with("_pq_.")).map(|(name, _)| name).collect();
+    if protocol_number_minor > 0 || !extensions.is_empty() {
+        writer.put(NegotiateProtocolVersion::new(ProtocolVersion::PROTOCOL3_0.into(), extensions))?;
+    }
+    let Some(user) = parameters.remove("user") else {
+        bail!(INVALID_AUTHORIZATION_SPECIFICATION, "no PostgreSQL user name specified in startup packet");
+    };
+    let database = parameters.remove("database").filter(|name| !name.is_empty()).unwrap_or_else(|| user.clone());
+    let mut settings = command_line_settings(&parameters.remove("options").unwrap_or_default())?;
+    settings.extend(parameters);
+
+    let session = Session::open(engine, Login { user, database, settings })?;
+    writer.put(Authentication::Ok)?;
+    writer.put(BackendKeyData::new(session.backend().pid, SecretKey::I32(session.backend().secret)))?;
+    Ok(Some(session))
+}
+
+/// Reads `-c name=value` and `--name=value`, as `PGOPTIONS` holds them. A backslash escapes a space.
+fn command_line_settings(options: &str) -> Result<Vec<(String, String)>> {
+    let mut words = vec![String::new()];
+    let mut characters = options.chars();
+    while let Some(character) = characters.next() {
+        let word = words.last_mut().expect("there is a word");
+        match character {
+            '\\' => word.extend(characters.next()),
+            _ if character.is_whitespace() => words.push(String::new()),
+            _ => word.push(character),
+        }
+    }
+    let mut words = words.iter().map(String::as_str).filter(|word| !word.is_empty());
+    let mut settings = Vec::new();
+    while let Some(word) = words.next() {
+        let assignment = if word == "-c" { words.next() } else { word.strip_prefix("--").or(word.strip_prefix("-c")) };
+        let Some((name, value)) = assignment.and_then(|assignment| assignment.split_once('=')) else {
+            bail!(SYNTAX_ERROR, "invalid command-line argument for server process: {word}");
+        };
+        settings.push((name.replace('-', "_"), value.into()));
+    }
+    Ok(settings)
+}

@@ -1,0 +1,6 @@
+//! End-to-end tests. Each starts a server in this process and talks to it over the wire.
+
+mod messages;
+mod protocol;
+mod psql;
+mod sql;
