@@ -18,7 +18,6 @@ pub struct ChunkBuilder {
     is_decimal: bool,
 }
 
-/// A NULL row repeats some other row's integer or code, so that it does not widen the range.
 enum Values {
     Int(Vec<i64>),
     Float(Vec<f64>),
@@ -58,7 +57,7 @@ impl ChunkBuilder {
     pub fn push_null(&mut self) {
         self.nulls.append_null();
         match &mut self.values {
-            Values::Int(values) => values.push(values.last().copied().unwrap_or(0)),
+            Values::Int(values) => values.push(0),
             Values::Float(values) => values.push(0.0),
             Values::Wide(values) => values.push(0),
             Values::Coded(codes, _) => codes.push(0),

@@ -13,6 +13,9 @@ use arrow::array::{Array, BinaryViewArray};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use wimble_sql::{Class, Datum, Type};
 
+use crate::builder::ChunkBuilder;
+use crate::strings::pick;
+
 #[derive(Clone, Debug)]
 pub struct Chunk {
     pub rows: usize,
@@ -68,6 +71,7 @@ macro_rules! with_packed {
         }
     };
 }
+pub(crate) use with_packed;
 
 impl Packed {
     /// Maps each item to a number that is at most `max`.
@@ -92,6 +96,17 @@ impl Packed {
     }
 }
 
+macro_rules! packed_from_vec {
+    ($($variant:ident $number:ty),*) => {$(
+        impl From<Vec<$number>> for Packed {
+            fn from(numbers: Vec<$number>) -> Self {
+                Packed::$variant(numbers.into())
+            }
+        }
+    )*};
+}
+packed_from_vec!(U8 u8, U16 u16, U32 u32, U64 u64);
+
 impl Dictionary {
     /// A dictionary this small is always worth having.
     pub(crate) const SMALL: usize = 256;
@@ -102,20 +117,56 @@ impl Dictionary {
     }
 }
 
+impl Data {
+    pub(crate) fn from_ints<T: Copy + Ord + Into<i64>>(values: &[T]) -> Self {
+        let sorted = values.is_sorted();
+        let (min, max) = range(values);
+        let offsets = Packed::pack(max.abs_diff(min), values, |value| value.into().wrapping_sub(min) as u64);
+        Data::Int { min, max, sorted, offsets }
+    }
+
+    /// Gives each valid row the next value, and each NULL row a harmless one.
+    pub(crate) fn spread(self, nulls: &NullBuffer) -> Self {
+        let spread_packed = |packed| with_packed!(packed, values => Packed::from(spread(&values, nulls)));
+        match self {
+            Data::Int { min, max, offsets, .. } => {
+                Data::Int { min, max, sorted: false, offsets: spread_packed(offsets) }
+            }
+            Data::Float(values) => Data::Float(spread(&values, nulls).into()),
+            Data::Wide(values) => Data::Wide(spread(&values, nulls).into()),
+            Data::Dictionary { codes, dictionary } => Data::Dictionary { codes: spread_packed(codes), dictionary },
+            Data::Strings(strings) => {
+                let mut indexes = 0..;
+                Data::Strings(pick(&strings, nulls.iter().map(|valid| if valid { indexes.next() } else { None })))
+            }
+        }
+    }
+}
+
 impl Chunk {
     /// Narrows integers. What a NULL row holds is ignored.
     pub fn from_ints<T: Copy + Ord + Into<i64>>(values: &[T], nulls: Option<NullBuffer>) -> Self {
-        let rows = values.len();
-        let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) else {
-            let (min, max) = range(values.iter().copied());
-            let offsets = Packed::pack(max.abs_diff(min), values, |value| value.into().wrapping_sub(min) as u64);
-            return Self { rows, nulls: None, data: Data::Int { min, max, sorted: values.is_sorted(), offsets } };
+        let nulls = nulls.filter(|nulls| nulls.null_count() > 0);
+        let data = match &nulls {
+            None => Data::from_ints(values),
+            Some(nulls) => Data::from_ints(&Vec::from_iter(nulls.valid_indices().map(|row| values[row]))).spread(nulls),
         };
-        let (min, max) = range(nulls.valid_indices().map(|row| values[row]));
-        let mut offsets = vec![0; rows];
-        nulls.valid_indices().for_each(|row| offsets[row] = values[row].into().wrapping_sub(min) as u64);
-        let offsets = Packed::pack(max.abs_diff(min), &offsets, |offset| offset);
-        Self { rows, nulls: Some(nulls), data: Data::Int { min, max, sorted: false, offsets } }
+        Self { rows: values.len(), nulls, data }
+    }
+
+    /// The same value, or NULL, in every row.
+    pub fn constant(ty: &Type, value: Datum, rows: usize) -> Self {
+        let mut builder = ChunkBuilder::new(ty);
+        builder.push(value);
+        let zeros = || Packed::U8(vec![0; rows].into());
+        let data = match builder.finish().data {
+            Data::Int { min, max, sorted, .. } => Data::Int { min, max, sorted, offsets: zeros() },
+            Data::Float(values) => Data::Float(vec![values[0]; rows].into()),
+            Data::Wide(values) => Data::Wide(vec![values[0]; rows].into()),
+            Data::Dictionary { dictionary, .. } => Data::Dictionary { codes: zeros(), dictionary },
+            Data::Strings(_) => unreachable!("one string makes a dictionary"),
+        };
+        Self { rows, nulls: value.is_null().then(|| NullBuffer::new_null(rows)), data }
     }
 
     #[inline]
@@ -165,9 +216,25 @@ impl Chunk {
 }
 
 /// The least and the greatest value, or zeros if there is none.
-#[inline]
-fn range<T: Copy + Ord + Into<i64>>(mut values: impl Iterator<Item = T>) -> (i64, i64) {
-    let Some(first) = values.next() else { return (0, 0) };
-    let (min, max) = values.fold((first, first), |(min, max), value| (min.min(value), max.max(value)));
+fn range<T: Copy + Ord + Into<i64>>(values: &[T]) -> (i64, i64) {
+    let Some(&first) = values.first() else { return (0, 0) };
+    let (min, max) = values.iter().fold((first, first), |(min, max), &value| (min.min(value), max.max(value)));
     (min.into(), max.into())
+}
+
+/// Gives each valid row the next value, and each NULL row a zero.
+fn spread<T: Copy + Default>(mut values: &[T], nulls: &NullBuffer) -> Vec<T> {
+    let mut rows = vec![T::default(); nulls.len()];
+    for (rows, mut valid) in rows.chunks_mut(64).zip(nulls.inner().bit_chunks().iter_padded()) {
+        let block = values.split_off(..valid.count_ones() as usize).expect("a value for each valid row");
+        if block.len() == rows.len() {
+            rows.copy_from_slice(block);
+            continue;
+        }
+        for &value in block {
+            rows[valid.trailing_zeros() as usize] = value;
+            valid &= valid - 1;
+        }
+    }
+    rows
 }

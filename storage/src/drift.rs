@@ -81,3 +81,15 @@ fn merge_numbers(left: &Type, right: &Type) -> Type {
             .map_or(Numeric, |(whole, scale)| Decimal { precision: whole + scale, scale }),
     }
 }
+
+/// The type that a table shows: whatever never held a value is text.
+pub fn settle(ty: &Type) -> Type {
+    match ty {
+        Type::Unknown => Type::Text,
+        Type::Array(item) => Type::array(settle(item)),
+        Type::Struct(fields) => {
+            Type::Struct(fields.iter().map(|field| Field::new(&field.name, settle(&field.ty))).collect())
+        }
+        other => other.clone(),
+    }
+}

@@ -1,7 +1,10 @@
 //! Storage plugins, file formats, schema discovery, statistics and the column cache.
 
 pub mod builder;
+mod cache;
 pub mod chunk;
+mod dictionary;
+mod distinct;
 pub mod drift;
 pub mod files;
 pub mod formats;
@@ -13,3 +16,4 @@ pub mod rows;
 pub mod store;
 mod strings;
 pub mod table;
+mod varint;

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use foldhash::quality::FixedState;
 use parking_lot::Mutex;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use crate::chunk::Chunk;
@@ -62,8 +62,17 @@ impl<'a> Opening<'a> {
 
     /// What [`Self::remember`] saved for this version of the file, these options and this layout of `T`.
     pub fn recall<T: DeserializeOwned>(&self, layout: u32) -> Option<T> {
+        self.note().filter(|note| note.layout == layout).map(|note| note.content)
+    }
+
+    /// Whether an earlier pass over this version left a note.
+    pub(crate) fn is_remembered(&self) -> bool {
+        self.note::<IgnoredAny>().is_some()
+    }
+
+    fn note<T: DeserializeOwned>(&self) -> Option<Note<T>> {
         let note: Note<T> = serde_json::from_slice(&fs::read(self.note_path()?).ok()?).ok()?;
-        (note.layout == layout && note.subject == self.subject()).then_some(note.content)
+        (note.subject == self.subject()).then_some(note)
     }
 
     /// Saves what a full pass learned. Change `layout` whenever `T` or its meaning changes.

@@ -120,3 +120,7 @@ impl Seek for Stream {
         Ok(self.position)
     }
 }
+
+pub(crate) fn outside(path: &str) -> SqlError {
+    error!(INSUFFICIENT_PRIVILEGE, "path \"{path}\" leads outside the workspace")
+}

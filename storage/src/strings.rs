@@ -1,6 +1,6 @@
 //! Runs of strings as Arrow views over one data buffer, and a set that numbers distinct ones.
 //!
-//! Invariant, on which the one `unsafe` call rests: every view in a [`Strings`] was made by [`view`] from bytes
+//! Invariant, on which the `unsafe` calls rest: every view in a [`Strings`] was made by [`view`] from bytes
 //! that lie at the offset it names in that run's data.
 
 use std::hash::BuildHasher;
@@ -13,7 +13,7 @@ use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
 /// A string this short lies within its view.
-pub const INLINE_BYTES_MAX: usize = 12;
+const INLINE_BYTES_MAX: usize = 12;
 
 #[derive(Default)]
 pub struct Strings {
@@ -40,6 +40,27 @@ fn view(value: &[u8], offset: usize) -> u128 {
     body << 32 | len as u128
 }
 
+#[inline]
+fn is_inline(view: u128) -> bool {
+    view as u32 as usize <= INLINE_BYTES_MAX
+}
+
+/// Takes a string that follows its length as a little-endian `u32`.
+#[inline]
+pub fn split_prefixed<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let (len, rest) = bytes.split_first_chunk()?;
+    *bytes = rest;
+    bytes.split_off(..u32::from_le_bytes(*len) as usize)
+}
+
+/// The strings at these indexes, or an empty one for `None`. The data is shared.
+#[allow(unsafe_code)]
+pub fn pick(strings: &BinaryViewArray, indexes: impl Iterator<Item = Option<usize>>) -> BinaryViewArray {
+    let views: Vec<u128> = indexes.map(|index| index.map_or(0, |index| strings.views()[index])).collect();
+    // SAFETY: each view is empty or one of an array with these same buffers.
+    unsafe { BinaryViewArray::new_unchecked(views.into(), strings.data_buffers().to_vec().into(), None) }
+}
+
 impl Strings {
     pub fn with_capacity(strings: usize, bytes: usize) -> Self {
         Self { views: Vec::with_capacity(strings), data: Vec::with_capacity(bytes) }
@@ -55,6 +76,39 @@ impl Strings {
         if value.len() > INLINE_BYTES_MAX {
             self.data.extend_from_slice(value);
         }
+    }
+
+    /// Appends strings that each follow their length as a little-endian `u32`, with one copy for them all.
+    /// Gives `None` if the bytes end too soon or the data would pass 4 GiB.
+    pub fn push_prefixed(&mut self, bytes: &[u8], count: usize) -> Option<()> {
+        u32::try_from(self.data.len() + bytes.len()).ok()?;
+        let start = self.data.len();
+        self.data.extend_from_slice(bytes);
+        let mut rest = bytes;
+        for _ in 0..count {
+            let value = split_prefixed(&mut rest)?;
+            self.views.push(view(value, start + bytes.len() - rest.len() - value.len()));
+        }
+        Some(())
+    }
+
+    /// Appends again the string at an index, without copying its bytes.
+    #[inline]
+    pub fn repeat(&mut self, index: usize) {
+        self.views.push(self.views[index]);
+    }
+
+    pub fn remove_first(&mut self, count: usize) {
+        self.views.drain(..count);
+    }
+
+    /// Gives `None` if the data would pass 4 GiB.
+    pub fn append(&mut self, other: Self) -> Option<()> {
+        u32::try_from(self.data.len() + other.data.len()).ok()?;
+        let shift = (self.data.len() as u128) << 96;
+        self.data.extend_from_slice(&other.data);
+        self.views.extend(other.views.iter().map(|&view| if is_inline(view) { view } else { view + shift }));
+        Some(())
     }
 
     /// Where a string that is not short lies in the data.
@@ -73,6 +127,9 @@ impl Strings {
     #[allow(unsafe_code)]
     pub fn finish(mut self) -> BinaryViewArray {
         self.views.shrink_to_fit();
+        if self.views.iter().all(|&view| is_inline(view)) {
+            self.data.clear();
+        }
         self.data.shrink_to_fit();
         // SAFETY: by the module's invariant, each view is well formed and lies within buffer 0.
         unsafe { BinaryViewArray::new_unchecked(self.views.into(), vec![Buffer::from_vec(self.data)].into(), None) }
@@ -96,7 +153,7 @@ impl Interner {
     pub fn intern(&mut self, value: &[u8]) -> u32 {
         let Self { strings, codes, hasher } = self;
         let hash_of = |code: &u32| match strings.views[*code as usize] {
-            short if short as u32 as usize <= INLINE_BYTES_MAX => hasher.hash_one(short),
+            short if is_inline(short) => hasher.hash_one(short),
             long => hasher.hash_one(&strings.data[Strings::range(long)]),
         };
         let wanted = view(value, 0);

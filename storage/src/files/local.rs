@@ -12,7 +12,7 @@ use std::{fs, io};
 
 use wimble_sql::{Result, SqlError, SqlState, error};
 
-use crate::store::{Metadata, Store, Version};
+use crate::store::{Metadata, Store, Version, outside};
 
 /// The kernel stamps files from a clock that ticks at least every 10 ms.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
@@ -73,7 +73,7 @@ impl Store for LocalStore {
         let metadata = match self.resolve(path) {
             Ok(Some(metadata)) if metadata.is_dir() || metadata.is_file() => metadata,
             Ok(Some(_)) => return Ok(None),
-            Ok(None) => return Err(error!(INSUFFICIENT_PRIVILEGE, "path \"{path}\" leads outside the workspace")),
+            Ok(None) => return Err(outside(path)),
             Err(error) if matches!(error.kind(), NotFound | NotADirectory | InvalidFilename | InvalidInput) => {
                 return Ok(None);
             }

@@ -1,35 +1,87 @@
 //! The plugin whose tables are files, folders and globs.
+//!
+//! Opening a table lists its files ([`listing`]), derives columns from their paths ([`layout`]), opens those that the
+//! statement may need ([`open`]) and merges their fields ([`table`]). Only the listing is done anew each time.
 
+mod layout;
+mod listing;
 pub mod local;
+mod open;
+mod pin;
+mod statistics;
+mod table;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use wimble_sql::{Result, SqlError};
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+use wimble_sql::{Result, SqlState, error};
 
-use crate::memory::Budget;
+use self::table::{Definition, FileTable};
+use crate::cache::{self, Cache};
+use crate::memory::{Budget, Evict};
 use crate::plugin::{Plugin, Request, Source};
 use crate::store::{Metadata, Store};
 
+/// Tables whose merged fields and statistics are kept. Each set of files that a filter leaves counts as one.
+const TABLES_MAX: usize = 512;
+
 /// What all workspaces of a process share.
 pub struct Storage {
-    pub budget: Arc<Budget>,
-    pub state_dir: Option<PathBuf>,
+    budget: Arc<Budget>,
+    state_dir: Option<PathBuf>,
+    cache: Arc<Cache>,
+    /// Each with the time it was last opened.
+    tables: Mutex<HashMap<Definition, (u64, Arc<FileTable>)>>,
+    /// A lock for each table that is being opened, by its first file.
+    opening: Mutex<HashMap<Arc<str>, Arc<Mutex<()>>>>,
 }
 
 impl Storage {
     /// With no state folder, nothing that is learned about files outlives the process.
     pub fn new(budget: Arc<Budget>, state_dir: Option<PathBuf>) -> Arc<Self> {
-        Arc::new(Self { budget, state_dir })
+        let cache = Cache::new(budget.clone());
+        let storage = Arc::new(Self { budget, state_dir, cache, tables: Mutex::default(), opening: Mutex::default() });
+        storage.budget.add_cache(Arc::<Self>::downgrade(&storage));
+        storage
     }
 
     pub fn workspace(self: &Arc<Self>, root: &Path) -> Result<Arc<Workspace>> {
-        Ok(Arc::new(Workspace { store: Arc::new(local::LocalStore::new(root)?) }))
+        Ok(Arc::new(Workspace { storage: self.clone(), store: Arc::new(local::LocalStore::new(root)?) }))
+    }
+
+    fn table(&self, definition: Definition, build: impl FnOnce() -> FileTable) -> Arc<FileTable> {
+        let now = cache::tick();
+        if let Some((last_used, table)) = self.tables.lock().get_mut(&definition) {
+            *last_used = now;
+            return table.clone();
+        }
+        let table = Arc::new(build());
+        let mut tables = self.tables.lock();
+        if tables.len() >= TABLES_MAX {
+            let oldest = tables.values().map(|(last_used, _)| *last_used).min();
+            tables.retain(|_, (last_used, _)| Some(*last_used) != oldest);
+        }
+        tables.insert(definition, (now, table.clone()));
+        table
+    }
+}
+
+/// Runs only when dropping chunks was not enough.
+impl Evict for Storage {
+    fn evict(&self, enough: &dyn Fn() -> bool) {
+        if !enough() {
+            self.tables.lock().retain(|_, (_, table)| Arc::strong_count(table) > 1);
+            self.cache.drop_unused_files();
+        }
     }
 }
 
 /// A folder whose files are tables, by bare name, path or glob. Nothing leads out of it.
 pub struct Workspace {
+    storage: Arc<Storage>,
     store: Arc<dyn Store>,
 }
 
@@ -43,22 +95,41 @@ pub struct Entry {
 
 impl Workspace {
     /// What a folder holds, in order of name, or `None` if there is no such folder. The root's path is empty.
+    /// It leaves out what tables do: names that start with `_` or `.`, and links that lead outside.
     pub fn entries(&self, folder: &str) -> Result<Option<Vec<Entry>>> {
-        Err(SqlError::unsupported(format_args!("listing {}/{folder}", self.store.location())))
+        let folder = listing::normalize(&*self.store, folder)?;
+        if !self.store.metadata(&folder)?.is_some_and(|metadata| metadata.is_folder) {
+            return Ok(None);
+        }
+        let mut entries = Vec::new();
+        for name in listing::visible_names(&*self.store, &folder)? {
+            let path = listing::join(&folder, &name);
+            match self.store.metadata(&path) {
+                Ok(metadata) => entries.extend(metadata.map(|metadata| Entry { name, path, metadata })),
+                Err(error) if error.state == SqlState::INSUFFICIENT_PRIVILEGE => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(Some(entries))
     }
 
     /// The values of a table's `dir0`, in order.
     pub fn subfolders(&self, table: &str) -> Result<Vec<String>> {
-        Err(SqlError::unsupported(format_args!("listing {table}")))
+        let entries =
+            self.entries(table)?.ok_or_else(|| error!(UNDEFINED_TABLE, "folder \"{table}\" does not exist"))?;
+        Ok(entries.into_iter().filter(|entry| entry.metadata.is_folder).map(|entry| entry.name).collect())
     }
 }
 
 impl Plugin for Workspace {
     fn tables(&self) -> Result<Vec<String>> {
-        Ok(Vec::new())
+        let entries = self.entries("")?.unwrap_or_default();
+        let names = entries.iter().filter_map(|entry| listing::bare_name(&entry.name, entry.metadata.is_folder));
+        Ok(names.collect::<BTreeSet<_>>().into_iter().map(String::from).collect())
     }
 
-    fn open(&self, _name: &str, _request: &Request) -> Result<Option<Arc<dyn Source>>> {
-        Ok(None)
+    fn open(&self, name: &str, request: &Request) -> Result<Option<Arc<dyn Source>>> {
+        let Some(listing) = listing::find(&self.store, name)? else { return Ok(None) };
+        Ok(Some(open::table(&self.storage, name, listing, request)?))
     }
 }

@@ -1,15 +1,38 @@
 //! File formats. A [`Format`] opens one version of one file, and the [`FileReader`] that it gives reads columns.
 
+mod arrow;
+mod parquet;
+
 use wimble_sql::{Field, Result, Type, Value};
 
 use crate::chunk::Chunk;
 pub use crate::opening::Opening;
 
 /// Each format's name in the `type` option, and its extensions.
-pub(crate) const FORMATS: &[(&str, &[&str], &dyn Format)] = &[];
+pub(crate) const FORMATS: &[(&str, &[&str], &dyn Format)] = &[
+    ("parquet", &["parquet", "parq", "pq"], &parquet::Parquet),
+    ("avro", &["avro"], &arrow::Avro),
+    ("arrow", &["arrow", "arrows", "feather", "ipc"], &arrow::Ipc),
+];
 
 /// Extensions that may follow a format's own. The format unpacks the file.
 pub const COMPRESSION_EXTENSIONS: &[&str] = &["gz", "zst", "bz2", "zip"];
+
+/// Splits a file's name into its stem and its format's extension, leaving out that of any compression.
+pub fn split_extension(name: &str) -> (&str, &str) {
+    match name.rsplit_once('.') {
+        Some((rest, last)) if COMPRESSION_EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(last)) => {
+            rest.rsplit_once('.').unwrap_or((rest, last))
+        }
+        parts => parts.unwrap_or((name, "")),
+    }
+}
+
+/// The place in [`FORMATS`] of the format that a file's name calls for.
+pub(crate) fn by_extension(name: &str) -> Option<usize> {
+    let (_, extension) = split_extension(name);
+    FORMATS.iter().position(|(_, known, _)| known.iter().any(|known| known.eq_ignore_ascii_case(extension)))
+}
 
 pub trait Format: Sync {
     /// The names of its options, apart from `type` and `schema`.

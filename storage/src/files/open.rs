@@ -1,0 +1,192 @@
+//! Opens the files of a listing that a statement may need, from the cache where they are there.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use wimble_sql::{Field, Result, Value, error};
+
+use super::Storage;
+use super::layout::{Layout, PathColumn, split_folder};
+use super::listing::Listing;
+use super::table::{Definition, FileTable};
+use crate::cache::{CachedFile, Content, FileKey};
+use crate::formats::{self, FORMATS, Format, Opening};
+use crate::options::{Hints, Options};
+use crate::plugin::Request;
+use crate::store::File;
+
+/// With more text than this never read, a preview looks only at the start of it.
+const PREVIEW_UNREAD_BYTES: u64 = 1_000_000_000;
+
+const PREVIEW_NOTICE: &str = "this preview shows only the columns and types of the rows read so far";
+
+/// A file, and how to read it.
+struct Candidate {
+    file: File,
+    format: &'static dyn Format,
+    key: FileKey,
+}
+
+struct Opener<'a> {
+    storage: &'a Storage,
+    hints: &'a Hints,
+}
+
+pub fn table(storage: &Storage, name: &str, listing: Listing, request: &Request) -> Result<Arc<FileTable>> {
+    let (candidates, mut notices) = choose_formats(name, listing.files, &request.options)?;
+    let mut layout = Layout::new(&listing.root, &Vec::from_iter(candidates.iter().map(|candidate| &candidate.file)));
+    let opener = Opener { storage, hints: &request.hints };
+    let (files, is_preview) = loop {
+        let needed = prune(&candidates, &layout, request);
+        let (files, is_preview) = opener.open_all(&needed)?;
+        // A stored column may have the name of one that files were just pruned by. If so, prune again without it.
+        let is_stored = |name: &str| {
+            let stored = files.iter().flat_map(|file| file.reader.fields());
+            stored.chain(&request.options.schema).any(|field| field.name.eq_ignore_ascii_case(name))
+        };
+        let before = layout.columns.len();
+        layout.columns.retain(|column| column.overrides_stored() || !is_stored(&column.field.name));
+        if layout.columns.len() == before || needed.len() == candidates.len() {
+            break (files, is_preview);
+        }
+    };
+    notices.extend(is_preview.then(|| PREVIEW_NOTICE.to_string()));
+    let file_ids = files.iter().map(|file| file.id).collect();
+    let definition = Definition { file_ids, layout, declared: request.options.schema.clone(), notices };
+    let build = || FileTable::new(&definition, files, storage.budget.clone());
+    Ok(if is_preview { Arc::new(build()) } else { storage.table(definition.clone(), build) })
+}
+
+/// Files of no known format are left out with a notice, unless there are no others.
+fn choose_formats(name: &str, files: Vec<File>, options: &Options) -> Result<(Vec<Candidate>, Vec<String>)> {
+    let known_formats = || Vec::from_iter(FORMATS.iter().map(|(name, ..)| *name)).join(", ");
+    let by_name = |wanted: &str| {
+        let format = FORMATS.iter().position(|(name, ..)| name.eq_ignore_ascii_case(wanted));
+        format.ok_or_else(|| {
+            error!(INVALID_PARAMETER_VALUE, "format \"{wanted}\" not recognized")
+                .hint(format!("The formats are {}.", known_formats()))
+        })
+    };
+    let named_format = options.get("type").map(by_name).transpose()?;
+    let Some(workspace) = files.first().map(|file| Arc::<str>::from(file.store.location())) else {
+        return Ok((Vec::new(), Vec::new()));
+    };
+    let mut format_options = vec![None; FORMATS.len()];
+    let (mut candidates, mut skipped) = (Vec::new(), Vec::new());
+    for file in files {
+        let Some(at) = named_format.or_else(|| formats::by_extension(split_folder(&file.path).1)) else {
+            skipped.push(file.path);
+            continue;
+        };
+        let format = FORMATS[at].2;
+        let options = match &mut format_options[at] {
+            Some(options) => options,
+            unset => unset.insert(Arc::new(options.restricted_to(format.options())?)),
+        };
+        let key = FileKey { workspace: workspace.clone(), path: file.path.clone(), options: options.clone() };
+        candidates.push(Candidate { file, format, key });
+    }
+    let notice = match skipped.as_slice() {
+        [] => None,
+        [first, ..] if candidates.is_empty() => {
+            return Err(error!(WRONG_OBJECT_TYPE, "cannot tell the format of file \"{first}\" from its name").hint(
+                format!("Name it, as in table(\"{name}\"(type => 'text')). The formats are {}.", known_formats()),
+            ));
+        }
+        [only] => Some(format!("skipped file \"{only}\", whose format is not known")),
+        [first, rest @ ..] => {
+            Some(format!("skipped file \"{first}\" and {} more whose format is not known", rest.len()))
+        }
+    };
+    Ok((candidates, Vec::from_iter(notice)))
+}
+
+/// If the filter rejects every file, the first is kept so that the table has columns.
+fn prune<'a>(candidates: &'a [Candidate], layout: &Layout, request: &Request) -> Vec<&'a Candidate> {
+    let is_mentioned = |column: &&PathColumn| request.hints.mentions(&column.field.name);
+    let columns: Vec<&PathColumn> = layout.columns.iter().filter(is_mentioned).collect();
+    let Some(filter) = request.filter.filter(|_| candidates.len() > 1 && !columns.is_empty()) else {
+        return candidates.iter().collect();
+    };
+    let fields: Vec<Field> = columns.iter().map(|column| column.field.clone()).collect();
+    let row = |candidate: &Candidate| columns.iter().map(|column| layout.value(column, &candidate.file)).collect();
+    let rows: Vec<Vec<Value>> = candidates.iter().map(row).collect();
+    let needed =
+        candidates.iter().zip(filter(&fields, &rows)).filter_map(|(candidate, keep)| keep.then_some(candidate));
+    let needed: Vec<_> = needed.collect();
+    if needed.is_empty() { vec![&candidates[0]] } else { needed }
+}
+
+impl Opener<'_> {
+    /// Also says whether some rows were left unread, for a preview.
+    fn open_all(&self, candidates: &[&Candidate]) -> Result<(Vec<Arc<CachedFile>>, bool)> {
+        if let Some(files) = candidates.iter().map(|candidate| self.cached(candidate, None)).collect() {
+            return Ok((files, false));
+        }
+        if let Some(rows) = self.hints.preview_rows
+            && let Some(unread) = self.too_much_unread(candidates)
+        {
+            return self.preview(candidates, &unread, rows);
+        }
+        // Statements that arrive together wait here for the first one's pass, rather than each make their own.
+        let first = &candidates[0].file.path;
+        let turn = self.storage.opening.lock().entry(first.clone()).or_default().clone();
+        let _turn = turn.lock();
+        let files = candidates.par_iter().map(|candidate| self.open(candidate, None)).collect::<Result<_>>();
+        self.storage.opening.lock().remove(first);
+        Ok((files?, false))
+    }
+
+    /// Which files were never read, if together they are too much to read for a preview.
+    fn too_much_unread(&self, candidates: &[&Candidate]) -> Option<Vec<bool>> {
+        let is_unread = |candidate: &&Candidate| {
+            candidate.format.needs_pass()
+                && self.cached(candidate, None).is_none()
+                && !self.opening(candidate).is_remembered()
+        };
+        let unread: Vec<bool> = candidates.iter().map(is_unread).collect();
+        let sizes = candidates.iter().zip(&unread).filter(|(_, unread)| **unread).map(|(each, _)| each.file.size());
+        (sizes.sum::<u64>() > PREVIEW_UNREAD_BYTES).then_some(unread)
+    }
+
+    fn preview(&self, candidates: &[&Candidate], unread: &[bool], rows: usize) -> Result<(Vec<Arc<CachedFile>>, bool)> {
+        let mut lacking = rows.max(1);
+        let mut files = Vec::new();
+        for (candidate, &unread) in candidates.iter().zip(unread) {
+            if !unread || lacking > 0 {
+                let file = self.open(candidate, unread.then_some(lacking))?;
+                lacking = lacking.saturating_sub(file.reader.split_rows().iter().sum());
+                files.push(file);
+            }
+        }
+        let is_preview = files.len() < candidates.len() || files.iter().any(|file| file.reader.is_partial());
+        Ok((files, is_preview))
+    }
+
+    fn cached(&self, candidate: &Candidate, preview_rows: Option<usize>) -> Option<Arc<CachedFile>> {
+        let cached = self.storage.cache.get(&candidate.key, &candidate.file)?;
+        let has_enough = |wanted| cached.reader.split_rows().iter().sum::<usize>() >= wanted;
+        (!cached.reader.is_partial() || preview_rows.is_some_and(has_enough)).then_some(cached)
+    }
+
+    fn opening<'a>(&'a self, candidate: &'a Candidate) -> Opening<'a> {
+        let Storage { budget, state_dir, .. } = self.storage;
+        Opening::new(&candidate.file, &candidate.key.options, self.hints, budget, state_dir.as_deref())
+    }
+
+    fn open(&self, candidate: &Candidate, preview_rows: Option<usize>) -> Result<Arc<CachedFile>> {
+        if let Some(cached) = self.cached(candidate, preview_rows) {
+            return Ok(cached);
+        }
+        let mut opening = self.opening(candidate);
+        opening.preview_rows = preview_rows;
+        let reader = candidate.format.open(&opening)?;
+        let cached = self.storage.cache.insert(candidate.key.clone(), candidate.file.clone(), reader);
+        for (split, column, chunk, memory) in opening.kept.into_inner() {
+            if cached.reader.split_rows().get(split) == Some(&chunk.rows) {
+                cached.column(&Content::Stored(column)).put(split, Arc::new(chunk), memory, None);
+            }
+        }
+        Ok(cached)
+    }
+}

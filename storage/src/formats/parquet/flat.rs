@@ -1,0 +1,198 @@
+//! Decodes plain and dictionary pages straight into a chunk's narrow forms.
+//!
+//! A dictionary of numbers is narrowed first, so that each code turns into its final offset in one step.
+//! Each function gives `None` for what it cannot decode, damage included.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, BinaryViewArray};
+use arrow::datatypes::{DataType, TimeUnit};
+use parquet::basic::Type as Physical;
+use parquet::schema::types::ColumnDescriptor;
+use wimble_sql::Type;
+
+use super::pages::{Pages, Values};
+use crate::builder::ChunkBuilder;
+use crate::chunk::{Chunk, Data, Dictionary, Packed, with_packed};
+use crate::strings::{Interner, Strings, split_prefixed};
+
+/// Plain strings get a dictionary if so many of the first ones have only a small one's worth of distinct values.
+const PROBED_STRINGS: usize = 4 * Dictionary::SMALL;
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    /// A decimal has `digits`.
+    Int {
+        width: Width,
+        digits: Option<u8>,
+    },
+    Float,
+    Double,
+    Text,
+    Bytes,
+}
+
+#[derive(Clone, Copy)]
+pub enum Width {
+    Int32,
+    Int64,
+    BigEndian(usize),
+}
+
+impl Kind {
+    /// `None` if the leaf is in a list, or its values need converting to be those of the type.
+    pub fn of(leaf: &ColumnDescriptor, data_type: &DataType, ty: &Type) -> Option<Self> {
+        use DataType::*;
+        let width = match leaf.physical_type() {
+            Physical::INT32 => Some(Width::Int32),
+            Physical::INT64 => Some(Width::Int64),
+            Physical::FIXED_LEN_BYTE_ARRAY => {
+                Some(leaf.type_length() as usize).filter(|len| (1..=16).contains(len)).map(Width::BigEndian)
+            }
+            _ => None,
+        };
+        Some(match (data_type, ty) {
+            _ if leaf.max_rep_level() > 0 => return None,
+            (Int16 | Int32 | Int64 | Int8 | Date32, _) => Kind::Int { width: width?, digits: None },
+            (Time64(TimeUnit::Microsecond) | Timestamp(TimeUnit::Microsecond, _), _) => {
+                Kind::Int { width: width?, digits: None }
+            }
+            (Decimal32(..) | Decimal64(..) | Decimal128(..), &Type::Decimal { precision, .. }) => {
+                Kind::Int { width: width?, digits: Some(precision) }
+            }
+            (Float32, _) => Kind::Float,
+            (Float64, _) => Kind::Double,
+            (Utf8View, Type::Text) => Kind::Text,
+            (BinaryView, _) => Kind::Bytes,
+            _ => return None,
+        })
+    }
+}
+
+pub fn decode(pages: Pages, kind: Kind) -> Option<Chunk> {
+    let data = match kind {
+        Kind::Int { width: Width::Int32, .. } => ints(&pages, little_endian(i32::from_le_bytes))?,
+        Kind::Int { width: Width::Int64, .. } => ints(&pages, little_endian(i64::from_le_bytes))?,
+        Kind::Int { width: Width::BigEndian(len), .. } => ints(&pages, |page, out| {
+            page.bytes
+                .get(..page.count * len)?
+                .chunks_exact(len)
+                .try_for_each(|bytes| big_endian(bytes).map(|value| out.push(value)))
+        })?,
+        Kind::Float => Data::Float(values(&pages, little_endian(|bytes| f64::from(f32::from_le_bytes(bytes))))?.into()),
+        Kind::Double => Data::Float(values(&pages, little_endian(f64::from_le_bytes))?.into()),
+        Kind::Text => strings(&pages, true)?,
+        Kind::Bytes => strings(&pages, false)?,
+    };
+    // The executor leaves out overflow checks on the strength of a decimal's precision.
+    if let (Kind::Int { digits: Some(digits), .. }, Data::Int { min, max, .. }) = (kind, &data)
+        && u128::from(min.unsigned_abs().max(max.unsigned_abs())) >= 10_u128.pow(digits.into())
+    {
+        return None;
+    }
+    let data = match &pages.nulls {
+        Some(nulls) => data.spread(nulls),
+        None => data,
+    };
+    Some(Chunk { rows: pages.rows, nulls: pages.nulls, data })
+}
+
+/// Appends a plain page's values.
+trait ReadPlain<T>: Fn(&Values, &mut Vec<T>) -> Option<()> {}
+impl<T, F: Fn(&Values, &mut Vec<T>) -> Option<()>> ReadPlain<T> for F {}
+
+fn little_endian<T, const BYTES: usize>(value: impl Fn([u8; BYTES]) -> T) -> impl ReadPlain<T> {
+    move |page: &Values, out: &mut Vec<T>| {
+        out.extend(page.bytes.as_chunks().0.get(..page.count)?.iter().map(|&bytes| value(bytes)));
+        Some(())
+    }
+}
+
+/// A signed integer of 1 to 16 bytes, if it fits.
+#[inline]
+pub fn big_endian(bytes: &[u8]) -> Option<i64> {
+    let sign = i128::from(*bytes.first()? as i8 >> 7);
+    bytes.iter().fold(sign, |value, &byte| value << 8 | i128::from(byte)).try_into().ok()
+}
+
+fn values<T: Copy + Default>(pages: &Pages, read: impl ReadPlain<T>) -> Option<Vec<T>> {
+    let mut dictionary = Vec::new();
+    read(&pages.dictionary, &mut dictionary)?;
+    let mut values = pages.look_up(&dictionary)?;
+    pages.plain.iter().try_for_each(|page| read(page, &mut values))?;
+    Some(values)
+}
+
+fn ints<T: Copy + Default + Ord + Into<i64>>(
+    pages: &Pages,
+    read: impl Fn(&Values, &mut Vec<T>) -> Option<()>,
+) -> Option<Data> {
+    if pages.plain.is_empty() {
+        let mut dictionary = Vec::new();
+        read(&pages.dictionary, &mut dictionary)?;
+        if let Data::Int { min, max, offsets: table, .. } = Data::from_ints(&dictionary) {
+            // The limits must be exact, and a dictionary may have entries that no row uses.
+            let (is_exact, sorted, offsets) = with_packed!(table, table => {
+                let offsets = pages.look_up(&table)?;
+                (offsets.contains(&0) && offsets.contains(&(max.abs_diff(min) as _)), offsets.is_sorted(), offsets.into())
+            });
+            if is_exact {
+                return Some(Data::Int { min, max, sorted, offsets });
+            }
+        }
+    }
+    Some(Data::from_ints(&values(pages, read)?))
+}
+
+fn strings(pages: &Pages, is_text: bool) -> Option<Data> {
+    let whole_pages = || std::iter::once(&pages.dictionary).chain(&pages.plain);
+    // Short strings' lengths are ASCII too, so most pages pass the first test.
+    let is_utf8 = |page: &Values| {
+        page.bytes.is_ascii() || each_string(page).all(|bytes| simdutf8::basic::from_utf8(bytes).is_ok())
+    };
+    if is_text && !whole_pages().all(is_utf8) {
+        return None;
+    }
+    let entries = pages.dictionary.count;
+    if pages.plain.is_empty() && Dictionary::pays(entries, pages.rows) {
+        // Parquet does not promise that a dictionary's entries are distinct.
+        let mut interner = Interner::default();
+        let codes: Vec<u32> = each_string(&pages.dictionary).map(|entry| interner.intern(entry)).collect();
+        let table = Packed::pack(interner.len().checked_sub(1)? as u64, &codes, u64::from);
+        let codes = with_packed!(table, table => pages.look_up(&table)?.into());
+        return Some(Data::Dictionary {
+            codes,
+            dictionary: Arc::new(Dictionary { values: interner.into_strings().finish() }),
+        });
+    }
+
+    let bytes: usize = whole_pages().map(|page| page.bytes.len()).sum();
+    let mut strings = Strings::with_capacity(entries.min(bytes) + pages.count(), bytes);
+    strings.push_prefixed(&pages.dictionary.bytes, entries)?;
+    pages.look_up(&Vec::from_iter(0..entries as u32))?.into_iter().for_each(|code| strings.repeat(code as usize));
+    strings.remove_first(entries);
+    pages.plain.iter().try_for_each(|page| strings.push_prefixed(&page.bytes, page.count))?;
+    let strings = strings.finish();
+    Some(if pages.coded.is_empty() && starts_repetitive(&strings) {
+        with_dictionary(&strings)
+    } else {
+        Data::Strings(strings)
+    })
+}
+
+/// Stops early if the page does.
+fn each_string(page: &Values) -> impl Iterator<Item = &[u8]> {
+    let mut rest = &page.bytes[..];
+    (0..page.count).map_while(move |_| split_prefixed(&mut rest))
+}
+
+fn starts_repetitive(strings: &BinaryViewArray) -> bool {
+    let mut interner = Interner::default();
+    (0..strings.len().min(PROBED_STRINGS)).all(|row| (interner.intern(strings.value(row)) as usize) < Dictionary::SMALL)
+}
+
+fn with_dictionary(strings: &BinaryViewArray) -> Data {
+    let mut builder = ChunkBuilder::new(&Type::Bytea);
+    (0..strings.len()).for_each(|row| builder.push_bytes(strings.value(row)));
+    builder.finish().data
+}
