@@ -3,7 +3,10 @@
 use jiff::tz::TimeZone;
 
 use super::*;
-use crate::Result;
+use crate::{Result, bail};
+
+/// The digits of a second that values hold.
+pub(crate) const PRECISION_MAX: i64 = 6;
 
 /// Adds months, then days, then time. Months and days move the clock of `zone`, so a day may have 23 or 25 hours.
 #[inline]
@@ -72,4 +75,23 @@ pub(crate) fn age(end: i64, start: i64, zone: &TimeZone) -> Result<Interval> {
     }
     let sign = if end < start { -1 } else { 1 };
     Interval::new(sign * months, sign * days, sign * micros)
+}
+
+/// Rounds the seconds to so many digits. Halves go away from PostgreSQL's epoch.
+pub(crate) fn round_timestamp(moment: i64, digits: i64) -> Result<i64> {
+    if !is_finite_timestamp(moment) {
+        return Ok(moment);
+    }
+    checked_timestamp(
+        round_micros(moment.saturating_sub(POSTGRES_EPOCH_MICROS), digits)? + i128::from(POSTGRES_EPOCH_MICROS),
+    )
+}
+
+/// Rounds the seconds to so many digits. Halves go away from zero.
+pub(crate) fn round_micros(micros: i64, digits: i64) -> Result<i128> {
+    if digits < 0 {
+        bail!(INVALID_PARAMETER_VALUE, "precision {digits} must not be negative");
+    }
+    let step = 10_u64.pow((PRECISION_MAX - digits).max(0) as u32);
+    Ok(i128::from((micros.unsigned_abs() + step / 2) / step * step) * i128::from(micros.signum()))
 }

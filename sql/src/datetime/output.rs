@@ -37,6 +37,15 @@ pub(crate) fn write_padded(value: u64, width: usize, out: &mut Vec<u8>) {
     out.extend_from_slice(digits.as_bytes());
 }
 
+/// As [`write_padded`], after a minus sign if the number is negative.
+#[inline]
+pub(crate) fn write_signed(value: i64, width: usize, out: &mut Vec<u8>) {
+    if value < 0 {
+        out.push(b'-');
+    }
+    write_padded(value.unsigned_abs(), width, out);
+}
+
 fn write_infinity(positive: bool, out: &mut Vec<u8>) {
     out.extend_from_slice(if positive { b"infinity" } else { b"-infinity" });
 }
@@ -70,7 +79,7 @@ fn write_clock(micros: u64, out: &mut Vec<u8>) {
 }
 
 /// Appends `+05`, `+05:30` or `+05:53:28`, whichever is the shortest that is exact.
-pub(crate) fn write_offset(seconds_east: i64, out: &mut Vec<u8>) {
+fn write_offset(seconds_east: i64, out: &mut Vec<u8>) {
     let seconds = seconds_east.unsigned_abs();
     out.push(if seconds_east < 0 { b'-' } else { b'+' });
     write_padded(seconds / 3600, 2, out);

@@ -13,6 +13,8 @@ use crate::{Env, Result, error};
 /// The bundled rules, so that every machine gives the same answers.
 static DATABASE: LazyLock<TimeZoneDatabase> = LazyLock::new(TimeZoneDatabase::bundled);
 
+pub(crate) static UTC: TimeZone = TimeZone::UTC;
+
 /// No zone has ever been farther from Greenwich, and PostgreSQL reads no larger offset.
 pub(crate) const OFFSET_HOURS_MAX: i64 = 15;
 

@@ -5,6 +5,7 @@ use crate::function::Function;
 mod aggregates;
 mod arrays;
 mod datetime;
+mod formatting;
 mod json;
 mod math;
 mod strings;
@@ -15,6 +16,7 @@ pub(crate) fn declare() -> Vec<Function> {
     math::declare(&mut table);
     strings::declare(&mut table);
     datetime::declare(&mut table);
+    formatting::declare(&mut table);
     json::declare(&mut table);
     arrays::declare(&mut table);
     aggregates::declare(&mut table);

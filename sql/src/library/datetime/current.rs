@@ -3,10 +3,7 @@
 use crate::Type::{Date, Int4, Text, Time, Timestamp, TimestampTz};
 use crate::datetime::*;
 use crate::function::{Call, Function, Kernel, Returns};
-use crate::{Datum, Result, SqlError, Type, bail};
-
-/// Values are held in microseconds.
-const PRECISION_MAX: i64 = 6;
+use crate::{Datum, Result, SqlError, Type};
 
 const NO_PARAMS: [Type; 0] = [];
 
@@ -72,13 +69,8 @@ fn round_now(call: &Call, now: i64) -> Result<Datum<'static>> {
     round(call.returns, now, call.args.first().map_or(PRECISION_MAX, |digits| digits.int()))
 }
 
-/// Halves go away from midnight, or from PostgreSQL's epoch.
 fn round(ty: &Type, value: i64, digits: i64) -> Result<Datum<'static>> {
-    if !is_finite_timestamp(value) {
-        return Ok(value.into());
-    }
-    let origin = if *ty == Time { 0 } else { POSTGRES_EPOCH_MICROS };
-    Ok(checked_timestamp(round_micros(value.saturating_sub(origin), digits)? + i128::from(origin))?.into())
+    Ok(if *ty == Time { round_micros(value, digits)? as i64 } else { round_timestamp(value, digits)? }.into())
 }
 
 fn round_interval<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
@@ -87,12 +79,4 @@ fn round_interval<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
         return Ok(call.args[0]);
     }
     Ok(Interval::new(interval.months, interval.days, round_micros(interval.micros, call.int(1))?)?.into())
-}
-
-fn round_micros(micros: i64, digits: i64) -> Result<i128> {
-    if digits < 0 {
-        bail!(INVALID_PARAMETER_VALUE, "precision {digits} must not be negative");
-    }
-    let step = 10_u64.pow((PRECISION_MAX - digits).max(0) as u32);
-    Ok(i128::from((micros.unsigned_abs() + step / 2) / step * step) * i128::from(micros.signum()))
 }

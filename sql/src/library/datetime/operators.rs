@@ -98,7 +98,6 @@ fn declare_functions(table: &mut Vec<Function>) {
 
 /// The zone whose clocks the first argument is read by.
 fn clock_of<'a>(call: &Call<'a>) -> &'a TimeZone {
-    static UTC: TimeZone = TimeZone::UTC;
     if call.types[0] == TimestampTz { &call.env.time_zone } else { &UTC }
 }
 
