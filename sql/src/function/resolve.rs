@@ -67,6 +67,10 @@ struct Candidate {
 }
 
 impl Function {
+    pub fn is_operator(&self) -> bool {
+        is_operator(self.name)
+    }
+
     fn param(&self, index: usize) -> &Param {
         &self.params[index.min(self.params.len() - 1)]
     }

@@ -94,11 +94,8 @@ fn parse_uuid(text: &str) -> Option<u128> {
 }
 
 /// Reads the hex format, after `\x`, or the escape format.
-pub(crate) fn parse_bytea(text: &str) -> Result<Vec<u8>> {
-    if let Some(digits) = text.strip_prefix("\\x") {
-        return parse_hex(digits);
-    }
-    parse_escaped_bytes(text)
+fn parse_bytea(text: &str) -> Result<Vec<u8>> {
+    text.strip_prefix("\\x").map_or_else(|| parse_escaped_bytes(text), parse_hex)
 }
 
 /// Reads pairs of hexadecimal digits, with white space allowed between pairs.

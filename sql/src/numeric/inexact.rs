@@ -15,6 +15,8 @@ use crate::{Result, SqlError, error};
 const GUARD_DIGITS: i32 = 30;
 /// A series starts within about `2^-REDUCTION_BITS` of its centre.
 const REDUCTION_BITS: u32 = 8;
+/// Digits in PostgreSQL's first estimate of a power.
+const ESTIMATE_DIGITS: i32 = 8;
 /// PostgreSQL's limit on the argument of `exp`.
 const EXP_ARGUMENT_MAX: f64 = 6000.0;
 
@@ -153,7 +155,9 @@ impl Finite {
 
     /// For a base above zero.
     fn power(&self, exponent: &Self) -> Result<Numeric> {
-        let estimate = self.ln(-self.estimate_ln_exponent().min(0)).times(exponent).estimate();
+        // How this estimate rounds decides the scale of a result such as `100 ^ 0.5`.
+        let rough = (ESTIMATE_DIGITS - self.estimate_ln_exponent()).max(0);
+        let estimate = (&self.ln(rough).rounded(rough) * &exponent.clone().into()).round(rough).to_f64();
         if estimate.abs() >= EXP_ARGUMENT_MAX {
             return if estimate > 0.0 { Err(overflow()) } else { Ok(Numeric::default().round(RESULT_SCALE_MAX)) };
         }

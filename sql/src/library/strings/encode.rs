@@ -56,13 +56,9 @@ fn encode<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
 
 fn decode<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     let text = call.text(0);
-    let parse_bytea = |text| io::parse_text(&Bytea, text, call.env, call.arena);
     match &*call.text(1).to_ascii_lowercase() {
-        "hex" => parse_bytea(super::join(call, &["\\x", text])?.text()),
-        "escape" if text.starts_with("\\x") => {
-            bail!(INVALID_TEXT_REPRESENTATION, "invalid input syntax for type bytea")
-        }
-        "escape" => parse_bytea(text),
+        "hex" => Ok(call.new_bytes(&io::parse_hex(text)?)),
+        "escape" => Ok(call.new_bytes(&io::parse_escaped_bytes(text)?)),
         "base64" => match BASE64.decode(text.replace([' ', '\t', '\n', '\r'], "")) {
             Ok(bytes) => Ok(call.new_bytes(&bytes)),
             Err(base64::DecodeError::InvalidByte(_, byte)) if byte.is_ascii_graphic() => bail!(

@@ -1,0 +1,8 @@
+//! Properties of the types and of the function table. What SQL shows is tested in `tests/sql/`.
+
+mod aggregates;
+mod kernels;
+mod numeric;
+mod reference;
+mod samples;
+mod values;
