@@ -4,8 +4,21 @@ use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Result, error};
+
 /// Holds the strings and bytes that functions make. They are freed together.
 pub type Arena = bumpalo::Bump;
+
+/// PostgreSQL's limit on one value: 1 GB, less its header.
+const VALUE_BYTES_MAX: usize = (1 << 30) - 5;
+
+/// Refuses a value of this many bytes if it is too large. Call it before making the value.
+pub(crate) fn check_size(bytes: usize) -> Result<usize> {
+    if bytes > VALUE_BYTES_MAX {
+        return Err(error!(PROGRAM_LIMIT_EXCEEDED, "requested length too large").detail("A value can hold 1 GB."));
+    }
+    Ok(bytes)
+}
 
 /// The accessors panic on another variant: the binder has checked the types, so that is a fault in Wimble.
 #[derive(Clone, Copy, Debug, PartialEq)]

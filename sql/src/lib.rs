@@ -19,6 +19,7 @@ pub mod numeric;
 pub mod pattern;
 mod types;
 
+pub(crate) use datum::check_size;
 pub use datum::{Arena, Datum, Value};
 pub use env::{Dialect, Env};
 pub use error::{Result, SqlError, SqlState};

@@ -1,31 +1,67 @@
 //! `json`, `jsonb`, and the nested types of files, which read and print as JSON.
+//!
+//! `Json` and `Variant` are held as JSON text and `Jsonb` in the form that [`binary`] describes. A [`Document`] reads
+//! either in place, so most functions are written once for both.
 
-use crate::function::Kernel;
-use crate::{Arena, Datum, Env, Result, Type};
+pub(crate) mod binary;
+mod cast;
+mod document;
+pub(crate) mod edit;
+mod parse;
+pub(crate) mod path;
+mod print;
+mod text;
 
-/// Appends the text form of a `Json`, `Jsonb`, `Struct` or `Variant`.
+pub(crate) use binary::{Builder, Jsonb};
+pub use cast::cast_kernel;
+pub(crate) use cast::{populate, to_jsonb, to_variant};
+pub(crate) use document::{Document, Kind};
+pub(crate) use parse::{parse_jsonb, validate};
+pub use print::to_json;
+pub(crate) use print::{finish_text, write_jsonb, write_pretty, write_string};
+
+use crate::{Arena, Datum, Env, Result, SqlError, Type, error};
+
+/// Arrays and objects inside one another. Reading, printing and comparing recurse this deep.
+pub const DEPTH_MAX: usize = 1000;
+
+fn too_deep() -> SqlError {
+    error!(STATEMENT_TOO_COMPLEX, "JSON value is nested too deeply").detail(format!("The limit is {DEPTH_MAX} levels."))
+}
+
+/// Appends the text form of a `Json`, `Jsonb`, `Variant`, `Struct`, or array of the last two.
 pub fn write_text(ty: &Type, value: Datum, env: &Env, out: &mut Vec<u8>) {
-    todo!("{ty} {value:?} {env:?} {out:?}")
+    match ty {
+        Type::Json => out.extend_from_slice(value.bytes()),
+        Type::Jsonb => write_jsonb(Jsonb::of(value), out),
+        Type::Variant => match text::string_body(value.text()).map(text::unescape) {
+            Some(Ok(string)) => out.extend_from_slice(string.as_bytes()),
+            _ => out.extend_from_slice(value.bytes()),
+        },
+        _ => match to_jsonb(ty, value, env, &Arena::new()) {
+            Ok(jsonb) => write_jsonb(jsonb, out),
+            // A file may hold what jsonb cannot, such as a zero character.
+            Err(_) => to_json(ty, value, env, out),
+        },
+    }
 }
 
-/// Reads a `Json`, `Jsonb`, `Struct` or `Variant`.
+/// Reads what [`write_text`] writes.
 pub fn parse_text<'a>(ty: &Type, text: &'a str, arena: &'a Arena) -> Result<Datum<'a>> {
-    todo!("{ty} {text:?} {arena:?}")
-}
-
-/// The casts that do not go through the text forms:
-/// `Json`, `Struct`, `Variant` and arrays of those two to `Jsonb`; `Jsonb` to `Bool` and the numbers;
-/// and any type to `Variant`.
-pub fn cast_kernel(from: &Type, to: &Type) -> Option<Kernel> {
-    todo!("{from} {to}")
+    match ty {
+        Type::Json => validate(text).map(|()| text.into()),
+        Type::Jsonb => Ok(parse_jsonb(text, arena)?.datum()),
+        Type::Variant if validate(text).is_ok() && Document::of(text.into()).kind() != Kind::String => {
+            Ok(Document::of(text.into()).datum())
+        }
+        Type::Variant => to_variant(&Type::Text, text.into(), &Env::default(), arena),
+        _ => validate(text).and_then(|()| populate(ty, Document::of(text.into()), &Env::default(), arena)),
+    }
 }
 
 /// Appends a key that orders `jsonb` values as PostgreSQL does. No key is a prefix of another.
 pub fn write_key(value: Datum, out: &mut Vec<u8>) {
-    todo!("{value:?} {out:?}")
-}
-
-/// Appends any value, NULL too, as the JSON text that `to_json` gives.
-pub fn to_json(ty: &Type, value: Datum, env: &Env, out: &mut Vec<u8>) {
-    todo!("{ty} {value:?} {env:?} {out:?}")
+    let value = Jsonb::of(value);
+    // PostgreSQL puts an empty array before all else, but only at the top.
+    if value.kind() == Kind::Array && value.len() == 0 { out.push(0) } else { value.write_key(out) }
 }

@@ -5,6 +5,7 @@ use crate::function::Function;
 mod aggregates;
 mod arrays;
 mod datetime;
+mod drill;
 mod formatting;
 mod json;
 mod math;
@@ -21,5 +22,6 @@ pub(crate) fn declare() -> Vec<Function> {
     arrays::declare(&mut table);
     aggregates::declare(&mut table);
     windows::declare(&mut table);
+    drill::declare(&mut table);
     table
 }

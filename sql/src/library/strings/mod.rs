@@ -16,7 +16,7 @@ mod unicode;
 pub(super) use charsets::utf8;
 
 use crate::function::{Call, Function};
-use crate::{Class, Datum, Result, Type, error, io};
+use crate::{Class, Datum, Result, Type, check_size, io};
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     basic::declare(table);
@@ -30,17 +30,6 @@ pub(super) fn declare(table: &mut Vec<Function>) {
     binary::declare(table);
     encode::declare(table);
     charsets::declare(table);
-}
-
-/// PostgreSQL's limit on one value: 1 GB, less its header.
-const RESULT_BYTES_MAX: usize = (1 << 30) - 5;
-
-/// Refuses a result of this many bytes if it is too large. Call it before making the result.
-pub(super) fn check_size(bytes: usize) -> Result<usize> {
-    if bytes > RESULT_BYTES_MAX {
-        return Err(error!(PROGRAM_LIMIT_EXCEEDED, "requested length too large").detail("A value can hold 1 GB."));
-    }
-    Ok(bytes)
 }
 
 /// Appends to a result, if that leaves it within the limit.
@@ -66,9 +55,7 @@ fn printed<'a>(call: &Call<'a>, index: usize) -> &'a str {
     if ty.class() == Class::Text && *ty != Type::Variant {
         return call.text(index);
     }
-    let mut text = Vec::new();
-    io::write_text(ty, call.args[index], call.env, &mut text);
-    call.arena.alloc_str(&String::from_utf8_lossy(&text))
+    call.arena.alloc_str(&io::to_text(ty, call.args[index], call.env))
 }
 
 /// An argument of any type, not NULL, as a cast to `text` gives it.
