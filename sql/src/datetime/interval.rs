@@ -134,6 +134,9 @@ impl Interval {
         let seconds = round((days.fract() + month_days - month_days.trunc()) * 86_400.0);
         let whole_days = days.trunc() + month_days.trunc() + (seconds / 86_400.0).trunc();
         let micros = scale(self.micros as f64) + seconds % 86_400.0 * MICROS_PER_SECOND as f64;
+        if micros.is_nan() {
+            return Err(out_of_range("interval"));
+        }
         Self::new(months as i64, whole_days as i64, micros.round_ties_even() as i128)
     }
 }

@@ -178,12 +178,8 @@ impl Zone {
         self.abbreviation.is_none() && self.rules.following(Timestamp::MIN).next().is_some()
     }
 
-    pub fn rules(&self) -> &TimeZone {
-        &self.rules
-    }
-
     /// The rules, or the one offset that the abbreviation stands for around an instant.
-    fn rules_at(&self, instant: i64) -> Cow<'_, TimeZone> {
+    pub fn rules_at(&self, instant: i64) -> Cow<'_, TimeZone> {
         match self.abbreviation.as_ref().and_then(|name| offset_of_abbreviation(&self.rules, name, instant)) {
             Some(offset) => Cow::Owned(TimeZone::fixed(offset)),
             None => Cow::Borrowed(&self.rules),

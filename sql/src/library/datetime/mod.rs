@@ -40,8 +40,11 @@ impl Call<'_> {
         self.memo.get(name, || Zone::find(name, &self.env.time_zone))
     }
 
-    /// The rules of the zone that an argument names, or the session's if the call has no such argument.
-    fn zone_rules(&self, index: usize) -> Result<TimeZone> {
-        Ok(if index < self.args.len() { self.zone(index)?.rules().clone() } else { self.env.time_zone.clone() })
+    /// The rules around `instant` of the zone that an argument names, or the session's if there is no such argument.
+    fn zone_rules(&self, index: usize, instant: i64) -> Result<TimeZone> {
+        if index >= self.args.len() {
+            return Ok(self.env.time_zone.clone());
+        }
+        Ok(self.zone(index)?.rules_at(instant).into_owned())
     }
 }

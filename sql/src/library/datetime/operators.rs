@@ -129,7 +129,7 @@ pub(super) fn shift(call: &Call, index: usize, interval: Interval) -> Result<Dat
 }
 
 fn shift_in_zone(call: &Call, interval: Interval) -> Result<Datum<'static>> {
-    Ok(add_interval(call.int(0), interval, Some(&call.zone_rules(2)?))?.into())
+    Ok(add_interval(call.int(0), interval, Some(&call.zone_rules(2, call.int(0))?))?.into())
 }
 
 fn justify(call: &Call, justify: impl Fn(Interval) -> Result<Interval>) -> Result<Datum<'static>> {

@@ -16,7 +16,7 @@ pub(super) fn declare(table: &mut Vec<Function>) {
 
 fn series<'a>(call: &Call<'a>) -> Result<Rows<'a>> {
     let (stop, step) = (call.int(1), call.interval(2));
-    let zone = (*call.returns == TimestampTz).then(|| call.zone_rules(3)).transpose()?;
+    let zone = (*call.returns == TimestampTz).then(|| call.zone_rules(3, call.int(0))).transpose()?;
     if step.span() == 0 {
         bail!(INVALID_PARAMETER_VALUE, "step size cannot equal zero");
     }

@@ -19,7 +19,7 @@ pub(super) fn declare(table: &mut Vec<Function>) {
             truncate_instant(call, &call.env.time_zone)
         }),
         Function::scalar("date_trunc", [Text, TimestampTz, Text], TimestampTz, doc, |call| {
-            truncate_instant(call, call.zone(2)?.rules())
+            truncate_instant(call, &call.zone_rules(2, call.int(1))?)
         }),
         Function::scalar("date_trunc", [Text, Type::Interval], Type::Interval, "Drops the smaller units.", |call| {
             match unit(call)? {

@@ -33,8 +33,9 @@ pub(super) fn read(text: &str, template: &Template) -> Result<Numeric> {
     }
     let (places, shift) = (reader.fraction_digits.unwrap_or(0) as i32, template.shift as i32);
     let number = Numeric::parse(if reader.digits.is_empty() { " " } else { &reader.digits })?;
-    let mut number = number.constrain(template.whole_places as i32 + places, places)?;
-    if shift > 0 {
+    let whole_places = if template.has(Roman) { roman::WIDTH } else { template.whole_places };
+    let mut number = number.constrain(whole_places as i32 + places, places)?;
+    if template.has(Shift) {
         number = (&number * &power_of_ten((-shift).into())?).round(SHIFT_DIGITS + shift);
     }
     Ok(if reader.negative == Some(true) { -&number } else { number })

@@ -25,6 +25,8 @@ pub(super) enum Pattern {
     Shift,
     Exponent,
     FillMode,
+    /// `B`, which has no effect but to rule out `EEEE` and `RN`.
+    Blank,
     /// PostgreSQL takes these and does nothing with them.
     Idle,
 }
@@ -37,7 +39,7 @@ const KEYWORDS: &[(&str, Pattern)] = &[
     ("0", Digit { zero: true }),
     (".", Point),
     (",", Group),
-    ("B", Idle),
+    ("B", Blank),
     ("C", Idle),
     ("D", Point),
     ("EEEE", Exponent),
@@ -93,7 +95,7 @@ impl Template {
                 None => template.nodes.push(Node::Literal(take_literal(&mut text))),
             }
         }
-        let others = [Digit { zero: true }, Point, AnchoredSign, Minus, Plus, Sign, Brackets, Shift];
+        let others = [Digit { zero: true }, Blank, Point, AnchoredSign, Minus, Plus, Sign, Brackets, Shift];
         if template.has(Roman) && template.has_any(&others) {
             bail!(SYNTAX_ERROR, "\"RN\" is incompatible with other formats");
         }
@@ -127,7 +129,7 @@ impl Template {
                 "cannot use \"PR\" and \"S\"/\"PL\"/\"MI\"/\"SG\" together"
             }
             Roman if self.has(Roman) => "cannot use \"RN\" twice",
-            Exponent if self.has_any(&[FillMode, AnchoredSign, Brackets, Minus, Plus, Sign, Roman, Shift]) => {
+            Exponent if self.has_any(&[Blank, FillMode, AnchoredSign, Brackets, Minus, Plus, Sign, Roman, Shift]) => {
                 "\"EEEE\" is incompatible with other formats"
             }
             _ => return None,
@@ -145,7 +147,7 @@ impl Template {
                 self.shift += usize::from(!zero && self.has(Shift));
                 self.whole_places += 1;
             }
-            AnchoredSign if !self.has(Point) => self.sign_after = Some(self.whole_places),
+            AnchoredSign if !self.has(Point) => self.sign_after = Some(self.whole_places - self.shift),
             _ => {}
         }
         if pattern == (Digit { zero: true }) {
