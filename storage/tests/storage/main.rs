@@ -1,0 +1,10 @@
+//! Tests of tables, formats and the cache, through the crate's public interface.
+
+mod arrow_formats;
+mod cache;
+mod dictionaries;
+mod folder;
+mod parquet_pages;
+mod parquet_types;
+mod statistics;
+mod tables;
