@@ -50,14 +50,13 @@ impl<'a> Opening<'a> {
     }
 
     /// Puts a chunk in the cache, where a query finds it if the table's type for the column is `column.ty`.
-    /// Gives false if memory is short, and there is then no point in building more.
-    pub fn keep(&self, split: usize, column: Column, chunk: Chunk) -> bool {
-        if self.budget.used() > self.budget.limit() / 4 * 3 {
-            return false;
-        }
-        let Ok(reservation) = self.budget.reserve(chunk.memory()) else { return false };
-        self.kept.lock().push((split, column, chunk, reservation));
-        true
+    pub fn keep(&self, split: usize, column: Column, chunk: Chunk, memory: Reservation) {
+        self.kept.lock().push((split, column, chunk, memory));
+    }
+
+    /// Whether there is memory to spare for more chunks to keep.
+    pub fn has_room(&self) -> bool {
+        self.budget.used() <= self.budget.limit() / 4 * 3
     }
 
     /// What [`Self::remember`] saved for this version of the file, these options and this layout of `T`.

@@ -26,7 +26,7 @@ const DATES: std::ops::Range<i64> = -EPOCH_JULIAN_DAY..days_from_civil(5_874_898
 /// Ends with the last whole year that 64 bits reach from 1970, which leaves room to add a zone's offset.
 const TIMESTAMPS: std::ops::Range<i64> = DATES.start * MICROS_PER_DAY..days_from_civil(294_247, 1, 1) * MICROS_PER_DAY;
 
-pub(crate) const MONTH_NAMES: [&str; 12] = [
+pub const MONTH_NAMES: [&str; 12] = [
     "January",
     "February",
     "March",
@@ -65,7 +65,7 @@ pub const fn civil_from_days(days: i64) -> (i64, i64, i64) {
     if month < 10 { (year, month as i64 + 3, day) } else { (year + 1, month as i64 - 9, day) }
 }
 
-pub(crate) fn days_in_month(year: i64, month: i64) -> i64 {
+pub fn days_in_month(year: i64, month: i64) -> i64 {
     match month {
         2 => 28 + i64::from(year % 4 == 0 && (year % 100 != 0 || year % 400 == 0)),
         4 | 6 | 9 | 11 => 30,

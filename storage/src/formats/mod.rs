@@ -1,16 +1,25 @@
 //! File formats. A [`Format`] opens one version of one file, and the [`FileReader`] that it gives reads columns.
 
 mod arrow;
+mod csv;
+mod excel;
+mod json;
 mod parquet;
+mod text;
 
+use serde::{Deserialize, Serialize};
 use wimble_sql::{Field, Result, Type, Value};
 
+pub use self::csv::COLUMNS_ARRAY_OPTION;
 use crate::chunk::Chunk;
 pub use crate::opening::Opening;
 
 /// Each format's name in the `type` option, and its extensions.
 pub(crate) const FORMATS: &[(&str, &[&str], &dyn Format)] = &[
     ("parquet", &["parquet", "parq", "pq"], &parquet::Parquet),
+    ("json", &["json", "jsonl", "ndjson"], &json::Json),
+    ("text", &["csv", "csvh", "tsv", "tab", "tbl", "psv"], &csv::Csv),
+    ("excel", &["xlsx", "xlsm"], &excel::Excel),
     ("avro", &["avro"], &arrow::Avro),
     ("arrow", &["arrow", "arrows", "feather", "ipc"], &arrow::Ipc),
 ];
@@ -67,6 +76,14 @@ pub struct Summary {
     pub nulls: Option<usize>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SkippedRow {
+    pub line: u64,
+    pub problem: String,
+    /// The start of the row.
+    pub text: String,
+}
+
 /// It holds no descriptor and little memory, since a table may have very many.
 pub trait FileReader: Send + Sync {
     /// Names are distinct. What is always NULL has type `Unknown`.
@@ -96,5 +113,10 @@ pub trait FileReader: Send + Sync {
     /// What each statement that reads the file should be told, such as that rows were skipped.
     fn notices(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// The first of the bad rows that were left out on request.
+    fn skipped_rows(&self) -> &[SkippedRow] {
+        &[]
     }
 }

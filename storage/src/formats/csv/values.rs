@@ -1,0 +1,160 @@
+//! What kind of value a cell's text spells, and the value.
+
+use std::ops::Range;
+
+use wimble_sql::datetime::MICROS_PER_DAY;
+use wimble_sql::{Datum, Result, SqlError, Type, nested};
+
+use super::cells::{Cell, Dialect};
+use super::dates;
+use crate::formats::text::seen::Seen;
+use crate::formats::text::window::Window;
+use crate::formats::text::{Decoder, Reading};
+
+/// Any integer of this many digits fits 64 bits.
+const SHORT_DIGITS_MAX: usize = 18;
+
+/// One load of a bitmap covers a value that is shorter than this.
+const QUICK_BYTES_MAX: usize = 32;
+
+/// The kind of a cell that is not empty, or less if that adds as much to what its column has `seen`.
+#[inline(always)]
+pub fn classify(window: &Window, cell: &Cell, dialect: &Dialect, seen: Seen) -> Seen {
+    let Range { start, end } = cell.span;
+    let first = window.byte(start);
+    let is_text = seen.has(Seen::TEXT);
+    // All that is left to learn about a column of text is whether it also has numbers.
+    if is_text && (seen.has(Seen::NUMBER) || !(b'+'..=b'9').contains(&first)) {
+        return Seen::TEXT;
+    }
+    let digits = start + usize::from(first == b'-');
+    let len = end - digits;
+    if (1..QUICK_BYTES_MAX).contains(&len) && !(cell.is_quoted && dialect.quotes_mean_text) {
+        let marks = window.non_digits.bits(digits) & ((1 << len) - 1);
+        let starts_with_zero = window.byte(digits) == b'0';
+        if marks == 0 {
+            if (len <= SHORT_DIGITS_MAX) & (!starts_with_zero | (len == 1)) {
+                return Seen::INT;
+            }
+        } else if marks & (marks - 1) == 0 {
+            let whole = marks.trailing_zeros() as usize;
+            let is_number = (whole > 0) & (whole + 1 < len) & (!starts_with_zero | (whole == 1));
+            let may_be_thousands = dialect.has_decimal_commas & (whole + 4 == len);
+            match window.byte(digits + whole) {
+                b'.' if is_number & !may_be_thousands => return Seen::POINT,
+                b',' if is_number & dialect.has_decimal_commas => return Seen::COMMA,
+                _ => {}
+            }
+        } else if let Some((_, kind)) = dates::iso(window, start..end) {
+            return kind;
+        }
+    }
+    classify_unusual(window.text(start..end), cell.is_quoted, dialect, is_text)
+}
+
+#[inline(never)]
+fn classify_unusual(text: &str, is_quoted: bool, dialect: &Dialect, numbers_only: bool) -> Seen {
+    let is_one_of = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+    match number(text, dialect.has_decimal_commas) {
+        Some(kind) if is_quoted && dialect.quotes_mean_text => kind | Seen::TEXT,
+        Some(kind) => kind,
+        None if numbers_only => Seen::TEXT,
+        None if is_one_of(&["true", "false"]) => Seen::BOOL,
+        None if is_one_of(&["nan", "inf", "-inf", "infinity", "-infinity"]) => Seen::NOT_FINITE,
+        None => dates::parse(text, false).map_or(Seen::TEXT, |(_, kind)| kind),
+    }
+}
+
+/// Leading zeros, and a plus sign on an integer, say that it is a code or a phone number and not an amount.
+fn number(text: &str, has_decimal_commas: bool) -> Option<Seen> {
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let is_whole = |text: &str| is_digits(text) && (text.len() == 1 || !text.starts_with('0'));
+    let is_grouped = |text: &str| {
+        let Some((first, rest)) = text.split_once('.') else { return false };
+        let is_group = |group: &str| group.len() == 3 && is_digits(group);
+        has_decimal_commas && first.len() <= 3 && is_whole(first) && first != "0" && rest.split('.').all(is_group)
+    };
+    if !text.bytes().all(|byte| matches!(byte, b'+'..=b'9' | b'e' | b'E')) {
+        return None;
+    }
+    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let (mantissa, exponent) =
+        unsigned.split_once(['e', 'E']).map_or((unsigned, None), |(left, right)| (left, Some(right)));
+    if exponent.is_some() && !text.replace(',', ".").parse().is_ok_and(f64::is_finite) {
+        return None;
+    }
+    match mantissa.split_once(',') {
+        Some((whole, fraction)) => {
+            (has_decimal_commas && (is_whole(whole) || is_grouped(whole)) && is_digits(fraction)).then_some(Seen::COMMA)
+        }
+        None if is_whole(mantissa) && exponent.is_some() => Some(Seen::FLOAT),
+        None if is_whole(mantissa) => (!text.starts_with('+')).then(|| Seen::of_integer(text)),
+        None if is_grouped(mantissa) && exponent.is_none() => {
+            Some(if mantissa.len() <= "123.456".len() { Seen::POINT_OR_THOUSANDS } else { Seen::THOUSANDS })
+        }
+        None => {
+            let (whole, fraction) = mantissa.split_once('.')?;
+            ((whole.is_empty() || is_whole(whole)) && is_digits(fraction)).then_some(Seen::POINT)
+        }
+    }
+}
+
+#[inline(always)]
+pub fn decode<'a>(
+    window: &Window<'a>,
+    span: Range<usize>,
+    dialect: &Dialect,
+    reading: &Reading,
+    out: &'a mut Vec<u8>,
+    decoder: &'a mut Decoder,
+) -> Result<Datum<'a>> {
+    let has_commas = reading.conventions.has(Seen::COMMA);
+    Ok(match reading.ty {
+        Type::Text | Type::Drifted => Datum::Text(dialect.text(window, span, out)),
+        Type::Int8 if let Some(value) = window.int(span.clone()) => Datum::Int(value),
+        Type::Float8 if !has_commas && let Some(value) = window.float(span.clone()) => Datum::Float(value),
+        Type::Date if let Some((micros, Seen::DATE)) = dates::iso(window, span.clone()) => {
+            Datum::Int(micros / MICROS_PER_DAY)
+        }
+        Type::Timestamp if let Some((micros, _)) = dates::iso(window, span.clone()) => Datum::Int(micros),
+        _ => return decode_unusual(dialect.text(window, span, out), reading, decoder),
+    })
+}
+
+fn decode_unusual<'a>(text: &str, reading: &Reading, decoder: &'a mut Decoder) -> Result<Datum<'a>> {
+    let Reading { ty, conventions } = reading;
+    match ty {
+        Type::Date | Type::Timestamp | Type::TimestampTz
+            if let Some((micros, kind)) = dates::parse(text, conventions.has(Seen::MONTH_FIRST))
+                && (*ty == Type::TimestampTz || !kind.has(Seen::ZONED))
+                && (!kind.has(Seen::EITHER_FIRST) || conventions.has(Seen::DAY_FIRST | Seen::MONTH_FIRST)) =>
+        {
+            Ok(Datum::Int(if *ty == Type::Date { micros.div_euclid(MICROS_PER_DAY) } else { micros }))
+        }
+        Type::Float4 | Type::Float8 | Type::Decimal { .. } | Type::Numeric if conventions.has(Seen::COMMA) => {
+            let point = |character| if character == ',' { '.' } else { character };
+            decoder.parse(ty, &text.chars().filter(|&character| character != '.').map(point).collect::<String>())
+        }
+        Type::Variant => match text.parse::<serde_json::Number>() {
+            Ok(_) => decoder.parse(&Type::Text, text),
+            Err(_) => decoder.parse(&Type::Text, &serde_json::Value::from(text).to_string()),
+        },
+        _ => decoder.parse(ty, text),
+    }
+}
+
+/// The record at `at`, as an array of its cells' text.
+pub fn array<'a>(window: &Window, at: usize, dialect: &Dialect, ty: &Type, out: &'a mut Vec<u8>) -> Result<Datum<'a>> {
+    if ty.element() != Some(&Type::Text) {
+        return Err(SqlError::unsupported(format_args!("reading the array of fields as type {ty}")));
+    }
+    let (mut count, mut unescaped) = (0_u32, Vec::new());
+    out.clear();
+    out.extend(count.to_le_bytes());
+    dialect.record(window, at, |cell| {
+        nested::push_item(out, Datum::Text(dialect.text(window, cell.span, &mut unescaped)));
+        count += 1;
+    })?;
+    out[..4].copy_from_slice(&count.to_le_bytes());
+    Ok(Datum::Bytes(out))
+}

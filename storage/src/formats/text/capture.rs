@@ -1,0 +1,113 @@
+//! Collects the values of one wanted column of one split: their places first, and then a chunk of them.
+
+use std::ops::Range;
+
+use wimble_sql::{Datum, SqlError, error};
+
+use super::window::Window;
+use super::{Decoder, Reading, Syntax};
+use crate::builder::ChunkBuilder;
+use crate::chunk::Chunk;
+
+/// A chunk's strings must total under 4 GiB, and one value may add a quarter of that.
+const CHUNK_BYTES_MAX: usize = 2 << 30;
+
+#[derive(Clone, Copy)]
+struct Place {
+    row: u32,
+    start: u32,
+    end: u32,
+}
+
+pub struct Capture {
+    /// Where the current window holds values, in order of row.
+    places: Vec<Place>,
+    /// Whether a struct is wanted as a whole even if some of its fields are too.
+    pub is_whole: bool,
+    /// Whether the reading was asked for, and so does not follow what the column is seen to hold.
+    pub is_fixed: bool,
+    state: State,
+}
+
+enum State {
+    Waiting,
+    Building { reading: Reading, builder: Box<ChunkBuilder>, bytes: usize },
+    Abandoned,
+}
+
+impl Capture {
+    pub fn hinted(is_whole: bool) -> Self {
+        Self { places: Vec::new(), is_whole, is_fixed: false, state: State::Waiting }
+    }
+
+    pub fn fixed(reading: Reading) -> Self {
+        let mut capture = Self { is_fixed: true, ..Self::hinted(true) };
+        capture.read_as(reading);
+        capture
+    }
+
+    #[inline(always)]
+    pub fn note(&mut self, row: u32, span: Range<usize>) {
+        self.places.push(Place { row, start: span.start as u32, end: span.end as u32 });
+    }
+
+    #[inline(always)]
+    pub fn has(&self, row: u32) -> bool {
+        self.places.last().is_some_and(|place| place.row == row)
+    }
+
+    pub fn forget(&mut self, row: u32) {
+        self.places.pop_if(|place| place.row == row);
+    }
+
+    /// What was built under another reading is of no use, and the column is left to be read again.
+    pub fn read_as(&mut self, reading: Reading) {
+        match &self.state {
+            State::Waiting => {
+                self.state = State::Building { builder: Box::new(ChunkBuilder::new(&reading.ty)), reading, bytes: 0 }
+            }
+            State::Building { reading: earlier, .. } if *earlier == reading => {}
+            _ => self.abandon(),
+        }
+    }
+
+    pub fn abandon(&mut self) {
+        self.state = State::Abandoned;
+    }
+
+    /// Decodes the window's values. An error comes with the place of its value.
+    pub fn flush<S: Syntax>(
+        &mut self,
+        syntax: &S,
+        window: &Window,
+        decoder: &mut Decoder,
+    ) -> Result<(), (usize, SqlError)> {
+        let places = self.places.drain(..);
+        let State::Building { reading, builder, bytes } = &mut self.state else { return Ok(()) };
+        let (mut rows, mut out) = (builder.rows(), Vec::new());
+        for Place { row, start, end } in places {
+            (rows..row as usize).for_each(|_| builder.push_null());
+            rows = row as usize + 1;
+            let span = start as usize..end as usize;
+            match syntax.decode(window, span, reading, &mut out, decoder) {
+                Ok(Datum::Bytes(value)) => {
+                    *bytes += value.len();
+                    if *bytes > CHUNK_BYTES_MAX {
+                        let error = error!(PROGRAM_LIMIT_EXCEEDED, "the values of one column take too much memory");
+                        return Err((start as usize, error.hint("Set the option blockSize lower.")));
+                    }
+                    builder.push_bytes(value);
+                }
+                Ok(value) => builder.push(value),
+                Err(error) => return Err((start as usize, error)),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(self, rows: usize) -> Option<(Reading, Chunk)> {
+        let State::Building { reading, mut builder, .. } = self.state else { return None };
+        (builder.rows()..rows).for_each(|_| builder.push_null());
+        Some((reading, builder.finish()))
+    }
+}
