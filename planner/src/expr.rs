@@ -20,6 +20,10 @@ impl Columns {
         ColumnId(self.0.len() as u32 - 1)
     }
 
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn name(&self, column: ColumnId) -> &str {
         &self.0[column.0 as usize].0
     }

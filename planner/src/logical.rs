@@ -125,6 +125,8 @@ pub enum JoinKind {
     Single,
     /// Each left row, with whether it has a match.
     Mark(ColumnId),
+    /// Each left row, with the three-valued result of `IN`. Its one condition is `left key = right key`.
+    In(ColumnId),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -166,3 +166,28 @@ pub enum JoinKind {
     /// Each probe row, with the three-valued result of `probe key IN (build keys)`. It has one key and no residual.
     ProbeIn(ColumnId),
 }
+
+macro_rules! inputs {
+    ($name:ident, $iter:ident, $($mut:tt)?) => {
+        /// The nodes directly below this one in its fragment. A join's probe side comes first.
+        pub fn $name(&$($mut)? self) -> Vec<&$($mut)? Node> {
+            match &$($mut)? *self.operator {
+                Operator::Scan(_) | Operator::Values { .. } | Operator::CteScan { .. } | Operator::Recursive { .. } => Vec::new(),
+                Operator::Filter { input, .. }
+                | Operator::Map { input, .. }
+                | Operator::Aggregate { input, .. }
+                | Operator::Window { input, .. }
+                | Operator::Expand { input, .. }
+                | Operator::Sort { input, .. }
+                | Operator::Limit { input, .. } => vec![input],
+                Operator::Join(Join { probe, build, .. }) => vec![probe, build],
+                Operator::Union { inputs, .. } => inputs.$iter().map(|(input, _)| input).collect(),
+            }
+        }
+    };
+}
+
+impl Node {
+    inputs!(inputs, iter,);
+    inputs!(inputs_mut, iter_mut, mut);
+}

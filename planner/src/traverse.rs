@@ -1,5 +1,7 @@
 //! Ways to walk logical plans and expressions, and the columns that they define and use.
 
+use std::convert::Infallible;
+
 use wimble_sql::function::Volatility;
 
 use crate::column_set::ColumnSet;
@@ -91,7 +93,7 @@ macro_rules! accessors {
                     | Plan::SetOperation { columns, .. }
                     | Plan::CteScan { columns, .. }
                     | Plan::Recursive { columns, .. } => columns.$iter().collect(),
-                    Plan::Join { kind: JoinKind::Mark(mark), .. } => vec![mark],
+                    Plan::Join { kind: JoinKind::Mark(mark) | JoinKind::In(mark), .. } => vec![mark],
                     Plan::Aggregate { keys, aggregates, sets, .. } => (keys.$iter().map(|(id, _)| id))
                         .chain(aggregates.$iter().map(|(id, _)| id))
                         .chain(sets.$iter().map(|sets| &$($mut)? sets.set_index))
@@ -127,6 +129,34 @@ impl Plan {
         below.into_iter().for_each(|plan| plan.walk(visit));
     }
 
+    /// Calls `rewrite` on each node, those of subqueries too, children first.
+    pub fn rewrite<E>(&mut self, rewrite: &mut impl FnMut(&mut Plan) -> Result<(), E>) -> Result<(), E> {
+        for input in self.inputs_mut() {
+            input.rewrite(rewrite)?;
+        }
+        let mut subqueries = Vec::new();
+        self.expressions_mut().into_iter().for_each(|expr| expr.add_subquery_plans(&mut subqueries));
+        for plan in subqueries {
+            plan.rewrite(rewrite)?;
+        }
+        rewrite(self)
+    }
+
+    /// [`Plan::rewrite`] for a change that cannot fail.
+    pub fn update(&mut self, mut update: impl FnMut(&mut Plan)) {
+        let Ok(()) = self.rewrite::<Infallible>(&mut |plan| {
+            update(plan);
+            Ok(())
+        });
+    }
+
+    /// Whether this node, or one below it, passes the test.
+    pub fn any(&self, test: impl Fn(&Plan) -> bool) -> bool {
+        let mut found = false;
+        self.walk(&mut |plan| found = found || test(plan));
+        found
+    }
+
     /// The columns of the rows that this plan gives.
     pub fn output_columns(&self) -> ColumnSet {
         let mut output = ColumnSet::default();
@@ -138,7 +168,11 @@ impl Plan {
         output.extend(self.defined_columns().into_iter().copied());
         match self {
             Plan::Aggregate { .. } | Plan::SetOperation { .. } | Plan::Recursive { .. } => {}
-            Plan::Join { kind: JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_), left: only, .. }
+            Plan::Join {
+                kind: JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_) | JoinKind::In(_),
+                left: only,
+                ..
+            }
             | Plan::With { body: only, .. } => only.add_output(output),
             _ => self.inputs().into_iter().for_each(|input| input.add_output(output)),
         }
@@ -167,13 +201,7 @@ impl Plan {
 
     /// Whether two runs of this plan may differ because of a function that it calls.
     pub fn is_volatile(&self) -> bool {
-        let mut volatile = false;
-        self.walk(&mut |plan| {
-            plan.expressions()
-                .into_iter()
-                .for_each(|expr| expr.walk_deep(&mut |expr| volatile |= expr.is_volatile_call()));
-        });
-        volatile
+        self.any(|plan| plan.expressions().into_iter().any(|expr| expr.any(&Expr::is_volatile_call)))
     }
 }
 
@@ -229,6 +257,21 @@ impl Expr {
 
     pub fn has_subquery(&self) -> bool {
         self.any(&|expr| matches!(expr.kind, ExprKind::Subquery(_)))
+    }
+
+    /// Calls `rewrite` on each part of this expression, children first.
+    pub fn rewrite(&mut self, rewrite: &mut impl FnMut(&mut Expr)) {
+        self.children_mut().into_iter().for_each(|child| child.rewrite(rewrite));
+        rewrite(self);
+    }
+
+    fn add_subquery_plans<'a>(&'a mut self, plans: &mut Vec<&'a mut Plan>) {
+        if !matches!(self.kind, ExprKind::Subquery(_)) {
+            self.children_mut().into_iter().for_each(|child| child.add_subquery_plans(plans));
+        } else if let ExprKind::Subquery(subquery) = &mut self.kind {
+            subquery.operands.iter_mut().for_each(|operand| operand.add_subquery_plans(plans));
+            plans.push(&mut subquery.plan);
+        }
     }
 
     fn is_volatile_call(&self) -> bool {

@@ -1,11 +1,69 @@
-//! Rewrites a bound query and chooses how to run it.
+//! Rewrites a bound query and chooses how to run it. [`plan`] lists the passes in their order.
+//!
+//! A rewrite rests only on the form of the query. Statistics choose among plans that all give the same answer.
 
-use wimble_sql::{Env, Result, SqlError};
+mod aggregates;
+mod build;
+mod context;
+mod ctes;
+mod estimate;
+mod facts;
+mod implied;
+mod join_order;
+mod narrowing;
+mod operators;
+mod order;
+mod prune;
+mod pushdown;
+mod runtime_filters;
+mod set_operations;
+mod simplify;
+mod unnest;
 
+use wimble_sql::{Env, Result};
+
+use self::context::Context;
+use self::estimate::Estimator;
 use crate::catalog::Statistics;
-use crate::logical::Query;
+use crate::expr::ColumnId;
+use crate::logical::{Plan, Query};
 use crate::physical::PhysicalPlan;
 
-pub fn plan(_query: Query, _statistics: &dyn Statistics, _env: &Env) -> Result<PhysicalPlan> {
-    Err(SqlError::unsupported("planning"))
+pub fn plan(query: Query, statistics: &dyn Statistics, env: &Env) -> Result<PhysicalPlan> {
+    let Query { mut plan, output, columns } = query;
+    let mut output: Vec<_> = output.into_iter().map(|(_, column)| column).collect();
+    let mut context = Context::new(columns, env, &plan);
+
+    // Down to a few kinds of node, with no subqueries.
+    simplify::simplify_plan(&mut plan, env);
+    plan.rewrite(&mut |plan| ctes::inline(plan, &mut context))?;
+    plan.rewrite(&mut |plan| {
+        set_operations::lower(plan, &mut context)?;
+        aggregates::grouping_sets::lower(plan, &mut context)
+    })?;
+    plan.rewrite(&mut |plan| unnest::unnest(plan, &mut context))?;
+    tidy(&mut plan, &mut output, &mut context);
+    simplify::raise_constant_errors(&plan, env)?;
+    order::drop_needless_sorts(&mut plan, true);
+
+    // Rewrites that always pay.
+    pushdown::push_filters(&mut plan, &mut context);
+    tidy(&mut plan, &mut output, &mut context);
+    plan.rewrite(&mut |plan| aggregates::simplify_calls(plan, &mut context))?;
+    plan.rewrite(&mut |plan| aggregates::distinct::lower(plan, &mut context))?;
+    tidy(&mut plan, &mut output, &mut context);
+    plan.update(join_order::lift_maps);
+
+    // Choices by cost.
+    let mut estimator = Estimator::new(statistics, env);
+    estimator.survey(&plan, &output, &context.columns);
+    join_order::order_joins(&mut plan, &mut estimator, &context);
+    let mut root = operators::choose(plan, output, &mut estimator)?;
+    runtime_filters::add(&mut root);
+    Ok(PhysicalPlan { root, columns: context.columns })
+}
+
+fn tidy(plan: &mut Plan, output: &mut [ColumnId], context: &mut Context) {
+    prune::use_sources(plan, output, &mut context.columns);
+    prune::prune(plan, output);
 }

@@ -1,0 +1,177 @@
+//! What the passes share: the statement's columns, and fresh names for what they add.
+
+use std::mem::take;
+
+use foldhash::HashMap;
+use wimble_sql::{Env, Result, Type, bail};
+
+use super::build;
+use crate::expr::{ColumnId, Columns, Expr, ExprKind, Frame, FrameBound, FrameExclusion, SortKey, WindowCall};
+use crate::logical::{CteId, Plan, Relation, SubqueryKind};
+
+/// Rewrites that copy plans can multiply them at each level of nesting. No sane statement comes near this.
+const COLUMNS_MAX: usize = 200_000;
+
+pub struct Context<'a> {
+    pub columns: Columns,
+    pub env: &'a Env,
+    next_cte: u32,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(columns: Columns, env: &'a Env, plan: &Plan) -> Self {
+        let mut next_cte = 0;
+        plan.walk(&mut |plan| {
+            if let Plan::With { id, .. } | Plan::Recursive { id, .. } = plan {
+                next_cte = next_cte.max(id.0 + 1);
+            }
+        });
+        Self { columns, env, next_cte }
+    }
+
+    pub fn expr(&self, column: ColumnId) -> Expr {
+        self.columns.expr(column)
+    }
+
+    pub fn new_cte(&mut self) -> CteId {
+        self.next_cte += 1;
+        CteId(self.next_cte - 1)
+    }
+
+    /// A new column with the name and type of another.
+    pub fn twin(&mut self, column: ColumnId) -> ColumnId {
+        self.columns.add(self.columns.name(column).to_owned(), self.columns.ty(column).clone())
+    }
+
+    pub fn twins(&mut self, columns: &[ColumnId]) -> Vec<ColumnId> {
+        columns.iter().map(|&column| self.twin(column)).collect()
+    }
+
+    /// A new column for an expression. It is called `name` unless the expression is a column.
+    pub fn define(&mut self, name: &str, expr: Expr) -> (ColumnId, Expr) {
+        match expr.as_column() {
+            Some(column) => (self.twin(column), expr),
+            None => (self.columns.add(name, expr.ty.clone()), expr),
+        }
+    }
+
+    /// Makes `plan` give the value of an expression as a column.
+    pub fn compute(&mut self, plan: &mut Plan, name: &str, expr: Expr) -> ColumnId {
+        let (column, expr) = self.define(name, expr);
+        *plan = build::map(take(plan), vec![(column, expr)]);
+        column
+    }
+
+    /// Pairs each of `columns` with the column in the same place of `sources`.
+    pub fn assign(&self, columns: &[ColumnId], sources: &[ColumnId]) -> Vec<(ColumnId, Expr)> {
+        columns.iter().zip(sources).map(|(&column, &source)| (column, self.expr(source))).collect()
+    }
+
+    /// Makes `plan` count its rows from 1 within each partition.
+    pub fn number_rows(&mut self, plan: &mut Plan, partition: Vec<Expr>, order: Vec<SortKey>) -> Result<ColumnId> {
+        let (function, args, ty) = build::resolve("row_number", Vec::new())?;
+        let frame = Frame { start: FrameBound::Unbounded, end: FrameBound::Rows(0), exclude: FrameExclusion::NoOthers };
+        let number = self.columns.add("row_number", Type::Int8);
+        let calls = vec![(number, WindowCall { function, args, filter: None, frame, ty })];
+        *plan = Plan::Window { input: Box::new(take(plan)), partition, order, calls };
+        Ok(number)
+    }
+
+    /// Gives new ids to all that `plan` defines, so that it can stand beside the plan that it was cloned from.
+    pub fn refresh(&mut self, plan: &mut Plan) -> Result<Renaming> {
+        let mut renaming = Renaming::default();
+        for column in definitions(plan) {
+            renaming.columns.insert(column, self.twin(column));
+        }
+        if self.columns.count() > COLUMNS_MAX {
+            bail!(STATEMENT_TOO_COMPLEX, "statement is too complex to plan");
+        }
+        plan.walk(&mut |plan| {
+            if let Plan::With { id, .. } | Plan::Recursive { id, .. } = plan {
+                renaming.ctes.insert(*id, self.new_cte());
+            }
+        });
+        renaming.apply(plan);
+        Ok(renaming)
+    }
+
+    /// The same rows under new ids.
+    pub fn refreshed(&mut self, mut relation: Relation) -> Result<Relation> {
+        let renaming = self.refresh(&mut relation.plan)?;
+        relation.columns.iter_mut().for_each(|column| renaming.column(column));
+        Ok(relation)
+    }
+}
+
+/// Every column that is defined anywhere within a plan, in the order of a walk.
+pub fn definitions(plan: &Plan) -> Vec<ColumnId> {
+    let mut columns = Vec::new();
+    plan.walk(&mut |plan| {
+        columns.extend(plan.defined_columns());
+        for expr in plan.expressions() {
+            expr.walk(&mut |expr| {
+                if let ExprKind::Subquery(subquery) = &expr.kind
+                    && let SubqueryKind::Any { operand_columns, .. } = &subquery.kind
+                {
+                    columns.extend(operand_columns);
+                }
+            });
+        }
+    });
+    columns
+}
+
+/// Runs `definition` once for all that read `id` within `body`.
+pub fn with(id: CteId, definition: Relation, body: Plan) -> Plan {
+    Plan::With { id, definition: Box::new(definition), materialized: true, body: Box::new(body) }
+}
+
+/// New ids for old ones. Ids that it does not list stay as they are.
+#[derive(Default)]
+pub struct Renaming {
+    pub columns: HashMap<ColumnId, ColumnId>,
+    ctes: HashMap<CteId, CteId>,
+}
+
+impl Renaming {
+    pub fn new(pairs: impl IntoIterator<Item = (ColumnId, ColumnId)>) -> Self {
+        Self { columns: pairs.into_iter().collect(), ctes: HashMap::default() }
+    }
+
+    pub fn column(&self, column: &mut ColumnId) {
+        *column = *self.columns.get(column).unwrap_or(column);
+    }
+
+    /// Renames within an expression, but not within the plans of its subqueries.
+    pub fn expr(&self, expr: &mut Expr) {
+        expr.rewrite(&mut |expr| match &mut expr.kind {
+            ExprKind::Column(column) => self.column(column),
+            ExprKind::Subquery(subquery) => match &mut subquery.kind {
+                SubqueryKind::Scalar(column) => self.column(column),
+                SubqueryKind::Exists => {}
+                SubqueryKind::Any { operand_columns, test } => {
+                    operand_columns.iter_mut().for_each(|column| self.column(column));
+                    self.expr(test);
+                }
+            },
+            _ => {}
+        });
+    }
+
+    /// Renames what one node uses.
+    pub fn uses(&self, plan: &mut Plan) {
+        plan.expressions_mut().into_iter().for_each(|expr| self.expr(expr));
+        let positions = plan.relations_mut().into_iter().flat_map(|relation| &mut relation.columns);
+        positions.for_each(|column| self.column(column));
+    }
+
+    pub fn apply(&self, plan: &mut Plan) {
+        plan.update(|plan| {
+            self.uses(plan);
+            plan.defined_columns_mut().into_iter().for_each(|column| self.column(column));
+            if let Plan::With { id, .. } | Plan::Recursive { id, .. } | Plan::CteScan { id, .. } = plan {
+                *id = *self.ctes.get(id).unwrap_or(id);
+            }
+        });
+    }
+}

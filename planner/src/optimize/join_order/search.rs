@@ -1,0 +1,88 @@
+//! Finds a cheap tree: greedily while there are many parts, and then by dynamic programming over their subsets.
+
+use super::graph::{Graph, Leaves, Tree, members};
+use crate::optimize::estimate::Size;
+
+/// The search tries up to 3 to this power splits.
+const EXACT_PARTS_MAX: usize = 9;
+
+/// Leaves that are already joined.
+#[derive(Clone, Copy)]
+struct Part {
+    leaves: Leaves,
+    neighbors: Leaves,
+    size: Size,
+}
+
+impl Part {
+    fn join(self, right: Part, graph: &Graph) -> Option<Part> {
+        graph.can_join(self.leaves, self.neighbors, right.leaves).then(|| Part {
+            leaves: self.leaves | right.leaves,
+            neighbors: self.neighbors | right.neighbors,
+            size: graph.join_size((self.leaves, self.size), (right.leaves, right.size)),
+        })
+    }
+}
+
+pub fn best_tree(graph: &Graph) -> Tree {
+    let leaf = |index: usize| {
+        (Part { leaves: 1 << index, neighbors: graph.neighbors(index), size: graph.size(index) }, Tree::Leaf(index))
+    };
+    let (mut parts, mut trees): (Vec<_>, Vec<_>) = members(graph.all()).map(leaf).unzip();
+    while parts.len() > EXACT_PARTS_MAX {
+        let (left, right, joined) = most_reducing_pair(&parts, graph);
+        parts[left] = joined;
+        let mut take = |index: usize| Box::new(std::mem::replace(&mut trees[index], Tree::Leaf(0)));
+        trees[left] = Tree::Join(take(left), take(right));
+        parts.remove(right);
+        trees.remove(right);
+    }
+    let splits = best_splits(&parts, graph);
+    unfold(splits.len() - 1, &splits, &mut trees)
+}
+
+/// The join that adds the fewest rows, or takes away the most, for the size of its larger side.
+fn most_reducing_pair(parts: &[Part], graph: &Graph) -> (usize, usize, Part) {
+    let pairs = (0..parts.len()).flat_map(|left| (0..parts.len()).map(move |right| (left, right)));
+    let joins = pairs
+        .filter(|&(left, right)| left < right || left > right && graph.is_dependent(parts[right].leaves))
+        .filter_map(|(left, right)| Some((left, right, parts[left].join(parts[right], graph)?)));
+    let score = |(left, right, joined): &(usize, usize, Part)| {
+        let (left, right) = (parts[*left].size, parts[*right].size);
+        let growth = joined.size.rows / left.rows.max(right.rows);
+        (joined.size.cost - left.cost - right.cost).max(1.0) * growth * growth
+    };
+    joins.min_by(|a, b| score(a).total_cmp(&score(b))).expect("the graph is connected")
+}
+
+/// For each subset of the parts, the subset that is the right side of its cheapest join.
+fn best_splits(parts: &[Part], graph: &Graph) -> Vec<usize> {
+    let subsets = 1 << parts.len();
+    let mut best: Vec<Option<Part>> = vec![None; subsets];
+    let mut splits = vec![0; subsets];
+    parts.iter().enumerate().for_each(|(index, part)| best[1 << index] = Some(*part));
+    for set in 1..subsets {
+        let mut right = (set - 1) & set;
+        while right != 0 {
+            if let (Some(left_part), Some(right_part)) = (&best[set ^ right], &best[right])
+                // An inner join costs the same either way round, as it chooses its own build side.
+                && (set ^ right < right || graph.is_dependent(right_part.leaves))
+                && let Some(joined) = left_part.join(*right_part, graph)
+                && best[set].is_none_or(|known| joined.size.cost < known.size.cost)
+            {
+                best[set] = Some(joined);
+                splits[set] = right;
+            }
+            right = (right - 1) & set;
+        }
+    }
+    splits
+}
+
+fn unfold(set: usize, splits: &[usize], trees: &mut [Tree]) -> Tree {
+    if set.is_power_of_two() {
+        return std::mem::replace(&mut trees[set.trailing_zeros() as usize], Tree::Leaf(0));
+    }
+    assert_ne!(splits[set], 0, "the graph is connected");
+    Tree::Join(Box::new(unfold(set ^ splits[set], splits, trees)), Box::new(unfold(splits[set], splits, trees)))
+}
