@@ -66,6 +66,8 @@ pub enum Param {
     Element,
     /// `anycompatiblearray`.
     Array,
+    /// An array of any number of dimensions, which it keeps. Its scalars are cast as `Element` arguments are.
+    DeepArray,
 }
 
 impl From<Type> for Param {

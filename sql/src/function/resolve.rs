@@ -93,8 +93,9 @@ impl Candidate {
                 // An operator's `Any` is `anynonarray`, which leaves arrays to their own `||`.
                 (Param::Any, Type::Array(_)) if function.name == "||" => return None,
                 (Param::Is(_) | Param::Any, _) => {}
-                (Param::Element, _) | (Param::Array, Type::Unknown) => elements.push(ty.clone()),
+                (Param::Element, _) | (Param::Array | Param::DeepArray, Type::Unknown) => elements.push(ty.clone()),
                 (Param::Array, _) => elements.push(ty.element()?.clone()),
+                (Param::DeepArray, _) => elements.push(ty.element()?.leaf().clone()),
             }
         }
         Some(Self { id, element: cast::common_type(&elements)? })
@@ -127,6 +128,7 @@ impl Candidate {
                 Param::Any => args.get(index).map_or(Type::Text, |arg| arg.ty.clone()),
                 Param::Element => self.element.clone(),
                 Param::Array => Type::array(self.element.clone()),
+                Param::DeepArray => (0..given.dimensions().max(1)).fold(self.element.clone(), |ty, _| Type::array(ty)),
             }
         };
         let params: Vec<Type> = (0..types.len().max(function.params.len())).map(param).collect();

@@ -34,7 +34,7 @@ pub fn arguments(function: &Function, element: &Type) -> Vec<Argument<'static>> 
     let ty = |param: &Param| match param {
         Param::Is(ty) => ty.clone(),
         Param::Any | Param::Element => element.clone(),
-        Param::Array => Type::array(element.clone()),
+        Param::Array | Param::DeepArray => Type::array(element.clone()),
     };
     function.params.iter().map(|param| Argument { ty: ty(param), constant: None }).collect()
 }

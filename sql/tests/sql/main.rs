@@ -1,6 +1,7 @@
 //! Properties of the types and of the function table. What SQL shows is tested in `tests/sql/`.
 
 mod aggregates;
+mod datetime;
 mod kernels;
 mod numeric;
 mod reference;

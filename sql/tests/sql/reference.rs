@@ -73,7 +73,7 @@ fn signature(function: &Function) -> String {
             Param::Is(ty) => short_name(ty),
             Param::Any => "any".into(),
             Param::Element => "T".into(),
-            Param::Array => "T[]".into(),
+            Param::Array | Param::DeepArray => "T[]".into(),
         };
         let name = function.param_names.get(index).map(|name| format!("{name} ")).unwrap_or_default();
         let default = index.checked_sub(first_default).map(|index| format!(" = '{}'", function.defaults[index]));

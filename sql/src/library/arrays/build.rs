@@ -1,5 +1,6 @@
 //! Joins, trims and fills arrays.
 
+use super::DEEPEST;
 use super::shape::lengths;
 use crate::Type::Int4;
 use crate::function::{Argument, Call, Function, Kernel, Param, Returns};
@@ -13,15 +14,19 @@ const DIMENSIONS_MAX: usize = 6;
 const FILLED_BYTES_MAX: usize = 1 << 28;
 
 pub(super) fn declare(table: &mut Vec<Function>) {
-    use Param::{Array, Element};
-    let joins: [(_, _, _, Kernel); _] = [
-        ("array_cat", [Array, Array], "Joins two arrays. A NULL array counts as empty.", concatenate),
-        ("array_append", [Array, Element], "Adds an item at the end.", |call| add_item(call, 0, 1)),
-        ("array_prepend", [Element, Array], "Adds an item at the start.", |call| add_item(call, 1, 0)),
+    use Param::{Array, DeepArray, Element};
+    let joins: [(_, _, _, _, Kernel); _] = [
+        ("array_cat", [DeepArray, DeepArray], DEEPEST, "Joins two arrays. A NULL array counts as empty.", concatenate),
+        ("array_append", [DeepArray, Element], Returns::Array, "Adds an element at the end.", |call| {
+            Ok(nested::array(call.arena, extended(call, 0)?.chain([call.args[1]])))
+        }),
+        ("array_prepend", [Element, DeepArray], Returns::Array, "Adds an element at the start.", |call| {
+            Ok(nested::array(call.arena, [call.args[0]].into_iter().chain(extended(call, 1)?)))
+        }),
     ];
-    for (name, params, doc, kernel) in joins {
+    for (name, params, returns, doc, kernel) in joins {
         for name in [name, "||"] {
-            table.push(Function::scalar(name, params.clone(), Returns::Array, doc, kernel).called_on_null());
+            table.push(Function::scalar(name, params.clone(), returns.clone(), doc, kernel).called_on_null());
         }
     }
     let doc = "Drops the last so many items.";
@@ -33,41 +38,33 @@ pub(super) fn declare(table: &mut Vec<Function>) {
     }
 }
 
-fn items_or_none<'a>(array: Datum<'a>) -> impl Iterator<Item = Datum<'a>> {
-    array.non_null().into_iter().flat_map(array_items)
-}
-
-/// Items that are arrays must all have one shape.
-fn check_shapes(call: &Call, left: Option<Datum>, right: Option<Datum>) -> Result<()> {
-    if let (Some(ty), Some(left), Some(right)) = (call.returns.element(), left, right)
-        && !lengths(ty, left).eq(lengths(ty, right))
-    {
-        let error = error!(ARRAY_SUBSCRIPT_ERROR, "cannot concatenate incompatible arrays");
-        return Err(error.detail("Arrays with differing dimensions are not compatible for concatenation."));
-    }
-    Ok(())
-}
-
+/// An array of one dimension fewer than the other becomes one item of it.
 fn concatenate<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
-    let (left, right) = (call.args[0], call.args[1]);
+    let dimensions = call.returns.dimensions();
+    let incompatible =
+        |detail: &str| error!(ARRAY_SUBSCRIPT_ERROR, "cannot concatenate incompatible arrays").detail(detail);
+    let promoted = |index: usize| match (call.args[index], dimensions - call.types[index].dimensions()) {
+        (array, missing) if missing == 0 || array.is_null() || array_len(array) == 0 => Ok(array),
+        (array, 1) => Ok(nested::array(call.arena, [array])),
+        _ => Err(incompatible("Arrays may differ by at most one in their number of dimensions.")),
+    };
+    let (left, right) = (promoted(0)?, promoted(1)?);
     if left.is_null() || right.is_null() {
         return Ok(left.non_null().unwrap_or(right));
     }
-    check_shapes(call, array_items(left).next(), array_items(right).next())?;
+    let item_shape = |array| lengths(call.returns, array).skip(1);
+    if array_len(left) > 0 && array_len(right) > 0 && !item_shape(left).eq(item_shape(right)) {
+        return Err(incompatible("Arrays with differing dimensions are not compatible for concatenation."));
+    }
     Ok(nested::array(call.arena, array_items(left).chain(array_items(right))))
 }
 
-fn add_item<'a>(call: &Call<'a>, array_index: usize, item_index: usize) -> Result<Datum<'a>> {
-    let (array, item) = (call.args[array_index], call.args[item_index]);
-    let item_type = &call.types[item_index];
-    if item_type.element().is_some() && lengths(item_type, item).next().is_none() {
-        return Ok(array);
+/// The elements of the array that one is added to. NULL has none.
+fn extended<'a>(call: &Call<'a>, index: usize) -> Result<impl Iterator<Item = Datum<'a>> + use<'a>> {
+    if lengths(&call.types[index], call.args[index]).count() > 1 {
+        bail!(DATA_EXCEPTION, "argument must be empty or one-dimensional array");
     }
-    check_shapes(call, items_or_none(array).next(), Some(item))?;
-    Ok(match item_index {
-        0 => nested::array(call.arena, [item].into_iter().chain(items_or_none(array))),
-        _ => nested::array(call.arena, items_or_none(array).chain([item])),
-    })
+    Ok(call.args[index].non_null().into_iter().flat_map(array_items))
 }
 
 fn trim<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
@@ -113,7 +110,7 @@ fn fill<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     if lengths.is_empty() || lengths.contains(&0) {
         return Ok(nested::array(call.arena, []));
     }
-    if super::depth(&call.types[0]) + lengths.len() != super::depth(call.returns) {
+    if call.types[0].dimensions() + lengths.len() != call.returns.dimensions() {
         return Err(SqlError::unsupported("array_fill with several lengths that are not constants"));
     }
     let mut item_bytes = Vec::new();

@@ -10,7 +10,7 @@ mod sets;
 mod shape;
 mod strings;
 
-use crate::function::Function;
+use crate::function::{Function, Returns};
 use crate::nested::{Items, array_items};
 use crate::{Datum, Type};
 
@@ -23,18 +23,14 @@ pub(super) fn declare(table: &mut Vec<Function>) {
     sets::declare(table);
 }
 
-/// The number of dimensions. It is 0 for a type that is no array.
-fn depth(ty: &Type) -> usize {
-    ty.element().map_or(0, |item| 1 + depth(item))
-}
-
-fn element_type(ty: &Type) -> &Type {
-    ty.element().map_or(ty, element_type)
-}
+/// The type of the argument that has the most dimensions.
+const DEEPEST: Returns = Returns::Computed(|args| {
+    Ok(args.iter().map(|arg| &arg.ty).max_by_key(|ty| ty.dimensions()).expect("there are arguments").clone())
+});
 
 /// The elements in order, whatever the number of dimensions.
 fn elements<'a>(ty: &Type, array: Datum<'a>) -> Elements<'a> {
-    Elements { items: array_items(array), outer: Vec::new(), inner_dimensions: depth(ty) - 1 }
+    Elements { items: array_items(array), outer: Vec::new(), inner_dimensions: ty.dimensions() - 1 }
 }
 
 struct Elements<'a> {

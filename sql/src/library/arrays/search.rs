@@ -1,9 +1,9 @@
 //! Looks for values in arrays.
 
-use super::{depth, element_type, elements};
+use super::{DEEPEST, elements};
 use crate::Type::{Bool, Int4};
 use crate::compare::compare;
-use crate::function::{Call, Function, Param, Returns};
+use crate::function::{Call, Function, Param};
 use crate::nested::{self, array_items, array_len};
 use crate::{Datum, Result, Type, bail};
 
@@ -11,7 +11,7 @@ use crate::{Datum, Result, Type, bail};
 const SCANNED_ELEMENTS_MAX: usize = 32;
 
 pub(super) fn declare(table: &mut Vec<Function>) {
-    use Param::{Array, Element};
+    use Param::{DeepArray as Array, Element};
     table.extend([
         Function::scalar(
             "@>",
@@ -42,11 +42,12 @@ pub(super) fn declare(table: &mut Vec<Function>) {
             "The subscripts of a value.",
             |call| Ok(positions(call)?.map_or(Datum::Null, |found| nested::array(call.arena, found.map(Datum::Int)))),
         ),
-        Function::scalar("array_remove", [Array, Element], Returns::Array, "Drops a value wherever it is.", |call| {
-            substitute(call, None)
+        Function::scalar("array_remove", [Array, Element], DEEPEST, "Drops a value wherever it is.", |call| {
+            let Some(elements) = matches(call)? else { return Ok(Datum::Null) };
+            Ok(nested::array(call.arena, elements.filter_map(|(element, matched)| (!matched).then_some(element))))
         }),
-        Function::scalar("array_replace", [Array, Element, Element], Returns::Array, "Replaces a value.", |call| {
-            substitute(call, Some(call.args[2]))
+        Function::scalar("array_replace", [Array, Element, Element], DEEPEST, "Replaces a value.", |call| {
+            Ok(replace(call, &call.types[0], call.args[0]))
         }),
     ];
     table.extend(finding_null.map(Function::called_on_null));
@@ -54,7 +55,7 @@ pub(super) fn declare(table: &mut Vec<Function>) {
 
 /// Whether some element of one argument is in the other, or with `present` false, is not. NULL is in no array.
 fn any_element(call: &Call, sought: usize, searched: usize, present: bool) -> bool {
-    let ty = element_type(&call.types[0]);
+    let ty = call.types[0].leaf();
     let all = |index: usize| elements(&call.types[index], call.args[index]);
     let candidates = || all(searched).filter(|element| !element.is_null());
     if [sought, searched].iter().any(|&index| all(index).nth(SCANNED_ELEMENTS_MAX).is_none()) {
@@ -67,16 +68,21 @@ fn any_element(call: &Call, sought: usize, searched: usize, present: bool) -> bo
     all(sought).any(|value| (!value.is_null() && has(value)) == present)
 }
 
-/// Each item of the first argument, and whether it is not distinct from the second.
-fn matches<'a>(call: &Call<'a>) -> Result<Option<impl Iterator<Item = (Datum<'a>, bool)> + use<'a>>> {
-    let (Some(array), sought, ty) = (call.args[0].non_null(), call.args[1], &call.types[1]) else { return Ok(None) };
-    if depth(ty) > 0 && array_len(array) > 0 {
+/// Whether an element is not distinct from the second argument.
+fn is_sought(call: &Call, element: Datum) -> bool {
+    match (element, call.args[1]) {
+        (Datum::Null, other) | (other, Datum::Null) => other.is_null(),
+        (_, sought) => compare(&call.types[1], element, sought).is_eq(),
+    }
+}
+
+/// Each element of the first argument, and whether it is the one sought.
+fn matches<'a>(&call: &Call<'a>) -> Result<Option<impl Iterator<Item = (Datum<'a>, bool)> + use<'a>>> {
+    let Some(array) = call.args[0].non_null() else { return Ok(None) };
+    if call.types[0].dimensions() > 1 && array_len(array) > 0 {
         bail!(FEATURE_NOT_SUPPORTED, "searching for elements in multidimensional arrays is not supported");
     }
-    Ok(Some(array_items(array).map(move |item| match (item, sought) {
-        (Datum::Null, _) | (_, Datum::Null) => (item, item == sought),
-        _ => (item, compare(ty, item, sought).is_eq()),
-    })))
+    Ok(Some(array_items(array).map(move |element| (element, is_sought(&call, element)))))
 }
 
 fn positions<'a>(call: &Call<'a>) -> Result<Option<impl Iterator<Item = i64> + use<'a>>> {
@@ -91,7 +97,12 @@ fn first_position<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     Ok(positions.find(|&position| position >= start).into())
 }
 
-fn substitute<'a>(call: &Call<'a>, replacement: Option<Datum<'a>>) -> Result<Datum<'a>> {
-    let Some(items) = matches(call)? else { return Ok(Datum::Null) };
-    Ok(nested::array(call.arena, items.filter_map(|(item, matched)| if matched { replacement } else { Some(item) })))
+fn replace<'a>(call: &Call<'a>, ty: &Type, value: Datum<'a>) -> Datum<'a> {
+    match ty.element() {
+        None if is_sought(call, value) => call.args[2],
+        Some(item_type) if !value.is_null() => {
+            nested::array(call.arena, array_items(value).map(|item| replace(call, item_type, item)))
+        }
+        _ => value,
+    }
 }

@@ -1,6 +1,6 @@
 //! The set-returning functions: `unnest`, `generate_subscripts`, and `generate_series` over numbers.
 
-use super::{element_type, elements, shape};
+use super::{elements, shape};
 use crate::Type::{Bool, Int4, Int8};
 use crate::function::{Call, Function, Param, Returns, Rows};
 use crate::nested::array_items;
@@ -8,7 +8,7 @@ use crate::numeric::Numeric;
 use crate::{Datum, Dialect, Result, Type, bail};
 
 pub(super) fn declare(table: &mut Vec<Function>) {
-    let element = Returns::Computed(|args| Ok(element_type(&args[0].ty).clone()));
+    let element = Returns::Computed(|args| Ok(args[0].ty.leaf().clone()));
     table.extend([
         Function::set("unnest", [Param::Array], element, "A row for each element.", |call| {
             Ok(Box::new(elements(&call.types[0], call.args[0]).map(Ok)))

@@ -1,6 +1,6 @@
 //! The dimensions and bounds of an array.
 
-use super::{depth, elements};
+use super::elements;
 use crate::Type::{Int4, Text};
 use crate::function::{Call, Function, Param};
 use crate::nested::{array_items, array_len};
@@ -15,7 +15,7 @@ pub(super) fn declare(table: &mut Vec<Function>) {
             Ok(length(call).map(|_| 1_i64).into())
         }),
         Function::scalar("array_ndims", [Param::Array], Int4, "The number of dimensions.", |call| {
-            Ok((array_len(call.args[0]) > 0).then(|| depth(&call.types[0]) as i64).into())
+            Ok((array_len(call.args[0]) > 0).then(|| call.types[0].dimensions() as i64).into())
         }),
         Function::scalar("array_dims", [Param::Array], Text, "The bounds, such as `[1:2][1:3]`.", |call| {
             let bounds: String = lengths(&call.types[0], call.args[0]).map(|length| format!("[1:{length}]")).collect();
@@ -23,14 +23,14 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         }),
         Function::scalar("cardinality", [Param::Array], Int4, "The number of elements.", |call| {
             let (ty, array) = (&call.types[0], call.args[0]);
-            Ok(Datum::Int(if depth(ty) == 1 { array_len(array) } else { elements(ty, array).count() } as i64))
+            Ok(Datum::Int(if ty.dimensions() == 1 { array_len(array) } else { elements(ty, array).count() } as i64))
         }),
     ]);
 }
 
 /// The length of each dimension. An empty array has no dimensions.
 pub(super) fn lengths<'a>(ty: &Type, array: Datum<'a>) -> impl Iterator<Item = usize> + use<'a> {
-    let mut remaining = depth(ty);
+    let mut remaining = ty.dimensions();
     let firsts = std::iter::successors(array.non_null().filter(|_| remaining > 0), move |&outer| {
         remaining -= 1;
         array_items(outer).next()?.non_null().filter(|_| remaining > 0)

@@ -1,6 +1,6 @@
 //! Joins an array's elements into text.
 
-use super::{element_type, elements};
+use super::elements;
 use crate::Type::Text;
 use crate::function::{Call, Function, Param};
 use crate::{Datum, Result, io};
@@ -17,7 +17,7 @@ fn array_to_string<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     let (Some(array), Some(delimiter)) = (call.args[0].non_null(), call.args[1].non_null()) else {
         return Ok(Datum::Null);
     };
-    let (ty, for_null) = (element_type(&call.types[0]), call.args.get(2).and_then(|text| text.non_null()));
+    let (ty, for_null) = (call.types[0].leaf(), call.args.get(2).and_then(|text| text.non_null()));
     let written = elements(&call.types[0], array).filter(|element| !element.is_null() || for_null.is_some());
     call.build_text(|out| {
         for (index, element) in written.enumerate() {

@@ -45,7 +45,7 @@ impl Reader<'_> {
     fn take(&mut self, node: &Node) -> Result<()> {
         match *node {
             Node::Literal(ref text) => text.chars().for_each(|_| _ = take_if(&mut self.rest, |_| true)),
-            Node::Pattern(pattern @ (Digit { .. } | Point), _) => self.place(pattern != Point),
+            Node::Pattern(pattern @ (Nine | Zero | Point), _) => self.place(pattern != Point),
             Node::Pattern(Group, _) if !self.template.has(FillMode) => _ = take_if(&mut self.rest, |c| c == ','),
             Node::Pattern(Minus | Sign, _) if self.take_sign('-') => {}
             Node::Pattern(Plus | Sign, _) if self.take_sign('+') => {}

@@ -5,10 +5,9 @@ use crate::{Result, bail};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Pattern {
-    /// `9`, or `0`, which keeps a leading or trailing zero.
-    Digit {
-        zero: bool,
-    },
+    Nine,
+    /// Keeps a leading or trailing zero.
+    Zero,
     Point,
     Group,
     Currency,
@@ -35,8 +34,8 @@ use Pattern::*;
 
 /// A keyword comes before any that is a prefix of it.
 const KEYWORDS: &[(&str, Pattern)] = &[
-    ("9", Digit { zero: false }),
-    ("0", Digit { zero: true }),
+    ("9", Nine),
+    ("0", Zero),
     (".", Point),
     (",", Group),
     ("B", Blank),
@@ -80,12 +79,6 @@ pub(super) struct Template {
     pub sign_after: Option<usize>,
 }
 
-impl Pattern {
-    fn bit(self) -> u32 {
-        1 << KEYWORDS.iter().position(|&(_, pattern)| pattern == self).expect("each pattern has a keyword")
-    }
-}
-
 impl Template {
     pub fn parse(mut text: &str) -> Result<Self> {
         let mut template = Self::default();
@@ -95,7 +88,7 @@ impl Template {
                 None => template.nodes.push(Node::Literal(take_literal(&mut text))),
             }
         }
-        let others = [Digit { zero: true }, Blank, Point, AnchoredSign, Minus, Plus, Sign, Brackets, Shift];
+        let others = [Zero, Blank, Point, AnchoredSign, Minus, Plus, Sign, Brackets, Shift];
         if template.has(Roman) && template.has_any(&others) {
             bail!(SYNTAX_ERROR, "\"RN\" is incompatible with other formats");
         }
@@ -104,7 +97,7 @@ impl Template {
 
     #[inline]
     pub fn has(&self, pattern: Pattern) -> bool {
-        self.seen & pattern.bit() != 0
+        self.seen & (1 << pattern as u32) != 0
     }
 
     #[inline]
@@ -115,7 +108,7 @@ impl Template {
     fn conflict(&self, pattern: Pattern) -> Option<&'static str> {
         Some(match pattern {
             _ if self.has(Exponent) => "\"EEEE\" must be the last pattern used",
-            Digit { .. } if self.has(Brackets) => "digits must be ahead of \"PR\"",
+            Nine | Zero if self.has(Brackets) => "digits must be ahead of \"PR\"",
             Point if self.has(Point) => "multiple decimal points",
             Point | Shift if self.has(if pattern == Point { Shift } else { Point }) => {
                 "cannot use \"V\" and decimal point together"
@@ -141,19 +134,19 @@ impl Template {
             bail!(SYNTAX_ERROR, "{conflict}");
         }
         match pattern {
-            Digit { .. } if self.has(Point) => self.fraction_places += 1,
-            Digit { zero } => {
-                self.zeros_from = self.zeros_from.or(zero.then_some(self.whole_places - self.shift));
-                self.shift += usize::from(!zero && self.has(Shift));
+            Nine | Zero if self.has(Point) => self.fraction_places += 1,
+            Nine | Zero => {
+                self.zeros_from = self.zeros_from.or((pattern == Zero).then_some(self.whole_places - self.shift));
+                self.shift += usize::from(pattern == Nine && self.has(Shift));
                 self.whole_places += 1;
             }
             AnchoredSign if !self.has(Point) => self.sign_after = Some(self.whole_places - self.shift),
             _ => {}
         }
-        if pattern == (Digit { zero: true }) {
+        if pattern == Zero {
             self.zeros_end = self.whole_places + self.fraction_places;
         }
-        self.seen |= pattern.bit();
+        self.seen |= 1 << pattern as u32;
         self.nodes.push(Node::Pattern(pattern, case));
         Ok(())
     }

@@ -19,9 +19,9 @@ pub(super) fn write(call: &Call, template: &Template, out: &mut Vec<u8>) -> Resu
     for node in &template.nodes {
         match *node {
             Node::Literal(ref text) => out.extend_from_slice(text.as_bytes()),
-            Node::Pattern(Digit { .. } | Point, _) if template.has(Roman) => {}
-            Node::Pattern(pattern @ (Digit { .. } | Point), _) => {
-                if !layout.write_place(pattern == Digit { zero: true }, out) {
+            Node::Pattern(Nine | Zero | Point, _) if template.has(Roman) => {}
+            Node::Pattern(pattern @ (Nine | Zero | Point), _) => {
+                if !layout.write_place(pattern == Zero, out) {
                     break;
                 }
             }
