@@ -7,6 +7,7 @@ use wimble_sql::compare::compare;
 use wimble_sql::{Class, Datum, Result, Type, Value};
 
 use super::table::{FileTable, Place, TableColumn};
+use crate::cache::CachedFile;
 use crate::chunk::{Chunk, Data};
 use crate::distinct::{self, Sketch};
 use crate::formats::Summary;
@@ -34,8 +35,7 @@ pub(super) fn estimate(table: &FileTable, column: &Arc<TableColumn>) -> Result<C
     };
     let (sketches, chunks): (Vec<Sketch>, Vec<Arc<Chunk>>) =
         (0..count).into_par_iter().map(read).collect::<Result<_>>()?;
-    let summary =
-        |place: Place, file: &crate::cache::CachedFile, cached: &_| file.summaries(cached)[place.split].clone();
+    let summary = |place: Place, file: &CachedFile, cached: &_| file.summaries(cached)[place.split].clone();
     let summaries = table.each_cached(table.places.iter().copied(), column, summary);
 
     let rows_read: usize = chunks.iter().map(|chunk| chunk.rows).sum();
@@ -45,6 +45,8 @@ pub(super) fn estimate(table: &FileTable, column: &Arc<TableColumn>) -> Result<C
         None => nulls_read as f64 / rows_read as f64,
     };
     let sample = sample(&chunks, rows_read, ty);
+    let sample_bytes: usize = sample.iter().map(|value| heap_bytes(*value)).sum();
+    let sample = if sample_bytes <= SAMPLE_BYTES_MAX { sample } else { Vec::new() };
     let (min, max) = extremes(ty, &summaries, &chunks, &sample).unzip();
 
     let mut most = rows as f64 * (1.0 - null_fraction);
@@ -53,8 +55,7 @@ pub(super) fn estimate(table: &FileTable, column: &Arc<TableColumn>) -> Result<C
         most = most.min(max.abs_diff(*min) as f64 + 1.0);
     }
     let distinct = distinct::estimate(&sketches, rows as f64 / rows_read as f64, most);
-    let sample_bytes: usize = sample.iter().map(|value| heap_bytes(*value)).sum();
-    let sample = (sample_bytes <= SAMPLE_BYTES_MAX).then(|| sample.iter().map(|value| value.to_value()).collect());
+    let sample = (!sample.is_empty()).then(|| sample.iter().map(|value| value.to_value()).collect());
     Ok(ColumnStatistics { distinct: Some(distinct), null_fraction, min, max, sorted: is_sorted(&chunks), sample })
 }
 

@@ -4,6 +4,7 @@ mod arrow_formats;
 mod cache;
 mod dictionaries;
 mod folder;
+mod parquet_footers;
 mod parquet_pages;
 mod parquet_types;
 mod statistics;

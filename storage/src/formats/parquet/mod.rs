@@ -4,6 +4,7 @@
 //! column in which those find something amiss, go through the `parquet` crate's Arrow reader, which words the errors.
 
 mod flat;
+mod footer;
 mod hybrid;
 mod pages;
 mod pruning;

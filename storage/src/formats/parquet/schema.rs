@@ -1,4 +1,4 @@
-//! Reads a footer, and steers the Arrow reader where its defaults would lose something.
+//! The Arrow schema to read a file with, which departs from the Arrow reader's own where that would lose something.
 
 use std::ops::Range;
 use std::slice::Iter;
@@ -8,17 +8,21 @@ use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, TimeUnit};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::errors::Result;
+use parquet::file::metadata::ParquetMetaDataOptions;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 
+use super::footer;
 use super::source::Source;
 use crate::formats::arrow::types::{EXTENSION, JSON, PARQUET_INTERVAL, UUID};
 
 pub fn load(source: &Source) -> Result<ArrowReaderMetadata> {
-    let mut metadata = ArrowReaderMetadata::load(source, ArrowReaderOptions::new())?;
+    let read =
+        |options| ArrowReaderMetadata::try_new(footer::read(source, &options)?.into(), ArrowReaderOptions::new());
+    let mut metadata = read(ParquetMetaDataOptions::new())?;
     let stored = metadata.metadata().file_metadata().schema_descr_ptr();
     if stored.columns().iter().any(|leaf| leaf.converted_type() == ConvertedType::INTERVAL) {
         let schema = SchemaDescriptor::new(intervals_as_bytes(&stored.root_schema_ptr())?);
-        metadata = ArrowReaderMetadata::load(source, ArrowReaderOptions::new().with_parquet_schema(schema.into()))?;
+        metadata = read(ParquetMetaDataOptions::new().with_schema(schema.into()))?;
     }
     let leaves = &mut stored.columns().iter();
     let fields: Fields = metadata.schema().fields().iter().map(|field| adjust(field, leaves)).collect();

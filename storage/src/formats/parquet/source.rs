@@ -12,9 +12,13 @@ use crate::store::File;
 
 #[derive(Clone)]
 pub struct Source {
-    file: File,
+    pub file: File,
     /// Each with the byte at which it starts.
     loaded: Vec<(u64, Bytes)>,
+}
+
+pub fn first_byte(column: &ColumnChunkMetaData) -> u64 {
+    column.dictionary_page_offset().unwrap_or(column.data_page_offset()) as u64
 }
 
 impl Source {
@@ -24,7 +28,7 @@ impl Source {
 
     pub fn preloaded<'a>(file: &File, columns: impl Iterator<Item = &'a ColumnChunkMetaData>) -> Result<Self> {
         let load = |column: &ColumnChunkMetaData| {
-            let start = column.dictionary_page_offset().unwrap_or(column.data_page_offset()) as u64;
+            let start = first_byte(column);
             Ok((start, file.read(start..start.saturating_add(column.compressed_size() as u64))?.into()))
         };
         Ok(Self { file: file.clone(), loaded: columns.map(load).collect::<Result<_>>()? })
