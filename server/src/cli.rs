@@ -1,7 +1,6 @@
 //! The command line.
 
-use std::ffi::OsString;
-use std::io::Write;
+use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -74,30 +73,28 @@ impl EngineFlags {
     }
 }
 
-type Stream<'a> = &'a mut (dyn Write + Send);
-
 /// The status is 0 on success, 1 if a statement failed or the server could not start, and 2 for wrong usage.
-pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>, out: Stream, errors: Stream) -> ExitCode {
-    let status = match Command::parse_from(args) {
+pub fn run() -> ExitCode {
+    let status = match Command::parse() {
         Command::Serve { dir, listen, http, engine } => {
-            engine.complete(Config { dir, listen, http, ..Config::default() }).and_then(|config| serve(&config, out))
+            engine.complete(Config { dir, listen, http, ..Config::default() }).and_then(|config| serve(&config))
         }
-        Command::Query { sql, dir, format, engine } => engine
-            .complete(Config { dir, format, ..Config::default() })
-            .and_then(|config| query(&config, &sql, out, errors)),
+        Command::Query { sql, dir, format, engine } => {
+            engine.complete(Config { dir, format, ..Config::default() }).and_then(|config| query(&config, &sql))
+        }
     };
     status.unwrap_or_else(|error| {
-        _ = writeln!(errors, "wimble: {error:#}");
+        eprintln!("wimble: {error:#}");
         ExitCode::FAILURE
     })
 }
 
-fn serve(config: &Config, out: Stream) -> Result<ExitCode> {
+fn serve(config: &Config) -> Result<ExitCode> {
     let server = Server::start(config)?;
     let address = server.address();
     // The server is of use even if no one reads this.
     _ = writeln!(
-        out,
+        io::stdout(),
         "Wimble {} serves {}\nPostgreSQL: {address}\nHTTP:       http://{}\nConnect:    psql -h {} -p {}",
         env!("CARGO_PKG_VERSION"),
         config.served_dir()?.display(),
@@ -109,10 +106,10 @@ fn serve(config: &Config, out: Stream) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn query(config: &Config, sql: &str, out: Stream, errors: Stream) -> Result<ExitCode> {
+fn query(config: &Config, sql: &str) -> Result<ExitCode> {
     let engine = Engine::new(config)?;
     let login = Login { user: engine.owner.clone(), database: "wimble".into(), settings: Vec::new() };
-    let mut printer = Printer::new(config.format.unwrap_or_default(), out, errors);
+    let mut printer = Printer::new(config.format.unwrap_or_default());
     let run = || {
         let result = Session::open(engine, login).and_then(|mut session| session.run(sql, &mut printer));
         printer.finish(sql, result)

@@ -9,6 +9,7 @@ use wimble_exec::Executor;
 use wimble_storage::files::{Storage, Workspace};
 use wimble_storage::memory::Budget;
 
+use crate::catalog::Samples;
 use crate::config::{Config, existing_folder};
 use crate::session::Backends;
 
@@ -45,7 +46,7 @@ impl Engine {
 
         let budget = Budget::new(config.memory_limit_bytes()?);
         let storage = Storage::new(budget.clone(), Some(state_dir));
-        let mut workspaces = BTreeMap::new();
+        let mut workspaces = BTreeMap::from([("cp.default".to_owned(), storage.workspace_on(Arc::new(Samples)))]);
         for (name, folder) in folders {
             workspaces.insert(name, storage.workspace(&folder)?);
         }

@@ -6,5 +6,5 @@ use std::process::ExitCode;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    wimble::cli::run(std::env::args_os(), &mut std::io::stdout(), &mut std::io::stderr())
+    wimble::cli::run()
 }

@@ -25,22 +25,20 @@ pub enum Format {
     Json,
 }
 
-pub struct Printer<'a> {
+pub struct Printer {
     format: Format,
-    out: &'a mut (dyn Write + Send),
-    errors: &'a mut (dyn Write + Send),
     buffer: Vec<u8>,
     table: Option<Table>,
     /// Whoever read the output has stopped, as `head` does. That is no failure.
     closed: bool,
 }
 
-impl<'a> Printer<'a> {
-    pub fn new(format: Format, out: &'a mut (dyn Write + Send), errors: &'a mut (dyn Write + Send)) -> Self {
-        Self { format, out, errors, buffer: Vec::new(), table: None, closed: false }
+impl Printer {
+    pub fn new(format: Format) -> Self {
+        Self { format, buffer: Vec::new(), table: None, closed: false }
     }
 
-    pub fn finish(mut self, sql: &str, result: Result<()>) -> ExitCode {
+    pub fn finish(self, sql: &str, result: Result<()>) -> ExitCode {
         match result {
             Err(error) if !self.closed => {
                 self.report("ERROR", &error, sql);
@@ -50,7 +48,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn report(&mut self, severity: &str, report: &SqlError, sql: &str) {
+    fn report(&self, severity: &str, report: &SqlError, sql: &str) {
         let mut text = format!("{severity} {report}\n");
         if let Some((at, _)) =
             report.position.and_then(|position| sql.char_indices().chain([(sql.len(), ' ')]).nth(position - 1))
@@ -61,21 +59,21 @@ impl<'a> Printer<'a> {
         }
         text.extend(report.detail.iter().map(|detail| format!("DETAIL: {detail}\n")));
         text.extend(report.hint.iter().map(|hint| format!("HINT: {hint}\n")));
-        _ = self.errors.write_all(text.as_bytes());
+        _ = io::stderr().write_all(text.as_bytes());
     }
 
     fn print_if_over(&mut self, bytes: usize) -> Result<()> {
         if self.buffer.len() <= bytes {
             return Ok(());
         }
-        let written = self.out.write_all(&self.buffer).and_then(|()| self.out.flush());
+        let written = io::stdout().write_all(&self.buffer).and_then(|()| io::stdout().flush());
         self.buffer.clear();
         self.closed = written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
         written.map_err(|error| error!(IO_ERROR, "could not write the output: {error}"))
     }
 }
 
-impl Sink for Printer<'_> {
+impl Sink for Printer {
     fn describe(&mut self, fields: &[Field], _: &Formats) -> Result<()> {
         match self.format {
             Format::Table => self.table = Some(Table { fields: fields.to_vec(), page: Vec::new(), rows: 0 }),

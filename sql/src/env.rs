@@ -1,7 +1,12 @@
 //! What a function may know about the session that calls it.
 
+use std::sync::Arc;
+
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
+
+use crate::session::Session;
+use crate::{Result, SqlError};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Dialect {
@@ -20,6 +25,15 @@ pub struct Env {
     pub statement_start: i64,
     pub user: String,
     pub database: String,
+    /// Drill's `cast_empty_string_to_null`.
+    pub casts_empty_to_null: bool,
+    pub session: Option<Arc<dyn Session>>,
+}
+
+impl Env {
+    pub fn session(&self) -> Result<&dyn Session> {
+        self.session.as_deref().ok_or_else(|| SqlError::unsupported("reading the catalog outside a session"))
+    }
 }
 
 impl Default for Env {
@@ -32,6 +46,8 @@ impl Default for Env {
             statement_start: now,
             user: String::new(),
             database: String::new(),
+            casts_empty_to_null: false,
+            session: None,
         }
     }
 }

@@ -67,6 +67,7 @@ impl SqlState {
     pub const SERIALIZATION_FAILURE: Self = Self("40001");
     pub const INSUFFICIENT_PRIVILEGE: Self = Self("42501");
     pub const SYNTAX_ERROR: Self = Self("42601");
+    pub const INVALID_NAME: Self = Self("42602");
     pub const DUPLICATE_COLUMN: Self = Self("42701");
     pub const AMBIGUOUS_COLUMN: Self = Self("42702");
     pub const UNDEFINED_COLUMN: Self = Self("42703");

@@ -17,10 +17,12 @@ mod library;
 pub mod nested;
 pub mod numeric;
 pub mod pattern;
+pub mod session;
 mod types;
 
 pub(crate) use datum::check_size;
 pub use datum::{Arena, Datum, Value};
 pub use env::{Dialect, Env};
 pub use error::{Result, SqlError, SqlState};
-pub use types::{Class, DECIMAL_DIGITS_MAX, Field, Type};
+pub use library::{quote_ident, split_ident};
+pub use types::{Class, DECIMAL_DIGITS_MAX, Field, Reg, Type};

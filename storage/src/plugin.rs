@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use wimble_sql::{Field, Result, Value};
 
+use crate::formats::SkippedRow;
 use crate::options::{Hints, Options};
 use crate::table::{ColumnPath, Table};
 
@@ -24,6 +25,8 @@ pub type FileFilter<'a> = &'a (dyn Fn(&[Field], &[Vec<Value>]) -> Vec<bool> + 'a
 pub struct Request<'a> {
     pub options: Options,
     pub hints: Hints,
+    /// The name was in double quotes, so it does not match in another case.
+    pub exact_name: bool,
     /// Files that it rejects are not opened and add nothing to the schema. The scan must still filter rows.
     pub filter: Option<FileFilter<'a>>,
 }
@@ -38,6 +41,11 @@ pub trait Source: Table {
 
     /// What to tell the client of each statement that reads the table.
     fn notices(&self) -> Vec<String>;
+
+    /// The first few malformed rows of each file that was read with the option to skip them, with the file's path.
+    fn skipped_rows(&self) -> Vec<(Arc<str>, SkippedRow)> {
+        Vec::new()
+    }
 
     fn rows(&self) -> usize;
 

@@ -1,5 +1,7 @@
 //! Finds a statement's tables for the binder, and keeps them for the optimizer and the executor.
 
+mod objects;
+mod samples;
 mod scope;
 pub mod system;
 
@@ -16,13 +18,23 @@ use wimble_sql::{Env, Result, SqlError, Value, error};
 use wimble_storage::files::Workspace;
 use wimble_storage::options::Hints;
 use wimble_storage::plugin::{Plugin, Request, Source};
+use wimble_storage::store::Version;
 use wimble_storage::table::Table;
 
+pub use self::samples::Samples;
 pub use self::scope::{Schema, Scope, dotted};
 pub(crate) use self::system::row;
 
-/// The version of each table that a repeatable-read transaction has read.
-pub type Pins = Rc<RefCell<HashMap<(String, String), u64>>>;
+pub type Pins = Rc<RefCell<Pinned>>;
+
+/// What a repeatable-read transaction has read. Keys start with the schema.
+#[derive(Default)]
+pub struct Pinned {
+    /// Each table's files. It shows one that is added or removed.
+    tables: HashMap<(String, String), Vec<Arc<str>>>,
+    /// Each file's version, by whatever name it was read.
+    files: HashMap<(String, Arc<str>), Version>,
+}
 
 pub struct StatementCatalog {
     pub scope: Arc<Scope>,
@@ -41,11 +53,16 @@ impl StatementCatalog {
         self.sources.borrow().iter().map(|source| source.clone() as Arc<dyn Table>).collect()
     }
 
-    pub fn notices(&self) -> Vec<String> {
-        let mut notices: Vec<_> = self.sources.borrow().iter().flat_map(|source| source.notices()).collect();
-        notices.sort();
-        notices.dedup();
-        notices
+    /// What to tell the client of the statement's tables. Their skipped rows go to `sys.skipped_rows`.
+    pub fn report(&self) -> Vec<String> {
+        let mut sources = self.sources.borrow().clone();
+        sources.sort_by_key(|source| source.version());
+        sources.dedup_by_key(|source| source.version());
+        let skipped: Vec<_> = sources.iter().flat_map(|source| source.skipped_rows()).collect();
+        if !skipped.is_empty() {
+            *self.scope.backend.skipped_rows.lock() = skipped;
+        }
+        sources.iter().flat_map(|source| source.notices()).collect()
     }
 
     /// Opens a table by its name, qualified or not.
@@ -58,7 +75,12 @@ impl StatementCatalog {
         for schema in &schemas {
             let source = match *schema {
                 Schema::System(schema) => schema.open(table, self, request.filter)?,
-                Schema::Files(schema, workspace) => self.open_files(schema, workspace, table, request)?,
+                Schema::Files(schema, workspace) => {
+                    let request = Request { exact_name: table.quoting == Quoting::Double, ..request.clone() };
+                    let source = workspace.open(&table.text, &request)?;
+                    self.pin(schema, workspace, &table.text)?;
+                    source
+                }
             };
             if let Some(source) = source {
                 return Ok(source);
@@ -67,39 +89,24 @@ impl StatementCatalog {
         Err(no_such_table(name, &schemas))
     }
 
-    /// A name that is not in double quotes matches in any case, unless a table has exactly that name.
-    fn open_files(
-        &self,
-        schema: &str,
-        workspace: &Workspace,
-        name: &Name,
-        request: &Request,
-    ) -> Result<Option<Arc<dyn Source>>> {
-        let open = |name: &str| {
-            let source = workspace.open(name, request)?;
-            if let (Some(source), Some(pins)) = (&source, &self.pins) {
-                let version = source.version();
-                if *pins.borrow_mut().entry((schema.into(), name.into())).or_insert(version) != version {
-                    return Err(error!(SERIALIZATION_FAILURE, "could not serialize access due to concurrent update")
-                        .detail(format!(
-                            "The files of table \"{name}\" have changed since this transaction first read it."
-                        )));
-                }
-            }
-            Ok(source)
-        };
-        match open(&name.text)? {
-            None if name.quoting != Quoting::Double => {
-                let tables = workspace.tables()?;
-                match tables.iter().filter(|table| table.eq_ignore_ascii_case(&name.text)).collect::<Vec<_>>()[..] {
-                    [] => Ok(None),
-                    [table] => open(table),
-                    [first, second, ..] => Err(error!(AMBIGUOUS_ALIAS, "table reference \"{name}\" is ambiguous")
-                        .hint(format!("Write \"{first}\" or \"{second}\", in double quotes."))),
-                }
-            }
-            source => Ok(source),
+    /// Under repeatable read, fails if the table's files are not those that the transaction first saw.
+    /// It is called after the table is opened, so that a change between the two is caught.
+    fn pin(&self, schema: &str, workspace: &Workspace, table: &str) -> Result<()> {
+        let Some(pins) = &self.pins else { return Ok(()) };
+        let files = workspace.files(table)?;
+        let paths: Vec<_> = files.iter().map(|file| file.path.clone()).collect();
+        let Pinned { tables, files: versions } = &mut *pins.borrow_mut();
+        let same_files = *tables.entry((schema.into(), table.into())).or_insert_with(|| paths.clone()) == paths;
+        if !same_files
+            || files
+                .into_iter()
+                .any(|file| *versions.entry((schema.into(), file.path)).or_insert(file.version) != file.version)
+        {
+            return Err(error!(SERIALIZATION_FAILURE, "could not serialize access due to concurrent update").detail(
+                format!("The files of table \"{table}\" have changed since this transaction first read them."),
+            ));
         }
+        Ok(())
     }
 
     fn source(&self, table: TableId) -> Arc<dyn Source> {
@@ -113,7 +120,7 @@ impl Catalog for StatementCatalog {
         names.sort();
         names.dedup();
         let hints = Hints { names, star: wanted.mentions.all, preview_rows: wanted.preview.map(|rows| rows as usize) };
-        let mut request = Request { hints, filter: wanted.file_filter, options: self.scope.settings.reader_options() };
+        let mut request = Request { hints, filter: wanted.file_filter, ..self.scope.request() };
         for (name, value) in wanted.options {
             request.options.set(name, value);
         }

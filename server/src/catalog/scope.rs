@@ -1,12 +1,13 @@
 //! The schemas as one statement sees them.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use wimble_planner::parse::Name;
 use wimble_sql::{Dialect, Result, error};
 use wimble_storage::files::Workspace;
-use wimble_storage::plugin::Plugin;
+use wimble_storage::plugin::{Plugin, Request};
 
+use super::objects::Relations;
 use super::system::{self, SystemSchema};
 use crate::engine::{Engine, SERVED};
 use crate::session::Backend;
@@ -17,6 +18,7 @@ pub struct Scope {
     pub backend: Arc<Backend>,
     /// As they were when the statement began.
     pub settings: Settings,
+    pub(super) relations: OnceLock<Relations>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,7 +57,12 @@ impl<'a> Schema<'a> {
 impl Scope {
     pub fn new(engine: Arc<Engine>, backend: Arc<Backend>) -> Self {
         let settings = backend.settings.lock().clone();
-        Self { engine, backend, settings }
+        Self { engine, backend, settings, relations: OnceLock::new() }
+    }
+
+    /// A request for a table, with the session's options and nothing else.
+    pub fn request(&self) -> Request<'static> {
+        Request { options: self.settings.reader_options(), ..Request::default() }
     }
 
     pub fn schemas(&self) -> impl Iterator<Item = Schema<'_>> {

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use wimble_sql::{Result, SqlError, SqlState, bail, error};
+use wimble_storage::formats::SkippedRow;
 
 use super::{Status, now};
 use crate::settings::Settings;
@@ -27,6 +28,8 @@ pub struct Backend {
     pub started: i64,
     pub settings: Mutex<Settings>,
     pub activity: Mutex<Activity>,
+    /// What `sys.skipped_rows` lists: those of the last statement that skipped any, each with its file.
+    pub skipped_rows: Mutex<Vec<(Arc<str>, SkippedRow)>>,
     /// The flag that running queries poll. It is set exactly while `interruption` is.
     pub canceled: Arc<AtomicBool>,
     interruption: Mutex<Option<Interruption>>,
@@ -159,6 +162,7 @@ impl Backends {
             started: now(),
             settings: Mutex::new(settings),
             activity: Mutex::default(),
+            skipped_rows: Mutex::default(),
             canceled: Arc::default(),
             interruption: Mutex::default(),
             on_terminate: OnceLock::new(),

@@ -4,13 +4,11 @@ use wimble_planner::bind::Parameters;
 use wimble_planner::explain::render;
 use wimble_planner::parse::{DrillStatement, Name};
 use wimble_sql::pattern::Like;
-use wimble_sql::{Field, Result, SqlError, error};
-use wimble_storage::plugin::Request;
+use wimble_sql::{Field, Result, SqlError, error, quote_ident};
 
 use super::Session;
 use crate::catalog::system::{self, Rows, drill};
 use crate::catalog::{Schema, Scope, dotted, row};
-use crate::settings::quote_name;
 
 pub(super) fn summary_fields() -> Vec<Field> {
     system::fields("ok bool, summary text")
@@ -44,7 +42,7 @@ impl Session {
                 let full_name = scope.existing_schema(&name)?.drill_name();
                 // A plugin's name is kept as it is, so that its workspaces can go by their short names.
                 let name = if full_name.starts_with(&format!("{name}.")) { &name } else { full_name };
-                self.set("search_path", Some(&quote_name(name)), false)?;
+                self.set("search_path", Some(&quote_ident(name)), false)?;
                 summary(format!("Default schema changed to [{name}]"))
             }
             DrillStatement::ShowSchemas { like } => {
@@ -70,14 +68,11 @@ impl Session {
                 vec![row![render(&plan, None), json]]
             }
             DrillStatement::RefreshMetadata(name) => {
-                self.catalog()
-                    .open(name, &Request { options: scope.settings.reader_options(), ..Request::default() })?;
+                self.catalog().open(name, &scope.request())?;
                 summary(format!("Successfully updated metadata for table {}.", dotted(name)))
             }
             DrillStatement::Analyze(name) => {
-                let table = self
-                    .catalog()
-                    .open(name, &Request { options: scope.settings.reader_options(), ..Request::default() })?;
+                let table = self.catalog().open(name, &scope.request())?;
                 for column in 0..table.visible_fields() {
                     table.statistics(&vec![column as u32]);
                 }

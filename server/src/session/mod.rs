@@ -141,6 +141,8 @@ impl Session {
             statement_start: self.statement_start,
             user: self.backend.user.clone(),
             database: self.backend.database.clone(),
+            casts_empty_to_null: settings.is_on("drill.exec.functions.cast_empty_string_to_null"),
+            session: Some(scope.clone()),
         })
     }
 }

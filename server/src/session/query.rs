@@ -61,7 +61,7 @@ impl Session {
         let BoundQuery { query, catalog, fields, .. } = self.bind_query(query, Parameters::Values(arguments))?;
         let plan = Arc::new(optimize::plan(query, &catalog, &catalog.env)?);
         let notice = |text| Notice { severity: Severity::Notice, report: error!(SUCCESSFUL_COMPLETION, "{text}") };
-        self.notices.extend(catalog.notices().into_iter().map(notice));
+        self.notices.extend(catalog.report().into_iter().map(notice));
         Ok(PlannedQuery { plan, catalog, fields })
     }
 

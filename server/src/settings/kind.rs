@@ -138,9 +138,3 @@ pub fn split_names(list: &str) -> Option<Vec<String>> {
     names.retain(|name| !name.is_empty());
     (!quoted).then_some(names)
 }
-
-pub fn quote_name(name: &str) -> String {
-    let plain = name.starts_with(|c: char| !c.is_ascii_digit())
-        && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_'));
-    if plain { name.into() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
-}

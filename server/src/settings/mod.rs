@@ -11,10 +11,10 @@ use jiff::tz::TimeZone;
 use wimble_exec::ExecutionMode;
 use wimble_planner::parse::TransactionModes;
 use wimble_sql::io::parse_bool;
-use wimble_sql::{Dialect, Result, SqlError, bail, datetime, error};
+use wimble_sql::{Dialect, Result, SqlError, bail, datetime, error, quote_ident};
 use wimble_storage::options::Options;
 
-pub use self::kind::{Kind, is_utf8, quote_name, split_names};
+pub use self::kind::{Kind, is_utf8, milliseconds, split_names};
 pub use self::table::Setting;
 use self::table::{ISOLATION_LEVELS, READER_OPTIONS, SETTINGS};
 
@@ -162,7 +162,7 @@ impl Settings {
     }
 
     pub fn statement_timeout(&self) -> Option<Duration> {
-        kind::milliseconds(self.get("statement_timeout")).filter(|&millis| millis > 0).map(Duration::from_millis)
+        milliseconds(self.get("statement_timeout")).filter(|&millis| millis > 0).map(Duration::from_millis)
     }
 
     pub fn max_rows(&self) -> Option<u64> {
@@ -223,7 +223,7 @@ pub fn spelling(name: &str) -> &str {
 pub fn join_values(name: &str, values: &[String]) -> Result<Option<String>> {
     Ok(match (spelling(name), values) {
         (_, []) => None,
-        ("search_path", _) => Some(values.iter().map(|value| quote_name(value)).collect::<Vec<_>>().join(", ")),
+        ("search_path", _) => Some(values.iter().map(|value| quote_ident(value)).collect::<Vec<_>>().join(", ")),
         ("DateStyle", _) | (_, [_]) => Some(values.join(", ")),
         (name, _) => bail!(INVALID_PARAMETER_VALUE, "SET {name} takes only one argument"),
     })

@@ -16,6 +16,8 @@ pub fn kernel(from: &Type, to: &Type) -> Kernel {
     use Type::*;
     match (from, to) {
         _ if keeps_value(from, to) => |call| Ok(call.args[0]),
+        (Int2 | Int4 | Int8, Oid | Reg(_)) => to_oid,
+        (Oid | Reg(_), Int4) => |call| Ok(Datum::Int((call.int(0) as i32).into())),
         _ if let Some(kernel) = number::kernel(from, to) => kernel,
         (Char(_), Text | Varchar(_) | Drifted) => |call| parse(call, call.text(0).trim_end_matches(' ')),
         (Bool, _) if to.is_string() => |call| parse(call, if call.bool(0) { "true" } else { "false" }),
@@ -32,7 +34,11 @@ pub fn keeps_value(from: &Type, to: &Type) -> bool {
     use Type::*;
     match (from, to) {
         (Int2, Int4 | Int8) | (Int4, Int8) | (Bool, Int4) | (Float4, Float8) | (Char(_), Char(None)) => true,
-        (Unknown | Text | Varchar(_) | Drifted, Text | Varchar(None) | Char(None) | Drifted) => true,
+        (
+            Unknown | Text | Varchar(_) | Drifted | Name | InternalChar,
+            Text | Varchar(None) | Char(None) | Drifted | Name,
+        ) => true,
+        (Oid | Reg(_), Oid | Reg(_) | Int8) => true,
         (Decimal { precision, scale }, Decimal { precision: room, scale: same }) => scale == same && precision <= room,
         (Array(from), Array(to)) => keeps_value(from, to),
         _ => from == to,
@@ -50,7 +56,18 @@ pub fn convert<'a>(from: &Type, to: &Type, value: Datum<'a>, env: &Env, arena: &
 }
 
 fn parse<'a>(call: &Call<'a>, text: &'a str) -> Result<Datum<'a>> {
+    if call.env.casts_empty_to_null && text.is_empty() && !call.returns.is_string() {
+        return Ok(Datum::Null);
+    }
     io::parse_text(call.returns, text, call.env, call.arena)
+}
+
+/// A negative `integer` stands for the OID with the same bits.
+fn to_oid<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    if call.types[0] == Type::Int8 && u32::try_from(call.int(0)).is_err() {
+        crate::bail!(NUMERIC_VALUE_OUT_OF_RANGE, "OID out of range");
+    }
+    Ok(Datum::Int((call.int(0) as u32).into()))
 }
 
 fn cast_array<'a>(call: &Call<'a>) -> Result<Datum<'a>> {

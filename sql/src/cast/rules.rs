@@ -30,13 +30,13 @@ impl Category {
         match ty {
             Unknown => Self::Unknown,
             Bool => Self::Boolean,
-            Int2 | Int4 | Int8 | Float4 | Float8 | Decimal { .. } | Numeric => Self::Number,
-            Text | Varchar(_) | Char(_) | Drifted => Self::String,
+            Int2 | Int4 | Int8 | Float4 | Float8 | Decimal { .. } | Numeric | Oid | Reg(_) => Self::Number,
+            Text | Varchar(_) | Char(_) | Drifted | Name | InternalChar => Self::String,
             Date | Time | Timestamp | TimestampTz => Self::DateTime,
             Interval => Self::Timespan,
             Bytea | Uuid | Json | Jsonb | Struct(_) | Variant => Self::User,
             Array(_) => Self::Array,
-            Row(_) => Self::Pseudo,
+            Row(_) | Void => Self::Pseudo,
         }
     }
 }
@@ -70,6 +70,9 @@ pub fn coercion(from: &Type, to: &Type) -> Option<Coercion> {
         _ if from == to => Implicit,
         (Unknown, _) => Implicit,
         (_, Unknown) => return None,
+        (_, InternalChar) if from.is_string() => Assignment,
+        (Int2 | Int4 | Int8 | Oid | Reg(_), Oid | Reg(_)) | (Text | Varchar(_), Reg(crate::Reg::Class)) => Implicit,
+        (Oid | Reg(_), Int4 | Int8) => Assignment,
         _ if from.is_string() && to.is_string() => Implicit,
         (Drifted, _) if to.is_number() => Implicit,
         (Date, Timestamp | TimestampTz) | (Timestamp, TimestampTz) | (Time, Interval) => Implicit,
@@ -188,6 +191,7 @@ pub fn comparison_type(left: &Type, right: &Type) -> Option<Type> {
             element => Type::array(element),
         },
         (Array(_), Array(_)) => return None,
+        (Oid | Reg(_), Int2 | Int4 | Int8) | (Int2 | Int4 | Int8, Oid | Reg(_)) => Int8,
         (Time, Interval) | (Interval, Time) => Interval,
         (Float4, other) | (other, Float4) if other.is_number() && *other != Float4 => Float8,
         (Decimal { .. }, _) | (_, Decimal { .. }) if let Some(decimal) = decimal_holding_both(left, right) => decimal,

@@ -14,12 +14,15 @@ pub fn write_binary(ty: &Type, value: Datum, env: &Env, out: &mut Vec<u8>) -> Re
     match ty {
         Bool => out.push(value.bool().into()),
         Int2 => out.extend((value.int() as i16).to_be_bytes()),
-        Int4 => out.extend((value.int() as i32).to_be_bytes()),
+        Int4 | Oid | Reg(_) => out.extend((value.int() as i32).to_be_bytes()),
         Int8 => out.extend(value.int().to_be_bytes()),
         Float4 => out.extend((value.float() as f32).to_be_bytes()),
         Float8 => out.extend(value.float().to_be_bytes()),
         Decimal { .. } | Numeric => numeric::Numeric::from_datum(ty, value).write_binary(out),
-        Unknown | Text | Varchar(_) | Char(_) | Drifted | Json | Bytea => out.extend_from_slice(value.bytes()),
+        Unknown | Text | Varchar(_) | Char(_) | Drifted | Json | Bytea | Name | Void => {
+            out.extend_from_slice(value.bytes())
+        }
+        InternalChar => out.push(value.bytes().first().copied().unwrap_or(0)),
         Date | Time | Timestamp | TimestampTz | Interval => datetime::write_binary(ty, value, out),
         Uuid => out.extend(value.wide().to_be_bytes()),
         Array(_) if !ty.is_document() => write_array(ty, value, env, out)?,
@@ -84,7 +87,9 @@ pub fn parse_binary<'a>(ty: &Type, bytes: &'a [u8], arena: &'a Arena) -> Result<
         Decimal { .. } | Numeric => {
             numeric::Numeric::parse_binary(bytes).ok_or_else(bad_format)?.to_typed(ty, arena)?
         }
-        Unknown | Text | Varchar(_) | Char(_) | Drifted | Json => text(bytes)?,
+        Unknown | Text | Varchar(_) | Char(_) | Drifted | Json | Name | Void => text(bytes)?,
+        InternalChar => text(bytes.strip_suffix(&[0]).unwrap_or(bytes))?,
+        Oid | Reg(_) => i64::from(u32::from_be_bytes(exactly(bytes)?)).into(),
         Bytea => Datum::Bytes(bytes),
         Date | Time | Timestamp | TimestampTz | Interval => datetime::parse_binary(ty, bytes)?,
         Uuid => Datum::Wide(i128::from_be_bytes(exactly(bytes)?)),

@@ -3,6 +3,7 @@
 mod binary;
 mod composite;
 mod number;
+mod oid;
 
 pub use binary::{parse_binary, write_binary};
 pub use composite::array_literal_depth;
@@ -15,11 +16,14 @@ pub fn write_text(ty: &Type, value: Datum, env: &Env, out: &mut Vec<u8>) {
     use Type::*;
     match ty {
         Bool => out.push(if value.bool() { b't' } else { b'f' }),
-        Int2 | Int4 | Int8 => out.extend_from_slice(itoa::Buffer::new().format(value.int()).as_bytes()),
+        Int2 | Int4 | Int8 | Oid => out.extend_from_slice(itoa::Buffer::new().format(value.int()).as_bytes()),
         Float4 => number::write_float(value.float() as f32, out),
         Float8 => number::write_float(value.float(), out),
         Decimal { .. } | Numeric => numeric::Numeric::from_datum(ty, value).write_text(out),
-        Unknown | Text | Varchar(_) | Char(_) | Drifted => out.extend_from_slice(value.bytes()),
+        Unknown | Text | Varchar(_) | Char(_) | Drifted | Name | InternalChar | Void => {
+            out.extend_from_slice(value.bytes())
+        }
+        Reg(kind) => out.extend_from_slice(oid::reg_text(*kind, value.int() as u32, env).as_bytes()),
         Bytea => {
             out.extend_from_slice(b"\\x");
             out.extend_from_slice(hex::encode(value.bytes()).as_bytes());
@@ -51,7 +55,11 @@ pub fn parse_text<'a>(ty: &Type, text: &'a str, env: &Env, arena: &'a Arena) -> 
         Int2 | Int4 | Int8 => number::parse_integer(ty, text)?.into(),
         Float4 | Float8 => parse_float(ty, text)?.into(),
         Decimal { .. } | Numeric => numeric::Numeric::parse(text)?.to_typed(ty, arena)?,
-        Unknown | Text | Drifted | Varchar(None) | Char(None) => text.into(),
+        Unknown | Text | Drifted | Varchar(None) | Char(None) | Name => text.into(),
+        InternalChar => first_chars(text, 1).into(),
+        Void => "".into(),
+        Oid => Datum::Int(oid::parse_oid(text)?.into()),
+        Reg(kind) => Datum::Int(oid::parse_reg(*kind, text, env)?.into()),
         Varchar(Some(length)) => first_chars(text, *length).into(),
         Char(Some(length)) => {
             let kept = first_chars(text, *length);

@@ -4,6 +4,7 @@ use crate::function::Function;
 
 mod aggregates;
 mod arrays;
+mod catalog;
 mod datetime;
 mod drill;
 mod formatting;
@@ -11,6 +12,8 @@ mod json;
 mod math;
 mod strings;
 mod windows;
+
+pub use strings::{quote_ident, split_ident};
 
 pub(crate) fn declare() -> Vec<Function> {
     let mut table = Vec::new();
@@ -22,6 +25,7 @@ pub(crate) fn declare() -> Vec<Function> {
     arrays::declare(&mut table);
     aggregates::declare(&mut table);
     windows::declare(&mut table);
+    catalog::declare(&mut table);
     drill::declare(&mut table);
     table
 }

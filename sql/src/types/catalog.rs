@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::Type;
+use crate::cast::{Category, is_preferred};
 use crate::{Result, SqlError, error};
 
 /// One row of `pg_type`, with the OID of its array type.
@@ -18,8 +19,8 @@ struct Entry {
 const TYPMOD_OFFSET: i32 = 4;
 
 impl Type {
-    /// One type for each OID that is not an array's, `unknown` and `record` aside.
-    pub const SCALARS: [Type; 19] = {
+    /// One type for each OID that is not an array's, `unknown`, `record` and `void` aside.
+    pub const SCALARS: [Type; 27] = {
         use Type::*;
         [
             Bool,
@@ -41,8 +42,59 @@ impl Type {
             Uuid,
             Json,
             Jsonb,
+            Oid,
+            Name,
+            InternalChar,
+            Reg(super::Reg::Class),
+            Reg(super::Reg::Namespace),
+            Reg(super::Reg::Proc),
+            Reg(super::Reg::Role),
+            Reg(super::Reg::Type),
         ]
     };
+
+    /// The OIDs and names of the types that only a function's signature has.
+    pub const POLYMORPHIC: [(u32, &str); 3] =
+        [(2276, "\"any\""), (5077, "anycompatible"), (5078, "anycompatiblearray")];
+
+    /// Every other type of `pg_type`.
+    pub fn catalogued() -> impl Iterator<Item = Type> {
+        let with_arrays = Type::SCALARS.into_iter().chain([Type::Row([].into())]);
+        with_arrays.flat_map(|ty| [ty.clone(), Type::array(ty)]).chain([Type::Unknown, Type::Void])
+    }
+
+    /// What `format_type` gives, if there is a type with that OID.
+    pub fn format(oid: u32, typmod: Option<i32>) -> Option<String> {
+        if let Some((_, name)) = Type::POLYMORPHIC.iter().find(|(known, _)| *known == oid) {
+            return Some((*name).into());
+        }
+        let ty = Type::catalogued().find(|ty| ty.oid() == oid)?;
+        let name = ty.entry().sql_name;
+        let name = match (ty.leaf(), typmod.map(|typmod| typmod.saturating_sub(TYPMOD_OFFSET))) {
+            (Type::Numeric, Some(both @ 0..)) => format!("{name}({},{})", both >> 16, both & 0xffff),
+            (Type::Varchar(_) | Type::Char(_), Some(length @ 1..)) => format!("{name}({length})"),
+            (Type::Char(_), Some(_)) => ty.entry().catalog_name.into(),
+            _ => name.into(),
+        };
+        Some(if ty.is_array_on_wire() { name + "[]" } else { name })
+    }
+
+    /// `pg_type.typcategory` and `typispreferred`.
+    pub fn category(&self) -> (&'static str, bool) {
+        let letter = match Category::of(self) {
+            _ if *self == Type::InternalChar => "Z",
+            Category::Array => "A",
+            Category::Boolean => "B",
+            Category::DateTime => "D",
+            Category::Number => "N",
+            Category::Pseudo => "P",
+            Category::String => "S",
+            Category::Timespan => "T",
+            Category::Unknown => "X",
+            Category::User => "U",
+        };
+        (letter, is_preferred(self))
+    }
 
     /// The entry of the type itself or, for an array, of its items.
     fn entry(&self) -> Entry {
@@ -69,6 +121,15 @@ impl Type {
             Json => (114, 199, "json", "json", -1),
             Jsonb | Struct(_) | Variant => (3802, 3807, "jsonb", "jsonb", -1),
             Row(_) => (2249, 2287, "record", "record", -1),
+            Oid => (26, 1028, "oid", "oid", 4),
+            Reg(super::Reg::Class) => (2205, 2210, "regclass", "regclass", 4),
+            Reg(super::Reg::Namespace) => (4089, 4090, "regnamespace", "regnamespace", 4),
+            Reg(super::Reg::Proc) => (24, 1008, "regproc", "regproc", 4),
+            Reg(super::Reg::Role) => (4096, 4097, "regrole", "regrole", 4),
+            Reg(super::Reg::Type) => (2206, 2211, "regtype", "regtype", 4),
+            Name => (19, 1003, "name", "name", 64),
+            InternalChar => (18, 1002, "char", "\"char\"", 1),
+            Void => (2278, 1009, "void", "void", 4),
             Array(element) => return element.entry(),
         };
         Entry { oid, array_oid, catalog_name, sql_name, size }
@@ -82,12 +143,10 @@ impl Type {
         if self.is_array_on_wire() { self.entry().array_oid } else { self.entry().oid }
     }
 
-    /// The type that a client means by an OID. `name` and `oid`, which drivers send, read as `text` and `bigint`.
+    /// The type that a client means by an OID.
     pub fn from_oid(oid: u32) -> Option<Type> {
         match oid {
             0 | 705 => Some(Type::Unknown),
-            19 => Some(Type::Text),
-            26 => Some(Type::Int8),
             _ => Type::SCALARS.into_iter().find_map(|ty| match ty.entry() {
                 entry if entry.oid == oid => Some(ty),
                 entry if entry.array_oid == oid => Some(Type::array(ty)),

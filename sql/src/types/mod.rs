@@ -58,6 +58,26 @@ pub enum Type {
     Drifted,
     /// A file's column that holds several shapes, or an object of very many keys. It is JSON text that paths reach.
     Variant,
+    /// Names an object of the catalog. It is unsigned, with 32 bits.
+    Oid,
+    /// An `oid` that reads and prints as its object's name.
+    Reg(Reg),
+    /// A name in the catalog. Unlike PostgreSQL's it has no limit on its length, since a file's name has none.
+    Name,
+    /// `"char"`: at most one character, such as a `pg_class.relkind`.
+    InternalChar,
+    /// The empty text that a function gives if it has no result.
+    Void,
+}
+
+/// The kind of object that a [`Type::Reg`] names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Reg {
+    Class,
+    Namespace,
+    Proc,
+    Role,
+    Type,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -90,10 +110,12 @@ impl Type {
     pub fn class(&self) -> Class {
         use Type::*;
         match self {
-            Bool | Int2 | Int4 | Int8 | Date | Time | Timestamp | TimestampTz => Class::Int,
+            Bool | Int2 | Int4 | Int8 | Date | Time | Timestamp | TimestampTz | Oid | Reg(_) => Class::Int,
             Float4 | Float8 => Class::Float,
             Decimal { .. } | Interval | Uuid => Class::Wide,
-            Unknown | Text | Varchar(_) | Char(_) | Json | Drifted | Variant => Class::Text,
+            Unknown | Text | Varchar(_) | Char(_) | Json | Drifted | Variant | Name | InternalChar | Void => {
+                Class::Text
+            }
             Numeric | Bytea | Jsonb | Array(_) | Row(_) | Struct(_) => Class::Bytes,
         }
     }
@@ -102,7 +124,10 @@ impl Type {
     pub fn compares_as_held(&self) -> bool {
         use Type::*;
         self.class() == Class::Int
-            || matches!(self, Decimal { .. } | Unknown | Text | Varchar(_) | Drifted | Variant | Bytea)
+            || matches!(
+                self,
+                Decimal { .. } | Unknown | Text | Varchar(_) | Drifted | Variant | Bytea | Name | InternalChar
+            )
     }
 
     pub fn element(&self) -> Option<&Type> {
@@ -147,7 +172,11 @@ impl Type {
     }
 
     pub fn is_string(&self) -> bool {
-        matches!(self, Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Drifted)
+        matches!(self, Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Drifted | Type::Name | Type::InternalChar)
+    }
+
+    pub fn is_oid(&self) -> bool {
+        matches!(self, Type::Oid | Type::Reg(_))
     }
 
     pub fn is_datetime(&self) -> bool {

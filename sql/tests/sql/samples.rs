@@ -25,6 +25,8 @@ fn texts(ty: &Type) -> &'static [&'static str] {
             "NaN",
         ],
         Text | Varchar(_) | Char(_) => &["", "\u{1}", "%", "\\", "a", "a, \"b\"", "day", "null", "é茶"],
+        Name | InternalChar => &["", "a"],
+        Oid | Reg(_) => &["1", "4294967295"],
         Bytea => &["\\x", "\\x00", "\\x0000", "\\x01", "\\xff"],
         Date => &["-infinity", "4714-11-24 BC", "2024-02-29", "5874897-12-31", "infinity"],
         Time => &["00:00:00", "12:34:56.789", "24:00:00"],

@@ -17,11 +17,11 @@ pub struct Listing {
     pub files: Vec<File>,
 }
 
-pub fn find(store: &Arc<dyn Store>, name: &str) -> Result<Option<Listing>> {
+pub fn find(store: &Arc<dyn Store>, name: &str, exact_only: bool) -> Result<Option<Listing>> {
     let path = normalize(&**store, name)?;
     let mut found = store.metadata(&path)?.map(|metadata| (path.clone(), metadata));
     if !name.contains('/') && found.as_ref().is_none_or(|(_, metadata)| metadata.is_folder) {
-        found = find_bare(&**store, name)?.or(found);
+        found = find_bare(&**store, name, exact_only)?.or(found);
     }
     let mut walk = Walk { store, ancestors: Vec::new(), files: Vec::new() };
     let root = match found {
@@ -50,7 +50,7 @@ pub fn bare_name(name: &str, is_folder: bool) -> Option<&str> {
 }
 
 /// A name in another case counts only if there is none in the same.
-fn find_bare(store: &dyn Store, wanted: &str) -> Result<Option<(String, Metadata)>> {
+fn find_bare(store: &dyn Store, wanted: &str, exact_only: bool) -> Result<Option<(String, Metadata)>> {
     let folded = wanted.to_lowercase();
     let matches = |name: &str| match name.is_ascii() {
         true => name.eq_ignore_ascii_case(&folded),
@@ -65,7 +65,7 @@ fn find_bare(store: &dyn Store, wanted: &str) -> Result<Option<(String, Metadata
             found.push((bare == wanted, name, metadata));
         }
     }
-    if found.iter().any(|(exact, ..)| *exact) {
+    if exact_only || found.iter().any(|(exact, ..)| *exact) {
         found.retain(|(exact, ..)| *exact);
     }
     if found.len() > 1 {

@@ -23,7 +23,7 @@ use self::table::{Definition, FileTable};
 use crate::cache::{self, Cache};
 use crate::memory::{Budget, Evict};
 use crate::plugin::{Plugin, Request, Source};
-use crate::store::{Metadata, Store};
+use crate::store::{File, Metadata, Store};
 
 /// Tables whose merged fields and statistics are kept. Each set of files that a filter leaves counts as one.
 const TABLES_MAX: usize = 512;
@@ -49,7 +49,11 @@ impl Storage {
     }
 
     pub fn workspace(self: &Arc<Self>, root: &Path) -> Result<Arc<Workspace>> {
-        Ok(Arc::new(Workspace { storage: self.clone(), store: Arc::new(local::LocalStore::new(root)?) }))
+        Ok(self.workspace_on(Arc::new(local::LocalStore::new(root)?)))
+    }
+
+    pub fn workspace_on(self: &Arc<Self>, store: Arc<dyn Store>) -> Arc<Workspace> {
+        Arc::new(Workspace { storage: self.clone(), store })
     }
 
     fn table(&self, definition: Definition, build: impl FnOnce() -> FileTable) -> Arc<FileTable> {
@@ -113,6 +117,11 @@ impl Workspace {
         Ok(Some(entries))
     }
 
+    /// A table's files as they are now. It opens none of them.
+    pub fn files(&self, table: &str) -> Result<Vec<File>> {
+        Ok(listing::find(&self.store, table, false)?.map(|listing| listing.files).unwrap_or_default())
+    }
+
     /// The values of a table's `dir0`, in order.
     pub fn subfolders(&self, table: &str) -> Result<Vec<String>> {
         let entries =
@@ -129,7 +138,7 @@ impl Plugin for Workspace {
     }
 
     fn open(&self, name: &str, request: &Request) -> Result<Option<Arc<dyn Source>>> {
-        let Some(listing) = listing::find(&self.store, name)? else { return Ok(None) };
+        let Some(listing) = listing::find(&self.store, name, request.exact_name)? else { return Ok(None) };
         Ok(Some(open::table(&self.storage, name, listing, request)?))
     }
 }

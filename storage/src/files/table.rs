@@ -12,7 +12,7 @@ use super::layout::Layout;
 use crate::cache::{CachedColumn, CachedFile, Content};
 use crate::chunk::Chunk;
 use crate::drift;
-use crate::formats::{Column, Summary};
+use crate::formats::{Column, SkippedRow, Summary};
 use crate::memory::{Budget, Reservation};
 use crate::plugin::{ColumnStatistics, Source};
 use crate::table::{Bound, ColumnPath, Split, Table, column_type, next_version};
@@ -206,6 +206,11 @@ impl Source for FileTable {
 
     fn notices(&self) -> Vec<String> {
         self.notices.clone()
+    }
+
+    fn skipped_rows(&self) -> Vec<(Arc<str>, SkippedRow)> {
+        let rows = self.files.iter().flat_map(|file| file.reader.skipped_rows().iter().map(move |row| (file, row)));
+        rows.map(|(file, row)| (file.file.path.clone(), row.clone())).collect()
     }
 
     fn rows(&self) -> usize {

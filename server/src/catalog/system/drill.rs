@@ -38,14 +38,19 @@ pub(super) const TABLES: &[SystemTable] = &[
         "TABLE_CATALOG text = DRILL, TABLE_SCHEMA text, TABLE_NAME text, TABLE_TYPE text",
         tables,
     ),
-    SystemTable::new("VIEWS", "TABLE_CATALOG text, TABLE_SCHEMA text, TABLE_NAME text, VIEW_DEFINITION text", |_| {
-        Ok(Vec::new())
-    }),
+    SystemTable::empty("VIEWS", "TABLE_CATALOG text, TABLE_SCHEMA text, TABLE_NAME text, VIEW_DEFINITION text"),
 ];
 
 /// The schemas that Drill's clients are shown.
 pub fn schemas(scope: &Scope) -> impl Iterator<Item = Schema<'_>> {
     scope.schemas().filter(|schema| schema.name() != super::PG_CATALOG.name)
+}
+
+fn relations(scope: &Scope) -> impl Iterator<Item = (Schema<'_>, &str)> {
+    scope
+        .relations()
+        .map(|(_, schema, name)| (schema, name))
+        .filter(|(schema, _)| schema.name() != super::PG_CATALOG.name)
 }
 
 fn schemata(reading: &Reading) -> Result<Rows> {
@@ -61,17 +66,16 @@ fn schemata(reading: &Reading) -> Result<Rows> {
 
 fn tables(reading: &Reading) -> Result<Rows> {
     let kind = |schema| if matches!(schema, Schema::Files(..)) { "TABLE" } else { "SYSTEM TABLE" };
-    let tables = Reading::tables(schemas(reading.scope)).into_iter();
-    Ok(tables.map(|(schema, name)| row![schema.drill_name(), name, kind(schema)]).collect())
+    Ok(relations(reading.scope).map(|(schema, name)| row![schema.drill_name(), name, kind(schema)]).collect())
 }
 
 fn columns(reading: &Reading) -> Result<Rows> {
-    let tables = Reading::tables(schemas(reading.scope));
+    let tables = relations(reading.scope).collect();
     let mut rows = Vec::new();
     for (schema, table) in
         reading.wanted(tables, "TABLE_SCHEMA text, TABLE_NAME text", |(schema, table)| row![schema.drill_name(), table])
     {
-        for (field, position) in reading.columns(schema, &table).iter().zip(1..) {
+        for (field, position) in reading.columns(schema, table).iter().zip(1..) {
             let length = if let Type::Varchar(length) | Type::Char(length) = field.ty { length } else { None };
             let (precision, scale) = field.ty.precision_and_scale().unzip();
             rows.push(row![

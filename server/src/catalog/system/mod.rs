@@ -1,6 +1,8 @@
 //! System tables. Each is made when a statement names it, and is then read like any other table.
 
 pub mod drill;
+mod information_schema;
+mod pg;
 mod sys;
 
 use std::sync::Arc;
@@ -14,11 +16,14 @@ use wimble_storage::rows::RowsTable;
 
 use super::{Schema, Scope, StatementCatalog};
 
-pub static PG_CATALOG: SystemSchema = SystemSchema { name: "pg_catalog", groups: &[] };
-pub static INFORMATION_SCHEMA: SystemSchema = SystemSchema { name: "information_schema", groups: &[] };
+pub static PG_CATALOG: SystemSchema = SystemSchema { name: "pg_catalog", groups: pg::GROUPS };
+pub static INFORMATION_SCHEMA: SystemSchema =
+    SystemSchema { name: "information_schema", groups: &[information_schema::TABLES] };
 pub static DRILL_INFORMATION_SCHEMA: SystemSchema =
     SystemSchema { name: "information_schema", groups: &[drill::TABLES] };
 pub static SYS: SystemSchema = SystemSchema { name: "sys", groups: &[sys::TABLES] };
+
+pub use self::pg::io_function_names;
 
 pub type Rows = Vec<Vec<Value>>;
 
@@ -28,6 +33,8 @@ pub struct SystemSchema {
 }
 
 pub struct SystemTable {
+    /// Its OID in PostgreSQL, where that is the same on every server.
+    pub oid: Option<u32>,
     pub name: &'static str,
     /// `name type` for each, with commas between them and types as `pg_type` names them.
     /// A column with the same value in every row ends in `= value`, or in `=?` for NULL.
@@ -66,7 +73,15 @@ impl SystemSchema {
 
 impl SystemTable {
     const fn new(name: &'static str, columns: &'static str, rows: fn(&Reading) -> Result<Rows>) -> Self {
-        Self { name, columns, rows }
+        Self { oid: None, name, columns, rows }
+    }
+
+    const fn empty(name: &'static str, columns: &'static str) -> Self {
+        Self::new(name, columns, |_| Ok(Vec::new()))
+    }
+
+    const fn with_oid(self, oid: u32) -> Self {
+        Self { oid: Some(oid), ..self }
     }
 
     pub fn fields(&self) -> Vec<Field> {
@@ -101,20 +116,12 @@ fn columns(list: &str) -> impl Iterator<Item = (Field, Option<&str>)> {
         let (declaration, constant) =
             column.split_once('=').map_or((column, None), |(left, right)| (left, Some(right.trim())));
         let (name, ty) = declaration.trim().rsplit_once(' ').expect("a column has a name and a type");
-        let scalar = Type::SCALARS.into_iter().find(|scalar| scalar.catalog_name() == ty.trim_start_matches('_'));
-        let scalar = scalar.expect("the type exists");
-        (Field::new(name, if ty.starts_with('_') { Type::array(scalar) } else { scalar }), constant)
+        let ty = Type::catalogued().find(|known| known.catalog_name() == ty).expect("the type exists");
+        (Field::new(name, ty), constant)
     })
 }
 
-impl<'a> Reading<'a> {
-    /// The tables of these schemas, without those of a folder that cannot be listed.
-    fn tables(schemas: impl Iterator<Item = Schema<'a>>) -> Vec<(Schema<'a>, String)> {
-        schemas
-            .flat_map(|schema| schema.tables().unwrap_or_default().into_iter().map(move |name| (schema, name)))
-            .collect()
-    }
-
+impl Reading<'_> {
     /// Drops the items that the statement's `WHERE` clause rules out by these columns, so that their files stay shut.
     fn wanted<T>(&self, items: Vec<T>, columns: &str, values: impl Fn(&T) -> Vec<Value>) -> Vec<T> {
         let Some(filter) = self.filter else { return items };
@@ -134,9 +141,7 @@ impl<'a> Reading<'a> {
 
     fn file_columns(&self, workspace: &Workspace, table: &str) -> Option<Vec<Field>> {
         let hints = Hints { preview_rows: Some(0), ..Hints::default() };
-        let source = workspace
-            .open(table, &Request { options: self.scope.settings.reader_options(), hints, filter: None })
-            .ok()??;
+        let source = workspace.open(table, &Request { hints, exact_name: true, ..self.scope.request() }).ok()??;
         Some(source.fields()[..source.visible_fields()].to_vec())
     }
 }

@@ -1,7 +1,7 @@
 //! Drill's `sys` schema.
 
 use wimble_sql::Result;
-use wimble_sql::function::FunctionId;
+use wimble_sql::function::Function;
 
 use super::{Reading, Rows, SystemTable, row};
 
@@ -31,6 +31,10 @@ pub(super) const TABLES: &[SystemTable] = &[
         "name text, kind text, accessibleScopes text = SESSION, val text, status text, optionScope text, description text",
         options,
     ),
+    SystemTable::new("skipped_rows", "file text, line int8, problem text, text text", |reading| {
+        let skipped = reading.scope.backend.skipped_rows.lock();
+        Ok(skipped.iter().map(|(file, skipped)| row![**file, skipped.line, skipped.problem, skipped.text]).collect())
+    }),
     SystemTable::new(
         "version",
         "version text, commit_id text =?, commit_message text =?, commit_time text =?, build_email text =?, build_time text =?",
@@ -57,7 +61,9 @@ fn options(reading: &Reading) -> Result<Rows> {
 
 fn functions(reading: &Reading) -> Result<Rows> {
     let dialect = reading.scope.settings.dialect();
-    let listed = FunctionId::all().map(FunctionId::get).filter(|function| !function.doc.is_empty());
+    let listed = Function::documented().map(|(_, function)| function);
     let listed = listed.filter(|function| function.dialect.is_none_or(|only| only == dialect));
-    Ok(listed.map(|function| row![function.name, format!("{:?}", function.params), "", function.doc]).collect())
+    Ok(listed
+        .map(|function| row![function.name, function.arguments_text(), function.result_text(), function.doc])
+        .collect())
 }

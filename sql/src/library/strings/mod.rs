@@ -14,6 +14,7 @@ mod substring;
 mod unicode;
 
 pub(super) use charsets::utf8;
+pub use quote::{quote_ident, split_ident};
 
 use crate::function::{Call, Function};
 use crate::{Class, Datum, Result, Type, check_size, io};

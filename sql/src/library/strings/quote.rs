@@ -28,7 +28,7 @@ fn quote<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     Ok(if call.args[0].is_null() { "NULL".into() } else { call.new_text(&quote_literal(cast_to_text(call, 0))) })
 }
 
-pub(super) fn quote_ident(name: &str) -> String {
+pub fn quote_ident(name: &str) -> String {
     let is_plain = name.starts_with(|char| matches!(char, 'a'..='z' | '_'))
         && name.chars().all(|char| matches!(char, 'a'..='z' | '0'..='9' | '_'));
     if is_plain && !needs_quotes(name) { name.to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
@@ -40,10 +40,15 @@ pub(super) fn quote_literal(text: &str) -> String {
 }
 
 fn parse_ident<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
-    let invalid = || error!(INVALID_PARAMETER_VALUE, "string is not a valid identifier: \"{}\"", call.text(0));
+    Ok(nested::array(call.arena, split_ident(call.text(0), call.bool(1))?.iter().map(|name| Datum::Text(name))))
+}
+
+/// The parts of a qualified name. Unless it is `strict`, other text may follow them.
+pub fn split_ident(text: &str, strict: bool) -> Result<Vec<String>> {
+    let invalid = || error!(INVALID_PARAMETER_VALUE, "string is not a valid identifier: \"{text}\"");
     let starts_name = |char: char| char.is_ascii_alphabetic() || char == '_' || !char.is_ascii();
     let mut names = Vec::new();
-    let mut rest = call.text(0).trim_ascii_start();
+    let mut rest = text.trim_ascii_start();
     loop {
         let mut name = String::new();
         if rest.starts_with('"') {
@@ -66,8 +71,8 @@ fn parse_ident<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
         rest = rest.trim_ascii_start();
         match rest.strip_prefix('.') {
             Some(after) => rest = after.trim_ascii_start(),
-            None if call.bool(1) && !rest.is_empty() => return Err(invalid()),
-            None => return Ok(nested::array(call.arena, names.iter().map(|name| Datum::Text(name)))),
+            None if strict && !rest.is_empty() => return Err(invalid()),
+            None => return Ok(names),
         }
     }
 }

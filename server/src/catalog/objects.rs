@@ -1,0 +1,195 @@
+//! The OIDs of schemas and tables, and the answers that catalog functions need.
+//!
+//! An OID is a hash of the name, so it is the same in every session and after a restart, with nothing stored.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
+
+use sha2::{Digest, Sha256};
+use wimble_sql::function::Function;
+use wimble_sql::session::{OWNER_OID, Session};
+use wimble_sql::{Reg, Result, Type, error, quote_ident, split_ident};
+
+use super::system::io_function_names;
+use super::{Schema, Scope};
+use crate::session::Interruption;
+
+/// As in PostgreSQL, lower OIDs are for built-in objects.
+const HASHED_OID_FIRST: u32 = 16_384;
+/// It leaves room to step past a collision, and keeps OIDs positive for clients that read them as `integer`.
+const HASHED_OID_COUNT: u32 = 1 << 30;
+
+/// Every table at one moment.
+pub(super) struct Relations {
+    by_oid: BTreeMap<u32, Relation>,
+}
+
+struct Relation {
+    /// Its place among [`Scope::schemas`].
+    schema: usize,
+    name: String,
+    /// Whether its bare name finds it.
+    visible: bool,
+}
+
+fn hashed_oid(parts: &[&str]) -> u32 {
+    let digest = Sha256::digest(parts.join("\0"));
+    HASHED_OID_FIRST + u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]) % HASHED_OID_COUNT
+}
+
+pub fn io_function_oid(name: &str) -> u32 {
+    hashed_oid(&["", name])
+}
+
+impl Schema<'_> {
+    pub fn oid(self) -> u32 {
+        match self.name() {
+            "pg_catalog" => 11,
+            "public" => 2200,
+            name => hashed_oid(&[name]),
+        }
+    }
+}
+
+impl Relations {
+    /// A folder that cannot be listed has no tables, so that it does not break browsing.
+    fn list(scope: &Scope) -> Self {
+        let path = scope.search_path();
+        let rank = |schema: Schema| path.iter().position(|searched| searched.name() == schema.name());
+        let mut schemas: Vec<_> = scope.schemas().enumerate().collect();
+        schemas.sort_by_key(|(_, schema)| rank(*schema));
+
+        let (mut by_oid, mut bare_names) = (BTreeMap::new(), HashSet::new());
+        for (index, schema) in schemas {
+            for name in schema.tables().unwrap_or_default() {
+                let fixed = if let Schema::System(schema) = schema {
+                    schema.tables().find(|table| table.name == name)
+                } else {
+                    None
+                };
+                let first = fixed.and_then(|table| table.oid).unwrap_or_else(|| hashed_oid(&[schema.name(), &name]));
+                let oid =
+                    (first..u32::MAX).find(|oid| !by_oid.contains_key(oid)).expect("there are more OIDs than tables");
+                let visible = rank(schema).is_some() && bare_names.insert(name.clone());
+                by_oid.insert(oid, Relation { schema: index, name, visible });
+            }
+        }
+        Self { by_oid }
+    }
+}
+
+impl Scope {
+    /// Every table, with its OID. It opens no file.
+    pub fn relations(&self) -> impl Iterator<Item = (u32, Schema<'_>, &str)> {
+        self.by_oid().iter().map(|(&oid, relation)| (oid, self.schema_of(relation), relation.name.as_str()))
+    }
+
+    fn by_oid(&self) -> &BTreeMap<u32, Relation> {
+        &self.relations.get_or_init(|| Relations::list(self)).by_oid
+    }
+
+    fn schema_of(&self, relation: &Relation) -> Schema<'_> {
+        self.schemas().nth(relation.schema).expect("the schemas do not change")
+    }
+
+    fn relation_oid(&self, schema: Option<Schema>, name: &str) -> Option<u32> {
+        let is_in_schema = |relation: &Relation| {
+            schema.map_or(relation.visible, |schema| schema.name() == self.schema_of(relation).name())
+        };
+        self.by_oid().iter().find(|(_, relation)| relation.name == name && is_in_schema(relation)).map(|(&oid, _)| oid)
+    }
+}
+
+fn functions() -> impl Iterator<Item = (u32, String)> {
+    let io = io_function_names().into_iter().map(|name| (io_function_oid(&name), name));
+    io.chain(Function::documented().map(|(oid, function)| (oid, function.name.into())))
+}
+
+impl Session for Scope {
+    fn pid(&self) -> i32 {
+        self.backend.pid
+    }
+
+    fn setting(&self, name: &str) -> Result<String> {
+        self.backend.settings.lock().show(name).map(String::from)
+    }
+
+    fn change_setting(&self, name: &str, value: Option<&str>, local: bool) -> Result<()> {
+        self.backend.settings.lock().set(name, value, local)
+    }
+
+    fn searched_schemas(&self, implicit: bool) -> Vec<String> {
+        let schemas = if implicit { self.search_path() } else { self.chosen_schemas() };
+        schemas.iter().map(|schema| schema.name().into()).collect()
+    }
+
+    fn signal(&self, pid: i32, terminate: bool) -> bool {
+        let why = if terminate { Interruption::Terminated } else { Interruption::Canceled };
+        self.engine.backends.find(pid).map(|backend| backend.interrupt(why)).is_some()
+    }
+
+    fn check_interrupted(&self) -> Result<()> {
+        self.backend.check_interrupted()
+    }
+
+    fn name_of(&self, kind: Reg, oid: u32) -> Option<String> {
+        match kind {
+            Reg::Class => self.by_oid().get(&oid).map(|relation| match relation.visible {
+                true => quote_ident(&relation.name),
+                false => format!("{}.{}", quote_ident(self.schema_of(relation).name()), quote_ident(&relation.name)),
+            }),
+            Reg::Namespace => {
+                self.schemas().find(|schema| schema.oid() == oid).map(|schema| quote_ident(schema.name()))
+            }
+            Reg::Proc => functions().find(|(known, _)| *known == oid).map(|(_, name)| name),
+            Reg::Role => (oid == OWNER_OID).then(|| quote_ident(&self.backend.user)),
+            Reg::Type => Type::format(oid, None),
+        }
+    }
+
+    fn oid_of(&self, kind: Reg, text: &str) -> Result<u32> {
+        let split = || {
+            let mut parts = split_ident(text, true).map_err(|_| error!(INVALID_NAME, "invalid name syntax"))?;
+            Ok((parts.join("."), parts.pop().unwrap_or_default(), parts.join(".")))
+        };
+        match kind {
+            Reg::Class => split().and_then(|(whole, name, schema)| {
+                let schema = (!schema.is_empty()).then(|| self.existing_schema(&schema)).transpose()?;
+                self.relation_oid(schema, &name)
+                    .ok_or_else(|| error!(UNDEFINED_TABLE, "relation \"{whole}\" does not exist"))
+            }),
+            Reg::Namespace => Ok(self.existing_schema(&split()?.0)?.oid()),
+            Reg::Proc => {
+                let name = split()?.1;
+                match functions().filter(|(_, known)| *known == name).collect::<Vec<_>>()[..] {
+                    [(oid, _)] => Ok(oid),
+                    [] => Err(error!(UNDEFINED_FUNCTION, "function \"{text}\" does not exist")),
+                    _ => Err(error!(AMBIGUOUS_FUNCTION, "more than one function named \"{text}\"")),
+                }
+            }
+            Reg::Role if split()?.0 == self.backend.user => Ok(OWNER_OID),
+            Reg::Role => Err(error!(UNDEFINED_OBJECT, "role \"{text}\" does not exist")),
+            Reg::Type => Type::from_name(text).map(|ty| ty.oid()),
+        }
+    }
+
+    fn table_is_visible(&self, oid: u32) -> Option<bool> {
+        self.by_oid().get(&oid).map(|relation| relation.visible)
+    }
+
+    fn table_bytes(&self, oid: u32) -> Option<u64> {
+        let relation = self.by_oid().get(&oid)?;
+        match self.schema_of(relation) {
+            Schema::Files(_, workspace) => {
+                Some(workspace.files(&relation.name).ok()?.iter().map(|file| file.size()).sum())
+            }
+            Schema::System(_) => Some(0),
+        }
+    }
+}
+
+impl fmt::Debug for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "session {}", self.backend.pid)
+    }
+}

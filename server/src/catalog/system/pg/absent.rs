@@ -1,0 +1,117 @@
+//! Catalogs of the things that files do not have. Clients join with them, so they exist and are empty.
+
+use super::SystemTable;
+
+pub(super) const TABLES: &[SystemTable] = &[
+    SystemTable::empty("pg_attrdef", "oid oid, adrelid oid, adnum int2, adbin text").with_oid(2604),
+    SystemTable::empty(
+        "pg_auth_members",
+        "oid oid, roleid oid, member oid, grantor oid, admin_option bool, inherit_option bool, set_option bool",
+    )
+    .with_oid(1261),
+    SystemTable::empty(
+        "pg_constraint",
+        "oid oid, conname name, connamespace oid, contype char, condeferrable bool, condeferred bool,
+         conenforced bool, convalidated bool, conrelid oid, contypid oid, conindid oid, conparentid oid,
+         confrelid oid, confupdtype char, confdeltype char, confmatchtype char, conislocal bool, coninhcount int2,
+         connoinherit bool, conperiod bool, conkey _int2, confkey _int2, conpfeqop _oid, conppeqop _oid,
+         conffeqop _oid, confdelsetcols _int2, conexclop _oid, conbin text",
+    )
+    .with_oid(2606),
+    SystemTable::empty(
+        "pg_depend",
+        "classid oid, objid oid, objsubid int4, refclassid oid, refobjid oid, refobjsubid int4, deptype char",
+    )
+    .with_oid(2608),
+    SystemTable::empty("pg_description", "objoid oid, classoid oid, objsubid int4, description text").with_oid(2609),
+    SystemTable::empty("pg_enum", "oid oid, enumtypid oid, enumsortorder float4, enumlabel name").with_oid(3501),
+    SystemTable::empty(
+        "pg_extension",
+        "oid oid, extname name, extowner oid, extnamespace oid, extrelocatable bool, extversion text, extconfig _oid,
+         extcondition _text",
+    )
+    .with_oid(3079),
+    SystemTable::empty(
+        "pg_foreign_server",
+        "oid oid, srvname name, srvowner oid, srvfdw oid, srvtype text, srvversion text, srvacl _text,
+         srvoptions _text",
+    )
+    .with_oid(1417),
+    SystemTable::empty("pg_foreign_table", "ftrelid oid, ftserver oid, ftoptions _text").with_oid(3118),
+    SystemTable::empty(
+        "pg_index",
+        "indexrelid oid, indrelid oid, indnatts int2, indnkeyatts int2, indisunique bool, indnullsnotdistinct bool,
+         indisprimary bool, indisexclusion bool, indimmediate bool, indisclustered bool, indisvalid bool,
+         indcheckxmin bool, indisready bool, indislive bool, indisreplident bool, indkey _int2, indcollation _oid,
+         indclass _oid, indoption _int2, indexprs text, indpred text",
+    )
+    .with_oid(2610),
+    SystemTable::empty("pg_indexes", "schemaname name, tablename name, indexname name, tablespace name, indexdef text"),
+    SystemTable::empty("pg_inherits", "inhrelid oid, inhparent oid, inhseqno int4, inhdetachpending bool")
+        .with_oid(2611),
+    SystemTable::empty(
+        "pg_matviews",
+        "schemaname name, matviewname name, matviewowner name, tablespace name, hasindexes bool, ispopulated bool,
+         definition text",
+    ),
+    SystemTable::empty(
+        "pg_opclass",
+        "oid oid, opcmethod oid, opcname name, opcnamespace oid, opcowner oid, opcfamily oid, opcintype oid,
+         opcdefault bool, opckeytype oid",
+    )
+    .with_oid(2616),
+    SystemTable::empty(
+        "pg_partitioned_table",
+        "partrelid oid, partstrat char, partnatts int2, partdefid oid, partattrs _int2, partclass _oid,
+         partcollation _oid, partexprs text",
+    )
+    .with_oid(3350),
+    SystemTable::empty(
+        "pg_policy",
+        "oid oid, polname name, polrelid oid, polcmd char, polpermissive bool, polroles _oid, polqual text,
+         polwithcheck text",
+    )
+    .with_oid(3256),
+    SystemTable::empty(
+        "pg_publication",
+        "oid oid, pubname name, pubowner oid, puballtables bool, pubinsert bool, pubupdate bool, pubdelete bool,
+         pubtruncate bool, pubviaroot bool, pubgencols char",
+    )
+    .with_oid(6104),
+    SystemTable::empty("pg_publication_namespace", "oid oid, pnpubid oid, pnnspid oid").with_oid(6237),
+    SystemTable::empty("pg_publication_rel", "oid oid, prpubid oid, prrelid oid, prqual text, prattrs _int2")
+        .with_oid(6106),
+    SystemTable::empty(
+        "pg_range",
+        "rngtypid oid, rngsubtype oid, rngmultitypid oid, rngcollation oid, rngsubopc oid, rngcanonical regproc,
+         rngsubdiff regproc",
+    )
+    .with_oid(3541),
+    SystemTable::empty(
+        "pg_rewrite",
+        "oid oid, rulename name, ev_class oid, ev_type char, ev_enabled char, is_instead bool, ev_qual text,
+         ev_action text",
+    )
+    .with_oid(2618),
+    SystemTable::empty(
+        "pg_sequence",
+        "seqrelid oid, seqtypid oid, seqstart int8, seqincrement int8, seqmax int8, seqmin int8, seqcache int8,
+         seqcycle bool",
+    )
+    .with_oid(2224),
+    SystemTable::empty("pg_shdescription", "objoid oid, classoid oid, description text").with_oid(2396),
+    SystemTable::empty(
+        "pg_statistic_ext",
+        "oid oid, stxrelid oid, stxname name, stxnamespace oid, stxowner oid, stxkeys _int2, stxstattarget int2,
+         stxkind _char, stxexprs text",
+    )
+    .with_oid(3381),
+    SystemTable::empty(
+        "pg_trigger",
+        "oid oid, tgrelid oid, tgparentid oid, tgname name, tgfoid oid, tgtype int2, tgenabled char,
+         tgisinternal bool, tgconstrrelid oid, tgconstrindid oid, tgconstraint oid, tgdeferrable bool,
+         tginitdeferred bool, tgnargs int2, tgattr _int2, tgargs bytea, tgqual text, tgoldtable name, tgnewtable name",
+    )
+    .with_oid(2620),
+    SystemTable::empty("pg_views", "schemaname name, viewname name, viewowner name, definition text"),
+];

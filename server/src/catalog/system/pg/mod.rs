@@ -1,0 +1,14 @@
+//! `pg_catalog`, with PostgreSQL 18's columns.
+//!
+//! The role with OID 10 owns everything, and the namespace with OID 11 is `pg_catalog`. Columns of the types that
+//! Wimble lacks have the nearest that it has: `text` for `pg_node_tree` and `aclitem`, arrays for the vectors.
+
+mod absent;
+mod relations;
+mod server;
+mod types;
+
+pub use self::types::io_function_names;
+use super::SystemTable;
+
+pub(super) const GROUPS: &[&[SystemTable]] = &[absent::TABLES, relations::TABLES, server::TABLES, types::TABLES];

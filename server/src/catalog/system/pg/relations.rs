@@ -1,0 +1,85 @@
+//! Schemas, tables and columns. Only `pg_attribute` opens files.
+
+use wimble_sql::Result;
+
+use super::SystemTable;
+use super::types::Storage;
+use crate::catalog::system::{Reading, Rows, row};
+
+pub(super) const TABLES: &[SystemTable] = &[
+    SystemTable::new("pg_namespace", "oid oid, nspname name, nspowner oid = 10, nspacl _text =?", |reading| {
+        Ok(reading.scope.schemas().map(|schema| row![schema.oid(), schema.name()]).collect())
+    })
+    .with_oid(2615),
+    SystemTable::new(
+        "pg_class",
+        "oid oid, relname name, relnamespace oid, reltype oid = 0, reloftype oid = 0, relowner oid = 10,
+         relam oid = 2, relfilenode oid = 0, reltablespace oid = 0, relpages int4 = 0, reltuples float4 = -1,
+         relallvisible int4 = 0, relallfrozen int4 = 0, reltoastrelid oid = 0, relhasindex bool = f,
+         relisshared bool = f, relpersistence char = p, relkind char = r, relnatts int2 =?, relchecks int2 = 0,
+         relhasrules bool = f, relhastriggers bool = f, relhassubclass bool = f, relrowsecurity bool = f,
+         relforcerowsecurity bool = f, relispopulated bool = t, relreplident char = d, relispartition bool = f,
+         relrewrite oid = 0, relfrozenxid oid = 0, relminmxid oid = 0, relacl _text =?, reloptions _text =?,
+         relpartbound text =?",
+        classes,
+    )
+    .with_oid(1259),
+    SystemTable::new(
+        "pg_tables",
+        "schemaname name, tablename name, tableowner name, tablespace name =?, hasindexes bool = f,
+         hasrules bool = f, hastriggers bool = f, rowsecurity bool = f",
+        tables,
+    ),
+    SystemTable::new(
+        "pg_attribute",
+        "attrelid oid, attname name, atttypid oid, attlen int2, attnum int2, atttypmod int4, attndims int2,
+         attbyval bool, attalign char, attstorage char, attcompression char =, attnotnull bool = f,
+         atthasdef bool = f, atthasmissing bool = f, attidentity char =, attgenerated char =, attisdropped bool = f,
+         attislocal bool = t, attinhcount int2 = 0, attcollation oid, attstattarget int2 =?, attacl _text =?,
+         attoptions _text =?, attfdwoptions _text =?, attmissingval _text =?",
+        attributes,
+    )
+    .with_oid(1249),
+    SystemTable::new("pg_am", "oid oid, amname name, amhandler regproc = 0, amtype char", |_| {
+        Ok(vec![row![2, "files", "t"]])
+    })
+    .with_oid(2601),
+];
+
+fn classes(reading: &Reading) -> Result<Rows> {
+    Ok(reading.scope.relations().map(|(oid, schema, name)| row![oid, name, schema.oid()]).collect())
+}
+
+fn tables(reading: &Reading) -> Result<Rows> {
+    Ok(reading
+        .scope
+        .relations()
+        .map(|(_, schema, name)| row![schema.name(), name, reading.scope.backend.user])
+        .collect())
+}
+
+fn attributes(reading: &Reading) -> Result<Rows> {
+    let mut rows = Vec::new();
+    for (oid, schema, table) in
+        reading.wanted(reading.scope.relations().collect(), "attrelid oid", |(oid, ..)| row![oid])
+    {
+        for (field, number) in reading.columns(schema, table).iter().zip(1..=i16::MAX) {
+            let (ty, Storage { by_value, alignment, strategy, collation }) = (&field.ty, Storage::of(&field.ty));
+            let dimensions = if ty.is_document() { 0 } else { ty.dimensions() };
+            rows.push(row![
+                oid,
+                field.name,
+                ty.oid(),
+                ty.size(),
+                number,
+                ty.typmod(),
+                dimensions,
+                by_value,
+                alignment,
+                strategy,
+                collation
+            ]);
+        }
+    }
+    Ok(rows)
+}

@@ -1,0 +1,15 @@
+//! Functions that tell of the session and of the catalog's objects.
+
+mod objects;
+mod session;
+mod signature;
+
+use crate::function::{Function, Param};
+
+const NO_PARAMS: [Param; 0] = [];
+
+pub(super) fn declare(table: &mut Vec<Function>) {
+    session::declare(table);
+    objects::declare(table);
+    signature::declare(table);
+}

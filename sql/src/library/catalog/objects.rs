@@ -1,0 +1,163 @@
+//! What clients ask about tables and types as they browse.
+
+use super::NO_PARAMS;
+use crate::Type::{Bool, Int4, Int8, Name, Oid, Text};
+use crate::function::{Call, Function, Kernel, Param, Returns, Rows};
+use crate::session::OWNER_OID;
+use crate::{Datum, Field, Reg, Result, SqlState, Type, nested};
+
+/// `pg_database.encoding` of UTF8.
+const UTF8: i64 = 6;
+
+/// Functions that describe comments, defaults, constraints, indexes, sequences or views. Files have none of these.
+const ALWAYS_NULL: [(&str, &[Type]); 18] = [
+    ("col_description", &[Oid, Int4]),
+    ("obj_description", &[Oid]),
+    ("obj_description", &[Oid, Name]),
+    ("shobj_description", &[Oid, Name]),
+    ("pg_get_constraintdef", &[Oid]),
+    ("pg_get_constraintdef", &[Oid, Bool]),
+    ("pg_get_expr", &[Text, Oid]),
+    ("pg_get_expr", &[Text, Oid, Bool]),
+    ("pg_get_indexdef", &[Oid]),
+    ("pg_get_indexdef", &[Oid, Int4, Bool]),
+    ("pg_get_partkeydef", &[Oid]),
+    ("pg_get_ruledef", &[Oid, Bool]),
+    ("pg_get_serial_sequence", &[Text, Text]),
+    ("pg_get_statisticsobjdef_columns", &[Oid]),
+    ("pg_get_triggerdef", &[Oid]),
+    ("pg_get_triggerdef", &[Oid, Bool]),
+    ("pg_get_viewdef", &[Oid]),
+    ("pg_get_viewdef", &[Oid, Bool]),
+];
+
+const PRIVILEGE_TESTS: [&str; 4] =
+    ["has_any_column_privilege", "has_database_privilege", "has_schema_privilege", "has_table_privilege"];
+
+pub(super) fn declare(table: &mut Vec<Function>) {
+    for (name, params) in ALWAYS_NULL {
+        let doc = "`NULL`: files have nothing of this kind.";
+        table.push(Function::scalar(name, params.iter().cloned(), Text, doc, |_| Ok(Datum::Null)));
+    }
+    for name in PRIVILEGE_TESTS {
+        for params in [&[Text, Text][..], &[Oid, Text], &[Name, Text, Text], &[Name, Oid, Text]] {
+            table.push(Function::scalar(
+                name,
+                params.iter().cloned(),
+                Bool,
+                "True for reading, and false for writing.",
+                has_privilege,
+            ));
+        }
+    }
+    for (name, kind) in [
+        ("to_regclass", Reg::Class),
+        ("to_regtype", Reg::Type),
+        ("to_regnamespace", Reg::Namespace),
+        ("to_regproc", Reg::Proc),
+        ("to_regrole", Reg::Role),
+    ] {
+        table.push(Function::scalar(name, [Text], Type::Reg(kind), "Finds an object by name, or gives `NULL`.", find));
+    }
+    for name in ["pg_table_size", "pg_relation_size", "pg_total_relation_size"] {
+        table.push(Function::scalar(name, [Type::Reg(Reg::Class)], Int8, "The bytes in a table's files.", |call| {
+            Ok(call.env.session()?.table_bytes(oid(call)).map(|bytes| bytes as i64).into())
+        }));
+    }
+    let tests: [(&str, &str, Kernel); 6] = [
+        ("pg_table_is_visible", "Whether a table's bare name finds it.", |call| {
+            Ok(call.env.session()?.table_is_visible(oid(call)).into())
+        }),
+        ("pg_type_is_visible", "True: every type is built in.", |_| Ok(true.into())),
+        ("pg_function_is_visible", "True: every function is built in.", |_| Ok(true.into())),
+        ("pg_collation_is_visible", "True: every collation is built in.", |_| Ok(true.into())),
+        ("pg_relation_is_publishable", "False: there is no replication.", |_| Ok(false.into())),
+        ("pg_is_other_temp_schema", "False: there are no temporary schemas.", |_| Ok(false.into())),
+    ];
+    table.extend(tests.map(|(name, doc, kernel)| Function::scalar(name, [Oid], Bool, doc, kernel)));
+    let item_and_place = Returns::Computed(|args| {
+        Ok(Type::Row([Field::new("x", args[0].ty.leaf().clone()), Field::new("n", Int4)].into()))
+    });
+    table.extend([
+        Function::scalar("pg_typeof", [Param::Any], Type::Reg(Reg::Type), "A value's type.", |call| {
+            Ok(Datum::Int(call.types[0].oid().into()))
+        })
+        .called_on_null(),
+        Function::scalar("format_type", [Oid, Int4], Text, "A type's name, with its modifier.", format_type)
+            .called_on_null(),
+        Function::scalar("pg_get_userbyid", [Oid], Name, "A role's name.", |call| {
+            Ok(call.new_text(&if oid(call) == OWNER_OID {
+                call.env.user.clone()
+            } else {
+                format!("unknown (OID={})", oid(call))
+            }))
+        }),
+        Function::scalar("pg_my_temp_schema", NO_PARAMS, Oid, "0: there are no temporary schemas.", |_| {
+            Ok(Datum::Int(0))
+        }),
+        Function::scalar("pg_encoding_to_char", [Int4], Name, "An encoding's name.", |call| {
+            Ok(if call.int(0) == UTF8 { "UTF8" } else { "" }.into())
+        }),
+        Function::scalar("pg_size_pretty", [Int8], Text, "A number of bytes, in a fitting unit.", |call| {
+            Ok(call.new_text(&pretty_size(call.int(0))))
+        }),
+        Function::set(
+            "_pg_expandarray",
+            [Param::Array],
+            item_and_place,
+            "An array's items, with their places.",
+            expand_array,
+        ),
+    ]);
+}
+
+fn oid(call: &Call) -> u32 {
+    call.int(0) as u32
+}
+
+fn has_privilege<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    let mut wanted = call.text(call.args.len() - 1).split(',').map(|privilege| privilege.trim().to_ascii_lowercase());
+    Ok(wanted.any(|privilege| ["select", "usage", "connect"].contains(&&*privilege)).into())
+}
+
+fn find<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    let Type::Reg(kind) = call.returns else { unreachable!("it returns a reg type") };
+    match call.env.session()?.oid_of(*kind, call.text(0)) {
+        Err(error) if error.state != SqlState::SYNTAX_ERROR => Ok(Datum::Null),
+        found => Ok(Datum::Int(found?.into())),
+    }
+}
+
+fn format_type<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    if call.args[0].is_null() {
+        return Ok(Datum::Null);
+    }
+    let typmod = call.args[1].non_null().map(|typmod| typmod.int() as i32);
+    Ok(call.new_text(&match (Type::format(oid(call), typmod), oid(call)) {
+        (Some(name), _) => name,
+        (None, 0) => "-".into(),
+        (None, _) => "???".into(),
+    }))
+}
+
+/// A unit is used until its number would round to 10,240.
+fn pretty_size(bytes: i64) -> String {
+    let (mut number, mut unit) = (bytes, "bytes");
+    for (larger, shift) in ["kB", "MB", "GB", "TB", "PB"].into_iter().zip((9..).step_by(10)) {
+        if number.unsigned_abs() < 10 * 1024 {
+            break;
+        }
+        let halves = bytes / (1 << shift);
+        (number, unit) = ((halves + halves.signum()) / 2, larger);
+    }
+    format!("{number} {unit}")
+}
+
+fn expand_array<'a>(call: &Call<'a>) -> Result<Rows<'a>> {
+    let arena = call.arena;
+    Ok(Box::new(
+        nested::array_items(call.args[0])
+            .zip(1..)
+            .map(move |(item, place)| Ok(nested::row(arena, [item, Datum::Int(place)]))),
+    ))
+}
