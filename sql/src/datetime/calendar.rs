@@ -22,9 +22,10 @@ pub(crate) const DAYS_PER_CYCLE: i64 = 146_097;
 /// From 0000-03-01, where the cycles are counted from, to 1970-01-01.
 const CYCLE_START_DAYS: i64 = 719_468;
 
-const DATES: std::ops::Range<i64> = -EPOCH_JULIAN_DAY..days_from_civil(5_874_898, 1, 1);
+pub const DATES: std::ops::Range<i64> = -EPOCH_JULIAN_DAY..days_from_civil(5_874_898, 1, 1);
 /// Ends with the last whole year that 64 bits reach from 1970, which leaves room to add a zone's offset.
-const TIMESTAMPS: std::ops::Range<i64> = DATES.start * MICROS_PER_DAY..days_from_civil(294_247, 1, 1) * MICROS_PER_DAY;
+pub const TIMESTAMPS: std::ops::Range<i64> =
+    DATES.start * MICROS_PER_DAY..days_from_civil(294_247, 1, 1) * MICROS_PER_DAY;
 
 pub const MONTH_NAMES: [&str; 12] = [
     "January",

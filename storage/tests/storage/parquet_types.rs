@@ -109,3 +109,22 @@ fn lists_are_arrays_and_maps_are_objects() {
     assert_eq!(printed(&*table, &[0]).replace(' ', ""), r#"{"1":"a\"","2":null}|{}|NULL"#);
     assert_eq!(printed(&*table, &[1, 1]), "{1,NULL}|{}|NULL");
 }
+
+#[test]
+fn the_ends_of_dates_and_timestamps_are_infinite() {
+    let folder = Folder::new();
+    let days = Date32Array::from(vec![-i32::MAX, 0, i32::MAX]);
+    let stamps = TimestampMicrosecondArray::from(vec![-i64::MAX, 0, i64::MAX]);
+    folder.write("t.parquet", &[("day", array(days)), ("at", array(stamps))]);
+    assert_eq!(folder.show("t"), ["day: -infinity|1970-01-01|infinity", "at: -infinity|1970-01-01 00:00:00|infinity"]);
+}
+
+#[test]
+fn a_value_that_its_type_cannot_hold_is_an_error() {
+    for column in ["int64 v (TIME_MICROS)", "int64 v (TIMESTAMP_MICROS)", "int64 v (TIMESTAMP_MILLIS)"] {
+        let folder = raw::<parquet::data_type::Int64Type>(column, &[i64::MIN / 2]);
+        assert_eq!(try_values(&*folder.open("t"), &[0]).unwrap_err().state, SqlState::DATETIME_FIELD_OVERFLOW);
+    }
+    let folder = raw::<ByteArrayType>("binary v (JSON)", &["{".into()]);
+    assert_eq!(try_values(&*folder.open("t"), &[0]).unwrap_err().state, SqlState::INVALID_TEXT_REPRESENTATION);
+}

@@ -12,12 +12,12 @@ use arrow::datatypes::{
 };
 use arrow::error::ArrowError;
 use wimble_sql::cast;
-use wimble_sql::datetime::Interval;
+use wimble_sql::datetime::{DATE_INFINITY, DATE_NEG_INFINITY, Interval};
 use wimble_sql::function::{Call, Memo};
 use wimble_sql::nested::{self, ArrayBuilder};
 use wimble_sql::{Arena, Datum, Env, Field, Result, SqlError, Type, bail, error, json};
 
-use super::types::sql_type;
+use super::types::{finite_range, sql_type};
 use crate::builder::ChunkBuilder;
 use crate::chunk::Chunk;
 use crate::drift::settle;
@@ -193,8 +193,8 @@ fn from_scalars(array: &ArrayRef, ty: &Type) -> Result<Chunk> {
             decimals.validate_decimal_precision(precision).map_err(invalid)?;
             each(array, ty, |row| Ok(Datum::Wide(decimals.value(row))))
         }
-        (_, Type::Numeric) => to_chunk(&cast_array(array, &DataType::LargeUtf8)?, &Type::Text, ty),
-        (_, Type::Text | Type::Json | Type::Bytea) => {
+        (_, Type::Numeric | Type::Json) => to_chunk(&cast_array(array, &DataType::LargeUtf8)?, &Type::Text, ty),
+        (_, Type::Text | Type::Bytea) => {
             let to = if matches!(array.data_type(), DataType::FixedSizeBinary(_)) {
                 DataType::LargeBinary
             } else {
@@ -207,7 +207,7 @@ fn from_scalars(array: &ArrayRef, ty: &Type) -> Result<Chunk> {
                 _ => bail!(CHARACTER_NOT_IN_REPERTOIRE, "invalid byte sequence for encoding \"UTF8\""),
             })
         }
-        _ => Ok(Chunk::from_ints(&integers(array)?, array.nulls().map(|nulls| nulls.iter().collect()))),
+        _ => Ok(Chunk::from_ints(&integers(array, ty)?, array.nulls().map(|nulls| nulls.iter().collect()))),
     }
 }
 
@@ -216,7 +216,7 @@ fn each<'a>(array: &dyn Array, ty: &Type, value: impl Fn(usize) -> Result<Datum<
 }
 
 /// Dates in days, and other times in microseconds, rounded down.
-fn integers(array: &ArrayRef) -> Result<Vec<i64>> {
+fn integers(array: &ArrayRef, ty: &Type) -> Result<Vec<i64>> {
     use DataType::*;
     let (times, over) = match array.data_type() {
         Date64 => (1, MILLIS_PER_DAY),
@@ -229,9 +229,17 @@ fn integers(array: &ArrayRef) -> Result<Vec<i64>> {
         _ => (1, 1),
     };
     let ints = cast_array(array, &Int64)?;
-    let scale = |value: Option<i64>| Some(value.unwrap_or(0).checked_mul(times)?.div_euclid(over));
-    let scaled: Option<_> = ints.as_primitive::<Int64Type>().iter().map(scale).collect();
-    scaled.ok_or_else(|| error!(DATETIME_FIELD_OVERFLOW, "timestamp out of range"))
+    let finite = finite_range(ty);
+    let convert = |value: Option<i64>| match (ty, value.unwrap_or(0)) {
+        // Some writers negate the greatest number for minus infinity.
+        (Type::Date, DATE_INFINITY) if over == 1 => Some(DATE_INFINITY),
+        (Type::Date, day) if over == 1 && day <= -DATE_INFINITY => Some(DATE_NEG_INFINITY),
+        (Type::Timestamp | Type::TimestampTz, i64::MAX) => Some(i64::MAX),
+        (Type::Timestamp | Type::TimestampTz, time) if time <= -i64::MAX => Some(i64::MIN),
+        (_, value) => Some(value.checked_mul(times)?.div_euclid(over)).filter(|value| finite.contains(value)),
+    };
+    let converted: Option<_> = ints.as_primitive::<Int64Type>().iter().map(convert).collect();
+    converted.ok_or_else(|| error!(DATETIME_FIELD_OVERFLOW, "{ty} out of range"))
 }
 
 fn from_intervals(array: &ArrayRef) -> Result<Chunk> {
@@ -243,7 +251,7 @@ fn from_intervals(array: &ArrayRef) -> Result<Chunk> {
     };
     match array.data_type() {
         DataType::Duration(_) => {
-            let micros = integers(array)?;
+            let micros = integers(array, &Type::Interval)?;
             intervals(&|row| (0, 0, micros[row]))
         }
         DataType::FixedSizeBinary(_) => intervals(&|row| {

@@ -1,7 +1,10 @@
 //! The SQL type of each Arrow type.
 
+use std::ops::RangeInclusive;
+
 use arrow::datatypes::{DataType, Field as ArrowField, Fields};
 use hashbrown::HashSet;
+use wimble_sql::datetime::{DATES, MICROS_PER_DAY, TIMESTAMPS};
 use wimble_sql::{DECIMAL_DIGITS_MAX, Field, Type};
 
 /// The key of a field's metadata that names its extension type.
@@ -72,6 +75,18 @@ fn plain_type(data_type: &DataType) -> Type {
         }
         Dictionary(_, values) => plain_type(values),
         RunEndEncoded(_, values) => sql_type(values),
+    }
+}
+
+/// The finite values of a type that is held in 64 bits. A file can store others, and SQL's functions expect none.
+pub fn finite_range(ty: &Type) -> RangeInclusive<i64> {
+    match *ty {
+        Type::Int2 => i16::MIN.into()..=i16::MAX.into(),
+        Type::Date => DATES.start..=DATES.end - 1,
+        Type::Time => 0..=MICROS_PER_DAY,
+        Type::Timestamp | Type::TimestampTz => TIMESTAMPS.start..=TIMESTAMPS.end - 1,
+        Type::Decimal { precision, .. } if let Some(end) = 10_i64.checked_pow(precision.into()) => 1 - end..=end - 1,
+        _ => i64::MIN..=i64::MAX,
     }
 }
 

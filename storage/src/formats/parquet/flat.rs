@@ -14,6 +14,7 @@ use wimble_sql::Type;
 use super::pages::{Pages, Values};
 use crate::builder::ChunkBuilder;
 use crate::chunk::{Chunk, Data, Dictionary, Packed, with_packed};
+use crate::formats::arrow::types::finite_range;
 use crate::strings::{Interner, Strings, split_prefixed};
 
 /// Plain strings get a dictionary if so many of the first ones have only a small one's worth of distinct values.
@@ -21,11 +22,7 @@ const PROBED_STRINGS: usize = 4 * Dictionary::SMALL;
 
 #[derive(Clone, Copy)]
 pub enum Kind {
-    /// A decimal has `digits`.
-    Int {
-        width: Width,
-        digits: Option<u8>,
-    },
+    Int { width: Width, is_decimal: bool, min: i64, max: i64 },
     Float,
     Double,
     Text,
@@ -51,15 +48,13 @@ impl Kind {
             }
             _ => None,
         };
+        let (is_decimal, (min, max)) = (matches!(ty, Type::Decimal { .. }), finite_range(ty).into_inner());
+        let int = width.map(|width| Kind::Int { width, is_decimal, min, max });
         Some(match (data_type, ty) {
             _ if leaf.max_rep_level() > 0 => return None,
-            (Int16 | Int32 | Int64 | Int8 | Date32, _) => Kind::Int { width: width?, digits: None },
-            (Time64(TimeUnit::Microsecond) | Timestamp(TimeUnit::Microsecond, _), _) => {
-                Kind::Int { width: width?, digits: None }
-            }
-            (Decimal32(..) | Decimal64(..) | Decimal128(..), &Type::Decimal { precision, .. }) => {
-                Kind::Int { width: width?, digits: Some(precision) }
-            }
+            (Int8 | Int16 | Int32 | Int64 | Date32, _) => int?,
+            (Time64(TimeUnit::Microsecond) | Timestamp(TimeUnit::Microsecond, _), _) => int?,
+            (Decimal32(..) | Decimal64(..) | Decimal128(..), Type::Decimal { .. }) => int?,
             (Float32, _) => Kind::Float,
             (Float64, _) => Kind::Double,
             (Utf8View, Type::Text) => Kind::Text,
@@ -84,9 +79,8 @@ pub fn decode(pages: Pages, kind: Kind) -> Option<Chunk> {
         Kind::Text => strings(&pages, true)?,
         Kind::Bytes => strings(&pages, false)?,
     };
-    // The executor leaves out overflow checks on the strength of a decimal's precision.
-    if let (Kind::Int { digits: Some(digits), .. }, Data::Int { min, max, .. }) = (kind, &data)
-        && u128::from(min.unsigned_abs().max(max.unsigned_abs())) >= 10_u128.pow(digits.into())
+    if let (Kind::Int { min: least, max: greatest, .. }, &Data::Int { min, max, .. }) = (kind, &data)
+        && (min < least || max > greatest)
     {
         return None;
     }

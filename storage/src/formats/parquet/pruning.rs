@@ -28,13 +28,17 @@ pub fn summary(column: &ColumnChunkMetaData, kind: Kind) -> Option<Summary> {
 fn value(bytes: &[u8], kind: Kind) -> Option<Value> {
     let float = |value: f64| (!value.is_nan()).then_some(Value::Float(value));
     match kind {
-        Kind::Int { width, digits } => {
+        Kind::Int { width, is_decimal, min, max } => {
             let value = match width {
                 Width::Int32 => i32::from_le_bytes(bytes.try_into().ok()?).into(),
                 Width::Int64 => i64::from_le_bytes(bytes.try_into().ok()?),
                 Width::BigEndian(len) => big_endian(Some(bytes).filter(|bytes| bytes.len() == len)?)?,
             };
-            Some(if digits.is_some() { Value::Wide(value.into()) } else { Value::Int(value) })
+            (min..=max).contains(&value).then_some(if is_decimal {
+                Value::Wide(value.into())
+            } else {
+                Value::Int(value)
+            })
         }
         Kind::Float => float(f32::from_le_bytes(bytes.try_into().ok()?).into()),
         Kind::Double => float(f64::from_le_bytes(bytes.try_into().ok()?)),
@@ -52,8 +56,9 @@ pub fn may_contain(file: &File, column: &ColumnChunkMetaData, kind: Kind, value:
         Value::Wide(value) => Some(value),
         _ => None,
     };
-    // Floats are left out, since equal ones may differ in their bits.
+    // Floats and infinite times are left out, since equal ones may differ in their bits.
     let stored = match (kind, integer, value) {
+        (Kind::Int { min, max, .. }, Some(value), _) if value < min.into() || value > max.into() => return Ok(true),
         (Kind::Int { width: Width::Int32, .. }, Some(value), _) => value.to_le_bytes()[..4].to_vec(),
         (Kind::Int { width: Width::Int64, .. }, Some(value), _) => value.to_le_bytes()[..8].to_vec(),
         (Kind::Int { width: Width::BigEndian(len), .. }, Some(value), _) => value.to_be_bytes()[16 - len..].to_vec(),
