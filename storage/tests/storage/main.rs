@@ -2,10 +2,14 @@
 
 mod arrow_formats;
 mod cache;
+mod csv;
 mod dictionaries;
+mod excel;
 mod folder;
+mod json;
 mod parquet_footers;
 mod parquet_pages;
 mod parquet_types;
 mod statistics;
 mod tables;
+mod text;

@@ -54,8 +54,10 @@ impl<S: Syntax> FileReader for TextReader<S> {
                 for name in &column.path {
                     let position = node.field(name, &hints).ok_or_else(|| lost(column))?;
                     node = &mut node.fields[position];
+                    // The places of the objects on the way show when a duplicate key replaces one of them.
+                    node.capture.get_or_insert_with(|| Box::new(Capture::hinted(false)));
                 }
-                if node.capture.is_none() {
+                if node.capture.as_ref().is_none_or(|capture| !capture.is_fixed) {
                     node.capture = Some(Box::new(Capture::fixed(self.reading(column))));
                     wanted.push((column, chunk));
                 }

@@ -68,7 +68,7 @@ impl Seen {
 
     /// The kinds that decide how the column's ambiguous values are read.
     pub fn conventions(self) -> Self {
-        Self(self.0 & (Self::COMMA.0 | Self::MONTH_FIRST.0))
+        Self(self.0 & (Self::COMMA.0 | Self::DAY_FIRST.0 | Self::MONTH_FIRST.0))
     }
 
     /// The type of a column of scalars.
