@@ -36,7 +36,7 @@ impl Function {
             Param::Is(ty) => (ty.oid(), ty.name()),
             Param::Any => pseudo_type(0),
             Param::Element => pseudo_type(1),
-            Param::Array => pseudo_type(2),
+            Param::Array | Param::DeepArray => pseudo_type(2),
         })
     }
 
