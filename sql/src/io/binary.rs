@@ -1,7 +1,7 @@
 //! The binary forms of the wire protocol.
 
 use super::composite::{DIMENSIONS_MAX, other_dimensions, other_lower_bound};
-use super::{parse_text, row_input_unsupported, write_text};
+use super::{parse_text, row_input_unsupported, utf8, write_text};
 use crate::nested::{ArrayBuilder, array_items, array_len, row_items};
 use crate::{Arena, Datum, Env, Result, SqlError, Type, bail, datetime, error, numeric};
 
@@ -97,11 +97,6 @@ pub fn parse_binary<'a>(ty: &Type, bytes: &'a [u8], arena: &'a Arena) -> Result<
         Jsonb | Struct(_) | Variant | Array(_) => text(bytes.strip_prefix(&[JSONB_VERSION]).ok_or_else(bad_format)?)?,
         Row(_) => return Err(row_input_unsupported()),
     })
-}
-
-fn utf8(bytes: &[u8]) -> Result<&str> {
-    let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-    text.ok_or_else(|| error!(CHARACTER_NOT_IN_REPERTOIRE, "invalid byte sequence for encoding \"UTF8\""))
 }
 
 fn bad_format() -> SqlError {

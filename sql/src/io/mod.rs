@@ -76,6 +76,14 @@ pub fn parse_text<'a>(ty: &Type, text: &'a str, env: &Env, arena: &'a Arena) -> 
     })
 }
 
+/// Reads bytes as text, which may not hold a zero.
+pub(crate) fn utf8(bytes: &[u8]) -> Result<&str> {
+    let invalid =
+        |byte: u8| error!(CHARACTER_NOT_IN_REPERTOIRE, "invalid byte sequence for encoding \"UTF8\": 0x{byte:02x}");
+    let text = str::from_utf8(bytes).map_err(|error| invalid(bytes[error.valid_up_to()]))?;
+    if text.contains('\0') { Err(invalid(0)) } else { Ok(text) }
+}
+
 fn row_input_unsupported() -> SqlError {
     error!(FEATURE_NOT_SUPPORTED, "input of anonymous composite types is not implemented")
 }

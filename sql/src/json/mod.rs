@@ -32,12 +32,8 @@ fn too_deep() -> SqlError {
 /// Appends the text form of a `Json`, `Jsonb`, `Variant`, `Struct`, or array of the last two.
 pub fn write_text(ty: &Type, value: Datum, env: &Env, out: &mut Vec<u8>) {
     match ty {
-        Type::Json => out.extend_from_slice(value.bytes()),
+        Type::Json | Type::Variant => out.extend_from_slice(value.bytes()),
         Type::Jsonb => write_jsonb(Jsonb::of(value), out),
-        Type::Variant => match text::string_body(value.text()).map(text::unescape) {
-            Some(Ok(string)) => out.extend_from_slice(string.as_bytes()),
-            _ => out.extend_from_slice(value.bytes()),
-        },
         _ => match to_jsonb(ty, value, env, &Arena::new()) {
             Ok(jsonb) => write_jsonb(jsonb, out),
             // A file may hold what jsonb cannot, such as a zero character.
@@ -46,14 +42,20 @@ pub fn write_text(ty: &Type, value: Datum, env: &Env, out: &mut Vec<u8>) {
     }
 }
 
+/// A `Variant` where text is needed: its JSON, but a string without its quotes.
+pub fn variant_text<'a>(json: &'a str, arena: &'a Arena) -> &'a str {
+    match text::string_body(json).map(text::unescape) {
+        Some(Ok(string)) => arena.alloc_str(&string),
+        _ => json,
+    }
+}
+
 /// Reads what [`write_text`] writes.
 pub fn parse_text<'a>(ty: &Type, text: &'a str, arena: &'a Arena) -> Result<Datum<'a>> {
     match ty {
         Type::Json => validate(text).map(|()| text.into()),
         Type::Jsonb => Ok(parse_jsonb(text, arena)?.datum()),
-        Type::Variant if validate(text).is_ok() && Document::of(text.into()).kind() != Kind::String => {
-            Ok(Document::of(text.into()).datum())
-        }
+        Type::Variant if validate(text).is_ok() => Ok(Document::of(text.into()).datum()),
         Type::Variant => to_variant(&Type::Text, text.into(), &Env::default(), arena),
         _ => validate(text).and_then(|()| populate(ty, Document::of(text.into()), &Env::default(), arena)),
     }

@@ -3,8 +3,9 @@
 use crate::Type::{Bool, Bytea, Date, Float4, Float8, Int4, Int8, Text, Time, Timestamp, Variant};
 use crate::datetime::{EPOCH_JULIAN_DAY, MICROS_PER_DAY, checked_timestamp, split_timestamp};
 use crate::function::{Argument, Call, Function, Param, Returns};
+use crate::io::utf8;
 use crate::json::{self, Document};
-use crate::library::strings::{append, utf8};
+use crate::library::strings::append;
 use crate::{Datum, Dialect, Result, Type, bail, cast, error};
 
 pub(super) fn declare(table: &mut Vec<Function>) {

@@ -120,7 +120,7 @@ fn has(value: Jsonb, key: &str) -> bool {
 fn is_json<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     let value = match call.types[0] {
         Type::Jsonb => document(call, 0),
-        _ => match crate::library::strings::utf8(call.bytes(0))? {
+        _ => match crate::io::utf8(call.bytes(0))? {
             text if validate(text).is_ok() => Document::of(text.into()),
             _ => return Ok(false.into()),
         },

@@ -28,7 +28,7 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         .named(&["mean", "stddev"])
         .defaults(&["0", "1"]),
         // Rows are computed on many threads, so no seed could make a query repeat its numbers.
-        Function::scalar("setseed", [Float8], Type::Text, "", |_| Err(SqlError::unsupported("setseed"))),
+        Function::scalar("setseed", [Float8], Type::Void, "", |_| Err(SqlError::unsupported("setseed"))),
     ];
     table.extend(functions.map(Function::volatile));
 }

@@ -8,6 +8,7 @@ use super::char_count;
 use super::like::latin1;
 use crate::Type::{Bytea, Int4, Text};
 use crate::function::Function;
+use crate::io::utf8;
 use crate::{Datum, Result, SqlError, bail, error};
 
 pub(super) fn declare(table: &mut Vec<Function>) {
@@ -29,14 +30,6 @@ pub(super) fn declare(table: &mut Vec<Function>) {
             Ok(Datum::Int(char_count(&Charset::named(call.text(1), "source")?.decode(call.bytes(0))?)))
         }),
     ]);
-}
-
-/// Reads bytes as text, which may not hold a zero.
-pub(in crate::library) fn utf8(bytes: &[u8]) -> Result<&str> {
-    let invalid =
-        |byte: u8| error!(CHARACTER_NOT_IN_REPERTOIRE, "invalid byte sequence for encoding \"UTF8\": 0x{byte:02x}");
-    let text = str::from_utf8(bytes).map_err(|error| invalid(bytes[error.valid_up_to()]))?;
-    if text.contains('\0') { Err(invalid(0)) } else { Ok(text) }
 }
 
 enum Charset {

@@ -13,7 +13,6 @@ mod split;
 mod substring;
 mod unicode;
 
-pub(super) use charsets::utf8;
 pub use quote::{quote_ident, split_ident};
 
 use crate::function::{Call, Function};
@@ -53,10 +52,11 @@ fn join<'a>(call: &Call<'a>, pieces: &[&str]) -> Result<Datum<'a>> {
 /// An argument of any type, not NULL, as it is printed.
 fn printed<'a>(call: &Call<'a>, index: usize) -> &'a str {
     let ty = &call.types[index];
-    if ty.class() == Class::Text && *ty != Type::Variant {
-        return call.text(index);
+    match ty {
+        Type::Variant => crate::json::variant_text(call.text(index), call.arena),
+        _ if ty.class() == Class::Text => call.text(index),
+        _ => call.arena.alloc_str(&io::to_text(ty, call.args[index], call.env)),
     }
-    call.arena.alloc_str(&io::to_text(ty, call.args[index], call.env))
 }
 
 /// An argument of any type, not NULL, as a cast to `text` gives it.
