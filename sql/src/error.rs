@@ -40,6 +40,7 @@ impl SqlState {
     pub const INVALID_ESCAPE_SEQUENCE: Self = Self("22025");
     pub const INVALID_USE_OF_ESCAPE_CHARACTER: Self = Self("2200C");
     pub const ARRAY_SUBSCRIPT_ERROR: Self = Self("2202E");
+    pub const INVALID_TABLESAMPLE_ARGUMENT: Self = Self("2202H");
     pub const DUPLICATE_JSON_OBJECT_KEY_VALUE: Self = Self("22030");
     pub const INVALID_ARGUMENT_FOR_SQL_JSON_DATETIME: Self = Self("22031");
     pub const INVALID_SQL_JSON_SUBSCRIPT: Self = Self("22033");

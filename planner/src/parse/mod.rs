@@ -1,14 +1,80 @@
 //! Text to statements.
+//!
+//! sqlparser reads the clauses of a query and the names of types. Where it would read them differently from
+//! PostgreSQL, this module steps in:
+//!
+//! - [`lexer`] cuts the tokens by PostgreSQL's rules.
+//! - [`clauses`] respells the clauses that sqlparser lacks as ones that it has.
+//! - [`dialect`] hands every expression to [`expression`], which has PostgreSQL's precedence.
+//! - [`command`] and [`drill`] read the statements that are not queries.
+//!
+//! What sqlparser's tree has no node for is marked with a name from [`form`].
 
+mod call;
+mod clauses;
+mod command;
+mod dialect;
+mod drill;
+mod expression;
+pub(crate) mod form;
+mod keywords;
+mod lexer;
 mod name;
+mod primary;
+mod reader;
 mod statement;
+pub(crate) mod types;
 
 pub use datafusion_sql::sqlparser::ast;
-pub use name::{NAME_BYTES_MAX, Name, Quoting};
+use datafusion_sql::sqlparser::parser::Parser;
+use datafusion_sql::sqlparser::tokenizer::Token;
+pub use name::{Name, Quoting};
 pub use statement::*;
-use wimble_sql::{Dialect, Result, SqlError};
+use wimble_sql::{Dialect, Field, Result, bail};
+
+use self::dialect::Grammar;
+use self::reader::Reader;
+
+/// Bytes in the text of one request. Its syntax tree takes a few hundred times as many.
+pub const TEXT_BYTES_MAX: usize = 8 << 20;
+
+/// Brackets within brackets. Every later stage recurses on them.
+pub const NESTING_MAX: usize = 500;
+
+/// Levels of one expression's tree, which `1 + 1 + …` adds to without brackets. `AND` and `OR` chains are flat.
+pub const EXPRESSION_HEIGHT_MAX: usize = 2_000;
+
+/// `UNION`, `INTERSECT` and `EXCEPT` in one request. sqlparser's tree is a level deeper for each.
+pub const SET_OPERATIONS_MAX: usize = 50_000;
 
 /// Parses statements separated by semicolons. Empty ones are left out. Positions count from the start of `text`.
-pub fn parse(_text: &str, _dialect: Dialect) -> Result<Vec<Statement>> {
-    Err(SqlError::unsupported("parsing"))
+pub fn parse(text: &str, dialect: Dialect) -> Result<Vec<Statement>> {
+    read(text, dialect, |reader| {
+        let mut statements = Vec::new();
+        loop {
+            while reader.eat_token(&Token::SemiColon) {}
+            if reader.at_end() {
+                return Ok(statements);
+            }
+            statements.push(reader.statement()?);
+            if !reader.at_end() {
+                return Err(reader.unexpected());
+            }
+        }
+    })
+}
+
+/// Parses Drill's list of columns: `(zip varchar, n int)`.
+pub(crate) fn parse_schema(text: &str) -> Result<Vec<Field>> {
+    read(text, Dialect::Drill, |reader| reader.inline_schema())
+}
+
+fn read<T>(text: &str, dialect: Dialect, parse: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
+    if text.len() > TEXT_BYTES_MAX {
+        bail!(PROGRAM_LIMIT_EXCEEDED, "statement is longer than the limit of {TEXT_BYTES_MAX} bytes");
+    }
+    let grammar = Grammar::new(text, dialect);
+    let tokens = clauses::respell(lexer::tokens(text)?, text)?;
+    let mut parser = Parser::new(&grammar).with_tokens_with_locations(tokens).with_recursion_limit(4 * NESTING_MAX);
+    parse(&mut Reader::new(&mut parser, &grammar))
 }

@@ -3,9 +3,7 @@
 use std::fmt;
 
 use super::ast::Ident;
-
-/// PostgreSQL cuts longer names to this many bytes.
-pub const NAME_BYTES_MAX: usize = 63;
+use super::keywords;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Name {
@@ -25,6 +23,11 @@ impl Name {
     /// The name as PostgreSQL reads it: in lower case unless it is quoted.
     pub fn folded(&self) -> String {
         if self.quoting == Quoting::Bare { self.text.to_ascii_lowercase() } else { self.text.clone() }
+    }
+
+    /// Whether this is a keyword that PostgreSQL takes as a name only in quotes.
+    pub(crate) fn is_reserved(&self) -> bool {
+        self.quoting == Quoting::Bare && keywords::is_reserved(&self.text)
     }
 }
 

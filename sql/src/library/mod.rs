@@ -11,6 +11,7 @@ mod formatting;
 mod json;
 mod math;
 mod strings;
+mod syntax;
 mod windows;
 
 pub use strings::{quote_ident, split_ident};
@@ -25,6 +26,7 @@ pub(crate) fn declare() -> Vec<Function> {
     arrays::declare(&mut table);
     aggregates::declare(&mut table);
     windows::declare(&mut table);
+    syntax::declare(&mut table);
     catalog::declare(&mut table);
     drill::declare(&mut table);
     table

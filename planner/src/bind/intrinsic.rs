@@ -1,0 +1,106 @@
+//! What is written as a call but is not in the library's table, or needs what only the binder knows.
+
+use wimble_sql::{Result, Type, Value, bail};
+
+use super::compare::comparison_of;
+use super::{Binder, build};
+use crate::expr::Expr;
+use crate::parse::{ast, form};
+
+impl Binder<'_> {
+    pub(super) fn intrinsic(&mut self, name: &str, args: &[&ast::Expr]) -> Result<Option<Expr>> {
+        Ok(Some(match (name, args) {
+            (_, [left, right]) if let Some(comparison) = comparison_of(name) => {
+                self.comparison(comparison, left, right)?
+            }
+            (form::AND, _) => build::and(self.conditions(args, "AND")?),
+            (form::OR, _) => build::or(self.conditions(args, "OR")?),
+            (form::NOT, [operand]) => build::not(self.condition(operand, "NOT")?),
+            (form::BETWEEN | form::BETWEEN_SYMMETRIC, _) => self.between(args, name == form::BETWEEN_SYMMETRIC)?,
+            (form::ARRAY_OF_QUERY, [ast::Expr::Subquery(query)]) => self.array_of_query(query)?,
+            ("coalesce", [_, ..]) => self.coalesce(args)?,
+            ("nullif", [value, other]) => self.nullif(value, other)?,
+            ("grouping", [_, ..]) => self.grouping(args)?,
+            ("coalesce" | "nullif" | "grouping" | form::GROUPING_SETS, _) => {
+                bail!(SYNTAX_ERROR, "syntax error at or near \"{}\"", name.trim_start_matches('$'))
+            }
+            ("greatest" | "least", [_, ..]) => {
+                let args = self.exprs(args.iter().copied())?;
+                let args = self.unify(args, &name.to_uppercase())?;
+                self.call(name, args)?
+            }
+            ("current_timestamp" | "localtimestamp" | "localtime", [precision]) => {
+                let args = vec![self.call(name, Vec::new())?, self.expr(precision)?];
+                self.call("$precision", args)?
+            }
+            ("pg_typeof", [value]) => {
+                self.describe(value, |ty| Expr::constant(Value::Text(ty.name().into()), Type::Text))?
+            }
+            ("typeof" | "drilltypeof", [value]) => {
+                self.describe(value, |ty| build::text(drill_names(ty).0, Type::Text))?
+            }
+            ("sqltypeof", [value]) => self.describe(value, |ty| build::text(drill_names(ty).1, Type::Text))?,
+            ("modeof", [value]) => self.mode_of(value)?,
+            ("maxdir" | "mindir" | "imaxdir" | "imindir", [_] | [_, _]) => self.extreme_directory(name, args)?,
+            _ => return Ok(None),
+        }))
+    }
+
+    fn conditions(&mut self, args: &[&ast::Expr], construct: &str) -> Result<Vec<Expr>> {
+        args.iter().map(|arg| self.condition(arg, construct)).collect()
+    }
+
+    /// A fact about a value's type. The value stays in the plan so that the rules of grouping hold for it.
+    fn describe(&mut self, value: &ast::Expr, fact: impl Fn(&Type) -> Expr) -> Result<Expr> {
+        let value = self.expr(value)?;
+        let fact = fact(&value.ty);
+        let is_null = build::is_null(self.settle(value)?);
+        Ok(build::case(vec![(build::and(vec![build::boolean(false), is_null]), fact.clone())], fact))
+    }
+
+    fn mode_of(&mut self, value: &ast::Expr) -> Result<Expr> {
+        let is_literal =
+            matches!(form::unwrapped(value), ast::Expr::Value(literal) if literal.value != ast::Value::Null);
+        let scalar_mode = if is_literal { "NOT NULL" } else { "NULLABLE" };
+        self.describe(value, |ty| build::text(if ty.element().is_some() { "ARRAY" } else { scalar_mode }, Type::Text))
+    }
+
+    /// The last or first folder below a table's.
+    fn extreme_directory(&mut self, name: &str, args: &[&ast::Expr]) -> Result<Expr> {
+        let mut texts = Vec::new();
+        for arg in args {
+            let arg = self.expr(arg).and_then(|arg| self.require(arg, &Type::Text, name))?;
+            match self.constant_value(&arg, name)? {
+                Some(Value::Text(text)) => texts.push(text),
+                _ => return Ok(build::null(Type::Text)),
+            }
+        }
+        let mut folders = self.catalog.directories(&texts[0], texts.get(1).map(|table| &**table))?;
+        folders.sort_by_cached_key(|folder| if name.starts_with('i') { folder.to_lowercase() } else { folder.clone() });
+        let extreme = if name.ends_with("maxdir") { folders.last() } else { folders.first() };
+        Ok(extreme.map_or(build::null(Type::Text), |folder| build::text(folder, Type::Text)))
+    }
+}
+
+/// What Drill's `typeof` and `sqlTypeOf` call a type. A list has the names of its items.
+pub fn drill_names(ty: &Type) -> (&'static str, &'static str) {
+    use Type::*;
+    match ty {
+        Unknown => ("NULL", "NULL"),
+        Bool => ("BIT", "BOOLEAN"),
+        Int2 => ("SMALLINT", "SMALLINT"),
+        Int4 => ("INT", "INTEGER"),
+        Int8 => ("BIGINT", "BIGINT"),
+        Float4 => ("FLOAT4", "FLOAT"),
+        Float8 => ("FLOAT8", "DOUBLE"),
+        Decimal { .. } | Numeric => ("VARDECIMAL", "DECIMAL"),
+        Bytea => ("VARBINARY", "BINARY VARYING"),
+        Date => ("DATE", "DATE"),
+        Time => ("TIME", "TIME"),
+        Timestamp | TimestampTz => ("TIMESTAMP", "TIMESTAMP"),
+        Interval => ("INTERVAL", "INTERVAL"),
+        Row(_) | Struct(_) => ("MAP", "STRUCT"),
+        Array(element) => drill_names(element),
+        _ => ("VARCHAR", "CHARACTER VARYING"),
+    }
+}

@@ -1,0 +1,227 @@
+//! Tables by name: CTEs, views and the catalog's tables, with the hints that let storage open few files.
+
+use wimble_sql::{Arena, Datum, Dialect, Field, Result, SqlError, Type, Value, bail, error};
+
+use super::mentions::Survey;
+use super::query::Literals;
+use super::scope::{Clause, Column, Range, Source, Table};
+use super::{Binder, Locate, Parameters, build, naming, refuse};
+use crate::catalog::{TableColumn, TableRequest, TableSource};
+use crate::eval::Evaluator;
+use crate::expr::{Comparison, Expr};
+use crate::logical::Plan;
+use crate::parse::ast::{self, FunctionArg, FunctionArgExpr};
+use crate::parse::{self, Name, Statement, form};
+
+/// Views within views. A view that names itself reaches it.
+const VIEW_DEPTH_MAX: usize = 32;
+
+/// The `WHERE` clause, for a table whose rows it can rule out before any join.
+#[derive(Clone, Copy)]
+pub struct Pruning<'a> {
+    pub selection: Option<&'a ast::Expr>,
+    /// The table is all of `FROM`.
+    pub is_alone: bool,
+}
+
+impl Pruning<'_> {
+    pub fn unless(self, is_unsafe: bool) -> Self {
+        Self { selection: self.selection.filter(|_| !is_unsafe), ..self }
+    }
+}
+
+impl Binder<'_> {
+    /// Drill's `table(name(option => value, …))`.
+    pub(super) fn table_with_options(
+        &mut self,
+        call: &ast::Expr,
+        alias: Option<&ast::TableAlias>,
+        pruning: Pruning,
+    ) -> Result<Source> {
+        let ast::Expr::Function(function) = call else { bail!(SYNTAX_ERROR, "TABLE takes a table with its options") };
+        let call = super::call::take_apart(String::new(), function)?;
+        refuse([(call.aggregate_clause().is_some() || call.over.is_some(), "this clause within TABLE")])?;
+        let mut options = Vec::new();
+        for arg in call.args {
+            let FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), operator: _ } = arg else {
+                return Err(error!(SYNTAX_ERROR, "an option of a table must have a name").hint("Write type => 'text'."));
+            };
+            let value = self.expr_in(Clause::FromFunction, value).and_then(|value| self.convert(value, &Type::Text))?;
+            match self.constant_value(&value, "TABLE")? {
+                Some(Value::Text(text)) => options.push((name.value.clone(), text.into())),
+                _ => return Err(error!(NULL_VALUE_NOT_ALLOWED, "option \"{}\" has no value", name.value)).at(name),
+            }
+        }
+        self.named_table(&function.name, &options, alias, None, pruning)
+    }
+
+    pub(super) fn named_table(
+        &mut self,
+        name: &ast::ObjectName,
+        options: &[(String, String)],
+        alias: Option<&ast::TableAlias>,
+        sample: Option<&ast::TableSampleKind>,
+        pruning: Pruning,
+    ) -> Result<Source> {
+        let parts = form::parts(name);
+        let (last, qualifiers) = parts.split_last().expect("a name has a part");
+        if Name::from(parts[0]).is_reserved() {
+            bail!(SYNTAX_ERROR, "syntax error at or near \"{}\"", parts[0].value);
+        }
+        let mut range = Range { name: Some(self.label(last)), ..Range::default() };
+        if qualifiers.is_empty()
+            && options.is_empty()
+            && let Some(table) = self.cte_scan(last)?
+        {
+            refuse([(sample.is_some(), "TABLESAMPLE on a CTE")])?;
+            return self.source(table, alias, range);
+        }
+        range.schema = Some(qualifiers.last().map_or("public".into(), |schema| naming::identifier(schema)));
+        let visible_name = self.label(alias.map_or(last, |alias| &alias.name));
+        let pruning = pruning.unless(alias.is_some_and(|alias| !alias.columns.is_empty()));
+        let mut table = match self.open(&parts, options, &visible_name, pruning, sample.is_none())? {
+            TableSource::View(text) => self.view(&text)?,
+            TableSource::Table { id, columns } => {
+                let column =
+                    |TableColumn { name, ty, hidden }| Column { hidden, any_case: true, ..self.new_column(name, ty) };
+                let columns: Vec<_> = columns.into_iter().map(column).collect();
+                let scanned = (0..).zip(&columns).map(|(index, column)| (column.id, vec![index])).collect();
+                Table { plan: Plan::Scan { table: id, name: self.label(last), columns: scanned }, columns }
+            }
+        };
+        if let Some(ast::TableSampleKind::AfterTableAlias(sample) | ast::TableSampleKind::BeforeTableAlias(sample)) =
+            sample
+        {
+            table.plan = self.sample(table.plan, sample)?;
+        }
+        self.source(table, alias, range)
+    }
+
+    fn open(
+        &self,
+        name: &[&ast::Ident],
+        options: &[(String, String)],
+        range: &str,
+        pruning: Pruning,
+        is_whole: bool,
+    ) -> Result<TableSource> {
+        let (schemas, options): (Vec<_>, Vec<_>) =
+            options.iter().cloned().partition(|(name, _)| name.eq_ignore_ascii_case("schema"));
+        let schema = schemas.last().map(|(_, text)| inline_schema(text)).transpose()?;
+        let file_filter = |fields: &[Field], files: &[Vec<Value>]| self.needed_files(range, pruning, fields, files);
+        self.catalog.table(&TableRequest {
+            name: &name.iter().map(|part| Name::from(*part)).collect::<Vec<_>>(),
+            options: &options,
+            schema: schema.as_deref(),
+            mentions: &self.survey.mentions,
+            preview: self.survey.preview.filter(|_| is_whole),
+            file_filter: pruning.selection.and(Some(&file_filter)),
+        })
+    }
+
+    /// Tests the conjuncts of `WHERE` that bind against these fields alone. Any that fails leaves its file in.
+    fn needed_files(&self, range: &str, pruning: Pruning, fields: &[Field], files: &[Vec<Value>]) -> Vec<bool> {
+        let parameters = match self.placeholders.given {
+            Parameters::Types(_) => Parameters::Values(&[]),
+            values => values,
+        };
+        let mut binder = Binder { dialect: self.dialect, ..Binder::new(self.catalog, self.env, parameters) };
+        let column = |field: &Field| Column { any_case: true, ..binder.new_column(&field.name, field.ty.clone()) };
+        let columns = fields.iter().map(column).collect();
+        // Beside other tables, a bare name may be theirs.
+        let range = Range { name: Some(range.into()), columns, joined: !pruning.is_alone, ..Range::default() };
+        let mut needed = vec![true; files.len()];
+        for conjunct in
+            conjuncts(pruning.selection).into_iter().filter(|conjunct| !super::mentions::has_query(conjunct))
+        {
+            let test = binder.in_level(|binder| {
+                binder.level().ranges.push(range.clone());
+                binder.predicate(Clause::Where, Some(conjunct))
+            });
+            let Some(test) = test.ok().flatten().filter(|test| !test.is_volatile() && binder.draws.is_empty()) else {
+                continue;
+            };
+            let evaluator = Evaluator::new(&test);
+            for (is_needed, file) in needed.iter_mut().zip(files).filter(|(is_needed, _)| **is_needed) {
+                let arena = Arena::new();
+                let result = evaluator.evaluate(&|column| file[column.0 as usize].datum(), self.env, &arena);
+                *is_needed = result.is_err() || result == Ok(Datum::from(true));
+            }
+        }
+        needed
+    }
+
+    /// A view sees nothing of the statement that reads it.
+    fn view(&mut self, text: &str) -> Result<Table> {
+        self.count_plan_level()?;
+        if self.view_depth == VIEW_DEPTH_MAX {
+            bail!(STATEMENT_TOO_COMPLEX, "views are nested more than {VIEW_DEPTH_MAX} deep");
+        }
+        let [Statement::Query(query)] = &parse::parse(text, Dialect::Postgres)?[..] else {
+            return Err(SqlError::internal("a view's definition is not one query"));
+        };
+        let survey = std::mem::replace(&mut self.survey, Survey::of(query, Dialect::Postgres)?);
+        let dialect = std::mem::replace(&mut self.dialect, Dialect::Postgres);
+        let (levels, ctes, references) =
+            (std::mem::take(&mut self.levels), std::mem::take(&mut self.ctes), self.references.len());
+        self.view_depth += 1;
+        let table = self.query(query, Literals::Text);
+        self.view_depth -= 1;
+        (self.survey, self.dialect, self.levels, self.ctes) = (survey, dialect, levels, ctes);
+        self.references.truncate(references);
+        let mut table = table?;
+        table.columns.iter_mut().for_each(|column| column.any_case = true);
+        Ok(table)
+    }
+
+    /// Both methods draw each row by itself, which is a finer sample than `SYSTEM` promises.
+    fn sample(&mut self, input: Plan, sample: &ast::TableSample) -> Result<Plan> {
+        use ast::TableSampleMethod::{Bernoulli, System};
+        let ast::TableSample {
+            modifier: _,
+            name: Some(Bernoulli | System),
+            quantity: Some(ast::TableSampleQuantity { parenthesized: true, value, unit: None }),
+            seed,
+            bucket: None,
+            offset: None,
+        } = sample
+        else {
+            return Err(SqlError::unsupported("this form of TABLESAMPLE"));
+        };
+        let percent = self
+            .expr_in(Clause::FromFunction, value)
+            .and_then(|value| self.require(value, &Type::Float8, "TABLESAMPLE"))?;
+        let fraction = match self.constant_value(&percent, "TABLESAMPLE")? {
+            None => 1.0,
+            Some(Value::Float(percent @ 0.0..=100.0)) => percent / 100.0,
+            Some(_) => bail!(INVALID_TABLESAMPLE_ARGUMENT, "sample percentage must be between 0 and 100"),
+        };
+        let draw = match seed {
+            None => self.call("random", Vec::new())?,
+            // A row's draw is a hash of its values, so that it does not depend on how the table is split.
+            Some(ast::TableSampleSeed { modifier: _, value }) => {
+                let seed = self.literal(value).and_then(|seed| self.require(seed, &Type::Float8, "REPEATABLE"))?;
+                let values = input.output_columns().iter().map(|column| self.columns.expr(column)).collect::<Vec<_>>();
+                build::hidden("$draw", vec![build::anonymous_row([seed].into_iter().chain(values))], Type::Float8)
+            }
+        };
+        let fraction = Expr::constant(Value::Float(fraction), Type::Float8);
+        Ok(build::filter(input, Some(Expr::compare(Comparison::Less, draw, fraction))))
+    }
+}
+
+fn conjuncts<'a>(exprs: impl IntoIterator<Item = &'a ast::Expr>) -> Vec<&'a ast::Expr> {
+    let split = |expr| form::arguments(form::unwrapped(expr), form::AND).map_or_else(|| vec![expr], conjuncts);
+    exprs.into_iter().flat_map(split).collect()
+}
+
+fn inline_schema(text: &str) -> Result<Vec<Field>> {
+    match text.split_once('=') {
+        Some((kind, columns)) if kind.trim().eq_ignore_ascii_case("inline") => {
+            // The position would be within the option, not within the statement.
+            parse::parse_schema(columns)
+                .map_err(|error| SqlError::new(error.state, format!("{} in the inline schema", error.message)))
+        }
+        _ => Err(SqlError::unsupported("a schema that is not inline").hint("Write schema => 'inline=(name type, …)'.")),
+    }
+}

@@ -1,0 +1,129 @@
+//! What the binder calls for constructors, subscripts and the like. It works out the types of the results itself.
+
+use std::cmp::Ordering;
+use std::hash::{DefaultHasher, Hasher};
+
+use crate::compare::compare;
+use crate::function::{Call, Function, Kernel, Param, Rows};
+use crate::nested::{self, array_items, array_len};
+use crate::numeric::Numeric;
+use crate::{Datum, Result, Type, bail};
+
+pub(super) fn declare(table: &mut Vec<Function>) {
+    let hidden = |name, kernel: Kernel| Function::scalar(name, [Param::Any], Type::Unknown, "", kernel).variadic();
+    table.extend([
+        hidden("$row", |call| Ok(nested::row(call.arena, call.args.iter().copied()))).called_on_null(),
+        hidden("$make_array", make_array).called_on_null(),
+        hidden("$item", item),
+        hidden("$slice", |call| Ok(slice(call, call.args[0], &call.types[0], &call.args[1..]))),
+        hidden("$any", any).called_on_null(),
+        hidden("$constrain", constrain),
+        hidden("$limit", limit),
+        hidden("$offset", offset),
+        hidden("$draw", draw),
+        Function::set("$once", [Param::Any], Type::Unknown, "", once).called_on_null(),
+    ]);
+}
+
+fn make_array<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    let items = call.args.iter().copied();
+    // A file's lists of lists may be ragged, but PostgreSQL's arrays may not.
+    if let Some(element @ Type::Array(_)) = call.returns.element() {
+        let mut shapes = items.clone().map(|item| shape(item, element));
+        let first = shapes.next().unwrap_or_default();
+        if shapes.any(|shape| shape != first) {
+            bail!(
+                ARRAY_SUBSCRIPT_ERROR,
+                "multidimensional arrays must have array expressions with matching dimensions"
+            );
+        }
+        if first.is_empty() {
+            return Ok(nested::array(call.arena, []));
+        }
+    }
+    Ok(nested::array(call.arena, items))
+}
+
+/// The length of each dimension. An array that is empty or NULL has none.
+fn shape(mut array: Datum, mut ty: &Type) -> Vec<usize> {
+    let mut lengths = Vec::new();
+    while let Some(element) = ty.element()
+        && let Some(first) = array.non_null().and_then(|array| array_items(array).next())
+    {
+        lengths.push(array_len(array));
+        (array, ty) = (first, element);
+    }
+    lengths
+}
+
+/// Counts from 0.
+fn item<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    let offset = usize::try_from(call.int(1)).ok();
+    Ok(offset.and_then(|offset| array_items(call.args[0]).nth(offset)).unwrap_or(Datum::Null))
+}
+
+/// `bounds` has the first and the last offset to keep in each dimension, counted from 0.
+fn slice<'a>(call: &Call<'a>, array: Datum<'a>, ty: &Type, bounds: &[Datum]) -> Datum<'a> {
+    let [first, last, inner @ ..] = bounds else { return array };
+    let Some(element) = ty.element().filter(|_| !array.is_null()) else { return nested::array(call.arena, []) };
+    let kept = (0..).zip(array_items(array)).filter(|(offset, _)| (first.int()..=last.int()).contains(offset));
+    let items = kept.map(|(_, item)| slice(call, item, element, inner));
+    nested::array(call.arena, items.filter(|item| inner.is_empty() || array_len(*item) > 0))
+}
+
+/// Takes a value, an array, and whether the test passes when the value is less than, equal to or greater than an item.
+fn any<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    Ok(any_within(call, call.args[1], &call.types[1]).into())
+}
+
+fn any_within(call: &Call, item: Datum, ty: &Type) -> Option<bool> {
+    let item = item.non_null()?;
+    let Some(element) = ty.element() else {
+        return Some(call.bool(match compare(ty, call.args[0].non_null()?, item) {
+            Ordering::Less => 2,
+            Ordering::Equal => 3,
+            Ordering::Greater => 4,
+        }));
+    };
+    let mut result = Some(false);
+    for item in array_items(item) {
+        match any_within(call, item, element) {
+            Some(true) => return Some(true),
+            Some(false) => {}
+            None => result = None,
+        }
+    }
+    result
+}
+
+fn constrain<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    let value = Numeric::from_datum(&call.types[0], call.args[0]);
+    Ok(value.constrain(call.int(1) as i32, call.int(2) as i32)?.to_datum(call.arena))
+}
+
+fn limit<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    if call.int(0) < 0 {
+        bail!(INVALID_ROW_COUNT_IN_LIMIT_CLAUSE, "LIMIT must not be negative");
+    }
+    Ok(call.args[0])
+}
+
+fn offset<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    if call.int(0) < 0 {
+        bail!(INVALID_ROW_COUNT_IN_RESULT_OFFSET_CLAUSE, "OFFSET must not be negative");
+    }
+    Ok(call.args[0])
+}
+
+/// A number in `[0, 1)` that a row decides, for a repeatable sample.
+fn draw<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(call.bytes(0));
+    let bits = hasher.finish() >> (u64::BITS - f64::MANTISSA_DIGITS);
+    Ok(Datum::Float(bits as f64 / (1u64 << f64::MANTISSA_DIGITS) as f64))
+}
+
+/// The one row of a scalar function in `FROM`.
+fn once<'a>(call: &Call<'a>) -> Result<Rows<'a>> {
+    Ok(Box::new(std::iter::once(Ok(call.args[0]))))
+}
