@@ -74,7 +74,7 @@ pub struct Mentions {
 
 pub enum TableSource {
     Table {
-        /// Each request gets an id of its own, since hints and pruning make each mention a different table.
+        /// Two requests get the same id only if they have the same fields and rows, which pruning may prevent.
         id: TableId,
         /// In the order of the table's fields.
         columns: Vec<TableColumn>,

@@ -138,8 +138,12 @@ impl Renaming {
         Self { columns: pairs.into_iter().collect(), ctes: HashMap::default() }
     }
 
+    pub fn get(&self, column: ColumnId) -> ColumnId {
+        self.columns.get(&column).copied().unwrap_or(column)
+    }
+
     pub fn column(&self, column: &mut ColumnId) {
-        *column = *self.columns.get(column).unwrap_or(column);
+        *column = self.get(*column);
     }
 
     /// Renames within an expression, but not within the plans of its subqueries.

@@ -16,7 +16,9 @@ mod order;
 mod prune;
 mod pushdown;
 mod runtime_filters;
+mod scales;
 mod set_operations;
+mod sharing;
 mod simplify;
 mod unnest;
 
@@ -50,6 +52,10 @@ pub fn plan(query: Query, statistics: &dyn Statistics, env: &Env) -> Result<Phys
     pushdown::push_filters(&mut plan, &mut context);
     tidy(&mut plan, &mut output, &mut context);
     plan.rewrite(&mut |plan| aggregates::simplify_calls(plan, &mut context))?;
+    tidy(&mut plan, &mut output, &mut context);
+    scales::use_decimals(&mut plan, &mut context)?;
+    tidy(&mut plan, &mut output, &mut context);
+    sharing::share(&mut plan, &mut context);
     plan.rewrite(&mut |plan| aggregates::distinct::lower(plan, &mut context))?;
     tidy(&mut plan, &mut output, &mut context);
     plan.update(join_order::lift_maps);
@@ -58,6 +64,7 @@ pub fn plan(query: Query, statistics: &dyn Statistics, env: &Env) -> Result<Phys
     let mut estimator = Estimator::new(statistics, env);
     estimator.survey(&plan, &output, &context.columns);
     join_order::order_joins(&mut plan, &mut estimator, &context);
+    plan.rewrite(&mut |plan| aggregates::eager::group_early(plan, &mut estimator, &mut context))?;
     let mut root = operators::choose(plan, output, &mut estimator)?;
     runtime_filters::add(&mut root);
     Ok(PhysicalPlan { root, columns: context.columns })

@@ -132,9 +132,13 @@ impl Catalog for StatementCatalog {
             ty: field.ty.clone(),
             hidden: index >= source.visible_fields(),
         });
-        let table = TableSource::Table { id: TableId(self.sources.borrow().len() as u32), columns: columns.collect() };
-        self.sources.borrow_mut().push(source);
-        Ok(table)
+        let columns = columns.collect();
+        let mut sources = self.sources.borrow_mut();
+        let place = sources.iter().position(|known| known.version() == source.version()).unwrap_or_else(|| {
+            sources.push(source);
+            sources.len() - 1
+        });
+        Ok(TableSource::Table { id: TableId(place as u32), columns })
     }
 
     fn directories(&self, workspace: &str, table: Option<&str>) -> Result<Vec<String>> {

@@ -1,6 +1,7 @@
 //! Rewrites of aggregation. Most rest on computing an aggregate in two steps, which [`partial`] knows how to do.
 
 pub mod distinct;
+pub mod eager;
 pub mod grouping_sets;
 pub mod partial;
 

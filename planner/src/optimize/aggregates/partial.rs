@@ -35,20 +35,20 @@ pub struct Combination {
 
 impl Combination {
     /// Makes `result` what the decomposable `call` gives, from the column of its `partial` results.
+    /// Gives the call that it has added.
     pub fn add(
         &mut self,
         result: ColumnId,
         call: &AggregateCall,
         partial: ColumnId,
         context: &mut Context,
-    ) -> Result<()> {
+    ) -> Result<&mut AggregateCall> {
         let name = call.function.get().name;
         let combining = aggregate_call(combiner(call).unwrap_or(name), vec![context.expr(partial)])?;
         let combined = context.columns.add(name, combining.ty.clone());
-        self.calls.push((combined, combining));
         let value = cast(context.expr(combined), call.ty.clone());
         self.results.push((result, if name == "count" { coalesce(value, integer(0, Type::Int8)) } else { value }));
-        Ok(())
+        Ok(&mut self.calls.push_mut((combined, combining)).1)
     }
 }
 

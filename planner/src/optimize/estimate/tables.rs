@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use wimble_sql::{Arena, Class, Datum, Env, Type, Value};
 
 use super::ColumnEstimate;
@@ -17,13 +17,22 @@ pub struct Tables<'a> {
     env: &'a Env,
     scanned: HashMap<ColumnId, (TableId, ColumnPath)>,
     known: HashMap<(TableId, ColumnPath), ColumnEstimate>,
+    /// A sample comes from a few stretches of a table, so it says less about these than their ranges do.
+    sorted: HashSet<(TableId, ColumnPath)>,
     /// For each predicate that was tried, whether each row of its table's sample passes.
     trials: HashMap<Expr, Option<Arc<[bool]>>>,
 }
 
 impl<'a> Tables<'a> {
     pub fn new(statistics: &'a dyn Statistics, env: &'a Env) -> Self {
-        Self { statistics, env, scanned: HashMap::default(), known: HashMap::default(), trials: HashMap::default() }
+        Self {
+            statistics,
+            env,
+            scanned: HashMap::default(),
+            known: HashMap::default(),
+            sorted: HashSet::default(),
+            trials: HashMap::default(),
+        }
     }
 
     /// Fetches the statistics of the columns that the plan examines, and does not merely pass on.
@@ -33,16 +42,18 @@ impl<'a> Tables<'a> {
             for (column, path) in columns.iter().filter(|(column, _)| examined.contains(*column)) {
                 let source = (*table, path.clone());
                 if !self.known.contains_key(&source) {
-                    self.known.insert(source.clone(), self.fetch(*table, path, names.ty(*column)));
+                    let estimate = self.fetch(*table, path, names.ty(*column));
+                    self.known.insert(source.clone(), estimate);
                 }
                 self.scanned.insert(*column, source);
             }
         });
     }
 
-    fn fetch(&self, table: TableId, path: &ColumnPath, ty: &Type) -> ColumnEstimate {
+    fn fetch(&mut self, table: TableId, path: &ColumnPath, ty: &Type) -> ColumnEstimate {
         let rows = self.rows(table);
         let statistics = self.statistics.column(table, path);
+        self.sorted.extend(statistics.sorted.then(|| (table, path.clone())));
         let limit = |value: &Option<Value>| position(ty, value.as_ref()?);
         let range = limit(&statistics.min).zip(limit(&statistics.max));
         let span = range.filter(|_| ty.class() == Class::Int).map_or(rows, |(min, max)| max - min + 1.0);
@@ -70,7 +81,7 @@ impl<'a> Tables<'a> {
 
     fn run_trial(&self, predicate: &Expr) -> Option<Arc<[bool]>> {
         let sample = |column| {
-            let (table, path) = self.scanned.get(&column)?;
+            let (table, path) = self.scanned.get(&column).filter(|source| !self.sorted.contains(source))?;
             Some((column, self.statistics.sample(*table, path)?))
         };
         let samples: Vec<_> = predicate.columns().iter().map(sample).collect::<Option<_>>()?;
