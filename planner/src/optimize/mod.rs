@@ -3,6 +3,7 @@
 //! A rewrite rests only on the form of the query. Statistics choose among plans that all give the same answer.
 
 mod aggregates;
+mod bounds;
 mod build;
 mod context;
 mod ctes;
@@ -65,6 +66,7 @@ pub fn plan(query: Query, statistics: &dyn Statistics, env: &Env) -> Result<Phys
     estimator.survey(&plan, &output, &context.columns);
     join_order::order_joins(&mut plan, &mut estimator, &context);
     plan.rewrite(&mut |plan| aggregates::eager::group_early(plan, &mut estimator, &mut context))?;
+    plan.rewrite(&mut |plan| bounds::round_bounds(plan, &mut estimator, &mut context))?;
     let mut root = operators::choose(plan, output, &mut estimator)?;
     runtime_filters::add(&mut root);
     Ok(PhysicalPlan { root, columns: context.columns })

@@ -12,8 +12,8 @@ use crate::expr::{ColumnId, Comparison, Expr, ExprKind};
 use crate::logical::{self, CteId, Plan};
 use crate::physical::{Fragment, Join, JoinKey, JoinKind, JoinRange, Node, Operator, Scan};
 
-/// Up to this many build rows, testing each costs no more than a search among them.
-const UNSORTED_BUILD_ROWS_MAX: f64 = 1.0;
+/// Up to this many build rows of one key, testing each costs no more than a search among them.
+const UNSORTED_ROWS_MAX: f64 = 8.0;
 
 pub fn choose(mut plan: Plan, output: Vec<ColumnId>, estimator: &mut Estimator) -> Result<Fragment> {
     Ok(Chooser { estimator, next_id: 0, children: Vec::new() }.fragment(&mut plan, output)?.0)
@@ -129,12 +129,18 @@ impl Chooser<'_, '_> {
         }
         let mut builds_left =
             self.estimator.link(left.1, right.1, &on).choose(kind, left.1.size, right.1.size).builds_left;
-        let has_keys = on.iter().any(|condition| as_key(condition, &columns[0]).is_some());
-        let mut ranges = columns.each_ref().map(|side| best_range(&on, side).filter(|_| !has_keys));
-        if matches!(kind, Inner | Left | Full) && left.1.size.rows.min(right.1.size.rows) > UNSORTED_BUILD_ROWS_MAX {
+        let estimates = [left.1, right.1];
+        let mut ranges = [0, 1].map(|side| {
+            let keys: Vec<_> = on.iter().filter_map(|condition| Some(as_key(condition, &columns[side])?.build)).collect();
+            let rows_for_each_key = estimates[side].size.rows / estimates[side].groups(&keys);
+            best_range(&on, &columns[side]).filter(|_| rows_for_each_key > UNSORTED_ROWS_MAX)
+        });
+        if matches!(kind, Inner | Left | Full) && left.1.size.rows.min(right.1.size.rows) > UNSORTED_ROWS_MAX {
             // A search between two bounds beats any saving on the build.
             let [left_bounds, right_bounds] = ranges.each_ref().map(|range| range.as_ref().map_or(0, bound_count));
-            builds_left = if left_bounds == right_bounds { builds_left } else { left_bounds > right_bounds };
+            if (left_bounds == 2) != (right_bounds == 2) {
+                builds_left = left_bounds == 2;
+            }
         }
         let kind = match (kind, builds_left) {
             (Inner, _) => JoinKind::Inner,
@@ -151,7 +157,7 @@ impl Chooser<'_, '_> {
         };
         let built = usize::from(!builds_left);
         let (build, probe) = if builds_left { (left.0, right.0) } else { (right.0, left.0) };
-        let range = ranges[built].take().filter(|_| build.estimated_rows > UNSORTED_BUILD_ROWS_MAX);
+        let range = ranges[built].take();
         let mut join = Join { kind, probe, build, keys: Vec::new(), range, residual: Vec::new() };
         for condition in on {
             match as_key(&condition, &columns[built]) {
