@@ -18,7 +18,8 @@ const ROUNDING_COST: f64 = 3.0;
 
 pub fn round_bounds(plan: &mut Plan, estimator: &mut Estimator, context: &mut Context) -> Result<()> {
     let Plan::Join { left, right, on, .. } = plan else { return Ok(()) };
-    for condition in on.iter_mut().filter(|condition| condition.children().iter().all(|side| side.ty == Type::Numeric)) {
+    for condition in on.iter_mut().filter(|condition| condition.children().iter().all(|side| side.ty == Type::Numeric))
+    {
         for bounds_left in [true, false] {
             let (few, many) = if bounds_left { (&mut **left, &**right) } else { (&mut **right, &**left) };
             if let Some((comparison, value, bound)) = sides(condition, &many.output_columns())
@@ -43,12 +44,15 @@ fn rounded(comparison: Comparison, ty: &Type, bound: &Expr) -> Result<Option<Exp
         Comparison::Less | Comparison::GreaterOrEq => "ceil",
         _ => return Ok(None),
     };
-    let Some((whole, scale)) = digits(ty).filter(|(whole, scale)| whole + scale < DECIMAL_DIGITS_MAX && !may_fail(bound)) else {
+    let Some((whole, scale)) =
+        digits(ty).filter(|(whole, scale)| whole + scale < DECIMAL_DIGITS_MAX && !may_fail(bound))
+    else {
         return Ok(None);
     };
     let ty = Type::Decimal { precision: whole + scale + 1, scale };
     let decimal = |units: i128| Expr::constant(Value::Wide(units), ty.clone());
-    let units_in_one = Expr::constant(Value::Wide(10i128.pow(scale.into())), Type::Decimal { precision: scale + 1, scale: 0 });
+    let units_in_one =
+        Expr::constant(Value::Wide(10i128.pow(scale.into())), Type::Decimal { precision: scale + 1, scale: 0 });
     let units = call(rounding, vec![call("*", vec![bound.clone(), units_in_one])?])?;
     let within = cast(call("*", vec![units, decimal(1)])?, ty.clone());
     // A bound beyond all values, NaN too, is as good as the nearest one that is.

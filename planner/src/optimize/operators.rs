@@ -131,9 +131,11 @@ impl Chooser<'_, '_> {
             self.estimator.link(left.1, right.1, &on).choose(kind, left.1.size, right.1.size).builds_left;
         let estimates = [left.1, right.1];
         let mut ranges = [0, 1].map(|side| {
-            let keys: Vec<_> = on.iter().filter_map(|condition| Some(as_key(condition, &columns[side])?.build)).collect();
+            let keys: Vec<_> =
+                on.iter().filter_map(|condition| Some(as_key(condition, &columns[side])?.build)).collect();
             let rows_for_each_key = estimates[side].size.rows / estimates[side].groups(&keys);
-            best_range(&on, &columns[side]).filter(|_| rows_for_each_key > UNSORTED_ROWS_MAX)
+            best_range(&on, &columns[side])
+                .filter(|_| rows_for_each_key > if keys.is_empty() { 1.0 } else { UNSORTED_ROWS_MAX })
         });
         if matches!(kind, Inner | Left | Full) && left.1.size.rows.min(right.1.size.rows) > UNSORTED_ROWS_MAX {
             // A search between two bounds beats any saving on the build.
