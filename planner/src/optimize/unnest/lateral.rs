@@ -8,10 +8,10 @@ use wimble_sql::{Arena, Result, Type, Value};
 use super::domain;
 use crate::column_set::ColumnSet;
 use crate::expr::{AggregateCall, ColumnId, Expr};
-use crate::logical::{JoinKind, Plan};
+use crate::logical::{JoinKind, Plan, SetCall};
 use crate::optimize::build::{self, and, boolean, coalesce, filter, is_true, map, not, only_when};
 use crate::optimize::context::Context;
-use crate::optimize::facts::{conjuncts, has_exactly_one_row, inline, is_null_with, may_fail};
+use crate::optimize::facts::{conjuncts, has_exactly_one_row, inline, is_null_with, is_unit, may_fail};
 
 /// A join in which `right` may use the columns of `left`, as a plan in which it does not.
 pub fn join(kind: JoinKind, left: Plan, mut right: Plan, mut on: Vec<Expr>, context: &mut Context) -> Result<Plan> {
@@ -64,6 +64,12 @@ pub fn join(kind: JoinKind, left: Plan, mut right: Plan, mut on: Vec<Expr>, cont
                 JoinKind::Anti => filter(joined, vec![not(is_true(and(on)))]),
                 _ => filter(joined, on),
             }
+        }
+        Plan::Expand { input, mut calls, ordinality: None } if kind == JoinKind::Left && on.is_empty() && is_unit(&input) => {
+            // Functions advance in step, so one that gives one row pads the others if they give none.
+            let (function, args, ty) = build::resolve("generate_series", vec![build::integer(1, Type::Int4); 2])?;
+            calls.push(SetCall { function, args, column: context.columns.add("once", ty) });
+            Plan::Expand { input: Box::new(left), calls, ordinality: None }
         }
         _ => {
             let (mut trial, mut conditions) = (right.clone(), Vec::new());
