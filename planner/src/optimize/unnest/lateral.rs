@@ -65,7 +65,9 @@ pub fn join(kind: JoinKind, left: Plan, mut right: Plan, mut on: Vec<Expr>, cont
                 _ => filter(joined, on),
             }
         }
-        Plan::Expand { input, mut calls, ordinality: None } if kind == JoinKind::Left && on.is_empty() && is_unit(&input) => {
+        Plan::Expand { input, mut calls, ordinality: None }
+            if kind == JoinKind::Left && on.is_empty() && is_unit(&input) =>
+        {
             // Functions advance in step, so one that gives one row pads the others if they give none.
             let (function, args, ty) = build::resolve("generate_series", vec![build::integer(1, Type::Int4); 2])?;
             calls.push(SetCall { function, args, column: context.columns.add("once", ty) });
