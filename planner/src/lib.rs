@@ -5,6 +5,7 @@
 //! ```
 
 pub mod bind;
+mod build;
 pub mod catalog;
 pub mod column_set;
 pub mod eval;
@@ -14,6 +15,7 @@ pub mod logical;
 pub mod optimize;
 pub mod parse;
 pub mod physical;
+mod renaming;
 mod traverse;
 
 pub use catalog::Catalog;

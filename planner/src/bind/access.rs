@@ -2,9 +2,8 @@
 
 use wimble_sql::{Dialect, Result, SqlError, Type, Value, bail, error};
 
-use super::literal::dimensions;
 use super::{Binder, Locate, build, naming};
-use crate::expr::{Expr, ExprKind};
+use crate::expr::Expr;
 use crate::parse::ast::{self, AccessExpr, Subscript};
 
 impl Binder<'_> {
@@ -64,9 +63,8 @@ impl Binder<'_> {
             }
         }
         // To PostgreSQL, too few subscripts or too many give NULL. A file's list of lists is not one array, though.
-        let is_made =
-            matches!(value.kind, ExprKind::Constant(_)) || build::arguments_of(&value, "$make_array").is_some();
-        let dimensions = dimensions(&value.ty);
+        let is_made = !self.reads_lists_of_lists && self.dialect == Dialect::Postgres;
+        let dimensions = value.ty.dimensions();
         let has_paths = matches!(value.ty.leaf(), Type::Variant | Type::Struct(_));
         if dimensions > 0 && !has_paths && (indexes.len() > dimensions || is_made && indexes.len() < dimensions) {
             return Ok(build::null(value.ty.leaf().clone()));
@@ -88,7 +86,11 @@ impl Binder<'_> {
                 self.call("#>", vec![value, build::hidden("$make_array", vec![key], Type::array(Type::Text))])
             }
             (Type::Variant, _) => {
-                let key = if is_key { self.convert(index, &Type::Text)? } else { self.offset(index)? };
+                let key = if is_key {
+                    self.convert(index, &Type::Text)?
+                } else {
+                    self.offset(index).and_then(|offset| self.convert(offset, &Type::Int4))?
+                };
                 self.call("$path", vec![value, key])
             }
             (Type::Struct(_), Some(Value::Text(key))) => self.field(value, &ast::Ident::with_quote('`', &**key)),

@@ -159,7 +159,7 @@ pub fn uses_any(expr: &Expr, mut columns: impl Iterator<Item = ColumnId>) -> boo
 }
 
 /// Whether the aggregate's result shows the order of its rows.
-pub fn keeps_order(function: FunctionId) -> bool {
+fn keeps_order(function: FunctionId) -> bool {
     function.get().name.contains("_agg")
 }
 

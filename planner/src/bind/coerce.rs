@@ -61,6 +61,9 @@ impl Binder<'_> {
 
     pub(super) fn condition(&mut self, expr: &ast::Expr, construct: &str) -> Result<Expr> {
         let bound = self.expr(expr)?;
+        if self.calls_set_function(&bound) {
+            return Err(error!(DATATYPE_MISMATCH, "argument of {construct} must not return a set")).at(expr);
+        }
         self.require(bound, &Type::Bool, construct).at(expr)
     }
 

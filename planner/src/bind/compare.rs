@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use wimble_sql::{Result, SqlError, Type, Value, bail, cast, error, nested};
 
-use super::literal::{self, dimensions};
+use super::literal;
 use super::{Binder, Locate, build, coerce};
 use crate::expr::{Comparison, Expr, ExprKind};
 use crate::parse::{ast, form};
@@ -109,7 +109,7 @@ impl Binder<'_> {
         for (left, right) in pairs {
             let (left_again, right_again) = (self.reuse(&left)?, self.reuse(&right)?);
             let differ = self.compare(Comparison::NotEq, left_again, right_again)?;
-            branches.push((build::coalesce(vec![differ, build::boolean(true)]), self.compare(strict, left, right)?));
+            branches.push((build::is_not_false(differ), self.compare(strict, left, right)?));
         }
         Ok(if branches.is_empty() { last } else { build::case(branches, last) })
     }
@@ -269,7 +269,7 @@ impl Binder<'_> {
             }
             (None, Some(comparison)) => {
                 let ty = comparison_type(comparison, &value.ty, array.ty.leaf())?;
-                let array_type = literal::nested(&ty, dimensions(&array.ty));
+                let array_type = literal::nested(&ty, array.ty.dimensions());
                 Ok(any_item(comparison, self.convert(value, &ty)?, self.convert(array, &array_type)?))
             }
             (None, None) => self.any_of_items(value, symbol, negated, array),

@@ -3,7 +3,7 @@
 use wimble_sql::{Result, Type, bail};
 
 use super::{Binder, Locate, build};
-use crate::expr::{Comparison, Expr};
+use crate::expr::{Comparison, Expr, ExprKind};
 use crate::parse::ast;
 
 impl Binder<'_> {
@@ -37,7 +37,8 @@ impl Binder<'_> {
 
     pub(super) fn coalesce(&mut self, args: &[&ast::Expr]) -> Result<Expr> {
         let args = self.exprs(args.iter().copied())?;
-        let coalesce = build::coalesce(self.unify(args, "COALESCE")?);
+        let args = self.unify(args, "COALESCE")?;
+        let coalesce = Expr { ty: args[0].ty.clone(), kind: ExprKind::Coalesce(args) };
         self.refuse_set_calls(&coalesce, "COALESCE")?;
         Ok(coalesce)
     }

@@ -3,8 +3,6 @@
 use foldhash::HashMap;
 use wimble_sql::{Result, SqlError, Type, Value, bail, error};
 
-use super::aggregate::keeps_order;
-use super::reuse::{self, Node};
 use super::scope::Clause;
 use super::select::{self, Target};
 use super::{Binder, Locate, build, coerce};
@@ -12,6 +10,7 @@ use crate::column_set::ColumnSet;
 use crate::expr::{ColumnId, Expr, ExprKind};
 use crate::logical::{GroupingSets, Plan, SetCall};
 use crate::parse::{ast, form};
+use crate::renaming::Renaming;
 
 /// As in PostgreSQL.
 const GROUPING_SETS_MAX: usize = 4096;
@@ -33,6 +32,8 @@ impl Default for Groups {
 /// What expressions above an aggregation may use.
 struct Grouped {
     keys: HashMap<Expr, ColumnId>,
+    /// The keys that are plain columns, which are the only ones that a subquery may use.
+    renaming: Renaming,
     /// The columns below the aggregation.
     input: ColumnSet,
 }
@@ -121,20 +122,19 @@ impl Binder<'_> {
         if level.recurses && !level.aggregates.is_empty() {
             bail!(INVALID_RECURSION, "aggregate functions are not allowed in a recursive query's recursive term");
         }
-        let mut aggregates = std::mem::take(&mut level.aggregates);
+        let aggregates = std::mem::take(&mut level.aggregates);
         let groupings = std::mem::take(&mut level.groupings);
         let mut direct_arguments = std::mem::take(&mut level.direct_arguments);
         let mut windows = std::mem::take(&mut level.windows);
         let mut set_calls = std::mem::take(&mut level.set_calls);
 
-        // Queries rely on `array_agg` and the like taking a sorted subquery's rows in their order.
-        for (_, call) in aggregates.iter_mut().filter(|(_, call)| call.order.is_empty() && keeps_order(call.function)) {
-            call.order = build::order_of(&input).to_vec();
-        }
         let input = select::expand(input, take_calls_under(&keys, &mut set_calls));
         let keys: Vec<_> = keys.into_iter().map(|key| (self.key_column(&key), key)).collect();
-        let grouped =
-            Grouped { keys: keys.iter().map(|(id, key)| (key.clone(), *id)).collect(), input: input.output_columns() };
+        let grouped = Grouped {
+            keys: keys.iter().map(|(id, key)| (key.clone(), *id)).collect(),
+            renaming: Renaming::new(keys.iter().filter_map(|(id, key)| Some((key.as_column()?, *id)))),
+            input: input.output_columns(),
+        };
         let pending = windows.iter_mut().flat_map(|window| window.expressions_mut());
         let pending = pending.chain(set_calls.iter_mut().flat_map(|call| &mut call.args)).chain(&mut direct_arguments);
         above.into_iter().try_for_each(|expr| self.regroup(expr, &grouped))?;
@@ -169,19 +169,10 @@ impl Binder<'_> {
                 }
             }
             ExprKind::Subquery(subquery) => {
-                let mut stray = None;
-                reuse::visit_subquery(subquery, &mut |node| match node {
-                    Node::Expr(expr)
-                        if let Some(column) = expr.as_column().filter(|id| grouped.input.contains(*id)) =>
-                    {
-                        match grouped.keys.get(expr) {
-                            Some(key) => *expr = self.columns.expr(*key),
-                            None => stray = stray.or(Some(column)),
-                        }
-                    }
-                    _ => {}
-                });
-                stray.map_or(Ok(()), |column| Err(self.ungrouped(column, true)))?;
+                grouped.renaming.apply(&mut subquery.plan);
+                if let Some(column) = subquery.plan.free_columns().intersection(&grouped.input).iter().next() {
+                    return Err(self.ungrouped(column, true));
+                }
             }
             _ => {}
         }

@@ -1,6 +1,6 @@
 //! What is written as a call but is not in the library's table, or needs what only the binder knows.
 
-use wimble_sql::{Result, Type, Value, bail};
+use wimble_sql::{Reg, Result, Type, Value, bail};
 
 use super::compare::comparison_of;
 use super::{Binder, build};
@@ -17,7 +17,14 @@ impl Binder<'_> {
             (form::OR, _) => build::or(self.conditions(args, "OR")?),
             (form::NOT, [operand]) => build::not(self.condition(operand, "NOT")?),
             (form::BETWEEN | form::BETWEEN_SYMMETRIC, _) => self.between(args, name == form::BETWEEN_SYMMETRIC)?,
-            (form::ARRAY_OF_QUERY, [ast::Expr::Subquery(query)]) => self.array_of_query(query)?,
+            (form::ARRAY_OF_QUERY, [ast::Expr::Subquery(query)]) => {
+                let array = self.aggregate_of_query("array_agg", query)?;
+                let empty = self.fold(build::hidden("$make_array", Vec::new(), array.ty.clone()));
+                build::coalesce(array, empty)
+            }
+            (form::JSON_ARRAY_OF_QUERY, [ast::Expr::Subquery(query)]) => {
+                self.aggregate_of_query("json_arrayagg", query)?
+            }
             ("coalesce", [_, ..]) => self.coalesce(args)?,
             ("nullif", [value, other]) => self.nullif(value, other)?,
             ("grouping", [_, ..]) => self.grouping(args)?,
@@ -29,12 +36,8 @@ impl Binder<'_> {
                 let args = self.unify(args, &name.to_uppercase())?;
                 self.call(name, args)?
             }
-            ("current_timestamp" | "localtimestamp" | "localtime", [precision]) => {
-                let args = vec![self.call(name, Vec::new())?, self.expr(precision)?];
-                self.call("$precision", args)?
-            }
             ("pg_typeof", [value]) => {
-                self.describe(value, |ty| Expr::constant(Value::Text(ty.name().into()), Type::Text))?
+                self.describe(value, |ty| build::integer(ty.oid().into(), Type::Reg(Reg::Type)))?
             }
             ("typeof" | "drilltypeof", [value]) => {
                 self.describe(value, |ty| build::text(drill_names(ty).0, Type::Text))?

@@ -44,7 +44,7 @@ impl Binder<'_> {
                 None => plan,
             });
         }
-        Ok(product.unwrap_or_else(build::one_row))
+        Ok(product.unwrap_or_default())
     }
 
     fn joined(&mut self, item: &ast::TableWithJoins, pruning: Pruning) -> Result<Source> {
@@ -123,13 +123,13 @@ impl Binder<'_> {
             }
             merged.replaced.extend([left.id, right.id]);
             let sides = [left.id, right.id].map(|id| self.columns.expr(id));
-            let ty = coerce::common_type(&sides, "JOIN/USING")?;
             merged.on.push(self.compare(Comparison::Eq, sides[0].clone(), sides[1].clone())?);
+            let ty = coerce::common_type(&sides, "JOIN/USING")?;
             let [left_value, right_value] = sides.map(|side| self.convert(side, &ty));
             let value = match kind {
                 Kind::Inner | Kind::Left => left_value?,
                 Kind::Right => right_value?,
-                Kind::Full => build::coalesce(vec![left_value?, right_value?]),
+                Kind::Full => build::coalesce(left_value?, right_value?),
             };
             let id = value
                 .as_column()

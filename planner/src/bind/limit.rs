@@ -39,7 +39,7 @@ impl Binder<'_> {
         limit: Expr,
         with_ties: bool,
     ) -> Result<Plan> {
-        let offset = build::coalesce(vec![offset, build::integer(0, Type::Int8)]);
+        let offset = build::coalesce(offset, build::integer(0, Type::Int8));
         let (mut plan, number) = self.number_rows(input, "row_number", Vec::new(), keys.clone())?;
         let mut place = number.clone();
         if with_ties {
@@ -48,8 +48,8 @@ impl Binder<'_> {
         let args = vec![place, self.reuse(&offset)?];
         let is_within = Expr::compare(Comparison::LessOrEq, self.call("-", args)?, limit);
         let is_past_offset = Expr::compare(Comparison::Greater, number, offset);
-        let predicate = build::and(vec![is_past_offset, build::coalesce(vec![is_within, build::boolean(true)])]);
-        Ok(build::sort(build::filter(plan, Some(predicate)), keys))
+        let predicate = build::and(vec![is_past_offset, build::is_not_false(is_within)]);
+        Ok(build::sort(build::filter(plan, vec![predicate]), keys))
     }
 
     /// A `bigint` that is not negative: a constant if it can be known now, and NULL if the clause is absent.

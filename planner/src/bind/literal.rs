@@ -109,7 +109,7 @@ impl Binder<'_> {
             return Err(error.hint("Explicitly cast to the desired type, for example ARRAY[]::integer[]."));
         };
         let ty = Type::array(ty.clone());
-        if dimensions(&ty) > ARRAY_DIMENSIONS_MAX {
+        if ty.dimensions() > ARRAY_DIMENSIONS_MAX {
             bail!(
                 PROGRAM_LIMIT_EXCEEDED,
                 "number of array dimensions exceeds the maximum allowed ({ARRAY_DIMENSIONS_MAX})"
@@ -160,10 +160,6 @@ impl Binder<'_> {
     }
 }
 
-pub fn dimensions(ty: &Type) -> usize {
-    std::iter::successors(ty.element(), |ty| ty.element()).count()
-}
-
 /// An array of this many dimensions.
 pub fn nested(leaf: &Type, dimensions: usize) -> Type {
     (0..dimensions).fold(leaf.clone(), |ty, _| Type::array(ty))
@@ -177,7 +173,7 @@ pub fn target_for(expr: &Expr, ty: &Type) -> Type {
             let opening = text.chars().take_while(|c| *c == '{' || c.is_whitespace());
             opening.filter(|c| *c == '{').count().min(ARRAY_DIMENSIONS_MAX)
         }
-        (from, _) => dimensions(from),
+        (from, _) => from.dimensions(),
     };
     if dimensions > 1 || expr.ty.element().is_some() {
         nested(ty.leaf(), dimensions)

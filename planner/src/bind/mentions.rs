@@ -107,8 +107,7 @@ impl Visitor for Seen {
     }
 
     fn pre_visit_select(&mut self, select: &ast::Select) -> ControlFlow<()> {
-        let is_star = |item| matches!(item, &SelectItem::Wildcard(_) | &SelectItem::QualifiedWildcard(..));
-        self.has_star |= select.projection.iter().any(is_star);
+        self.has_star |= select.projection.iter().any(|item| matches!(item, SelectItem::Wildcard(_)));
         select.from.iter().for_each(|item| self.add_joins(item));
         ControlFlow::Continue(())
     }

@@ -20,6 +20,7 @@ mod cte;
 mod group;
 mod intrinsic;
 mod join;
+mod json_table;
 mod limit;
 mod literal;
 mod mentions;
@@ -113,6 +114,8 @@ struct Binder<'a> {
     literal_positions: HashMap<Box<str>, usize>,
     /// Volatile calls that a column stands for. See [`Binder::evaluate_once`].
     draws: HashMap<ColumnId, Expr>,
+    /// Some table has a list within a list, and so one subscript of such a value gives a list.
+    reads_lists_of_lists: bool,
     cte_count: u32,
     view_depth: usize,
     plan_levels: usize,
@@ -133,6 +136,7 @@ impl<'a> Binder<'a> {
             references: Vec::new(),
             literal_positions: HashMap::default(),
             draws: HashMap::default(),
+            reads_lists_of_lists: false,
             cte_count: 0,
             view_depth: 0,
             plan_levels: 0,

@@ -22,7 +22,7 @@ pub fn column_name(expr: &Expr, subquery_name: &dyn Fn() -> String) -> Option<(S
     let inner = |expr| column_name(expr, subquery_name);
     let or_weak = |expr: Option<_>, name: String| expr.and_then(inner).filter(|name| name.1).unwrap_or((name, false));
     let name = match expr {
-        Expr::Identifier(name) => identifier(name),
+        Expr::Identifier(name) | Expr::Named { name, .. } => identifier(name),
         Expr::CompoundIdentifier(names) => identifier(names.last()?),
         Expr::QualifiedWildcard(name, _) => identifier(form::parts(name).last()?),
         Expr::CompoundFieldAccess { root, access_chain } => {
@@ -37,6 +37,7 @@ pub fn column_name(expr: &Expr, subquery_name: &dyn Fn() -> String) -> Option<(S
         Expr::Case { else_result, .. } => return Some(or_weak(else_result.as_deref(), "case".into())),
         Expr::Function(function) => match identifier(form::parts(&function.name).last()?) {
             name if name == form::ARRAY_OF_QUERY => "array".into(),
+            name if name == form::JSON_ARRAY_OF_QUERY => "json_array".into(),
             name if name.starts_with(|c: char| c.is_ascii_punctuation() && c != '_') => return None,
             name => name,
         },

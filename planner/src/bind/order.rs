@@ -161,7 +161,7 @@ impl Binder<'_> {
     pub(super) fn first_of_each(&mut self, input: Plan, on: Vec<Expr>, keys: &[SortKey]) -> Result<Plan> {
         let order = keys.iter().filter(|key| !on.contains(&key.expr)).cloned().collect();
         let (plan, number) = self.number_rows(input, "row_number", on, order)?;
-        Ok(build::filter(plan, Some(Expr::compare(Comparison::Eq, number, build::integer(1, Type::Int8)))))
+        Ok(build::filter(plan, vec![Expr::compare(Comparison::Eq, number, build::integer(1, Type::Int8))]))
     }
 }
 

@@ -54,8 +54,11 @@ impl Binder<'_> {
         self.ctes[index].state = CteState::Barred("within its non-recursive term");
         let mut start = self.set_operand(start)?;
         self.rename(&mut start.columns, &definition.cte.alias, "WITH query")?;
-        // Later rounds may give any length or scale.
-        let plain = |column: &Column| self.columns.ty(column.id).unconstrained();
+        // Later rounds may give numbers of any scale, but strings only of the first round's length.
+        let plain = |column: &Column| match self.columns.ty(column.id) {
+            ty if ty.is_string() => ty.clone(),
+            ty => ty.unconstrained(),
+        };
         let types: Vec<_> = start.columns.iter().map(plain).collect();
         let mut start = self.retype(start, &types)?;
         for clause in definition.clauses {
@@ -78,10 +81,10 @@ impl Binder<'_> {
         check_recursion(&step.plan, id).map_err(|place| {
             error!(INVALID_RECURSION, "recursive reference to query \"{name}\" must not appear {place}")
         })?;
-        let inputs = [Table { plan: build::one_row(), columns: start.columns[..width].to_vec() }, step];
+        let inputs = [Table { plan: Plan::default(), columns: start.columns[..width].to_vec() }, step];
         let overall = self.set_types(SetOperator::Union, all, &inputs)?;
         if let Some((number, (ty, overall))) =
-            (1..).zip(types.iter().zip(&overall)).find(|(_, (a, b))| a.oid() != b.oid())
+            (1..).zip(types.iter().zip(&overall)).find(|(_, (a, b))| a.oid() != b.oid() || a.is_string() && a != b)
         {
             let message = format!("column {number} has type {ty} in non-recursive term but type {overall} overall");
             return Err(error!(DATATYPE_MISMATCH, "recursive query \"{name}\" {message}")
@@ -145,7 +148,7 @@ impl Binder<'_> {
             let (marks, row) = (self.unify(marks, "CYCLE")?, build::anonymous_row(tracked));
             let mut mark = marks[1].clone();
             if let (Some(previous_mark), Some(path)) = (previous(0), previous(1)) {
-                plan = build::filter(plan, Some(self.compare(Comparison::NotEq, previous_mark, marks[0].clone())?));
+                plan = build::filter(plan, vec![self.compare(Comparison::NotEq, previous_mark, marks[0].clone())?]);
                 let is_seen = super::compare::any_item(Comparison::Eq, row.clone(), path);
                 mark = build::case(vec![(is_seen, marks[0].clone())], mark);
             }

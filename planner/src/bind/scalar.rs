@@ -34,7 +34,7 @@ impl Binder<'_> {
             QualifiedWildcard(name, _) => self.whole_row(name),
             CompoundFieldAccess { root, access_chain } => self.access(root, access_chain),
             Value(literal) => self.literal(literal),
-            Nested(inner) => self.expr(inner),
+            Nested(inner) | Named { expr: inner, name: _ } => self.expr(inner),
             Function(function) => self.function(function),
             Cast { kind: ast::CastKind::Cast, expr, data_type, format: None } => self.written_cast(expr, data_type),
             Array(array) => self.array(&array.elem, None),
@@ -95,7 +95,7 @@ impl Binder<'_> {
     fn truth_test(&mut self, operand: &ast::Expr, truth: Option<bool>, construct: &str) -> Result<Expr> {
         let operand = self.condition(operand, construct)?;
         Ok(match truth {
-            Some(truth) => build::coalesce(vec![build::not_if(!truth, operand), build::boolean(false)]),
+            Some(truth) => build::is_true(build::not_if(!truth, operand)),
             None => build::is_null(operand),
         })
     }

@@ -8,9 +8,9 @@ use super::query::{Literals, Tail};
 use super::scope::{Clause, Column, Table};
 use super::{Binder, build, naming, refuse};
 use crate::column_set::ColumnSet;
-use crate::expr::Expr;
+use crate::expr::{ColumnId, Expr};
 use crate::logical::{Plan, SetCall};
-use crate::parse::ast::{self, AccessExpr, SelectItem, SelectItemQualifiedWildcardKind};
+use crate::parse::ast::{self, AccessExpr, SelectItem};
 use crate::parse::form;
 
 /// The protocol counts a row's columns in 16 bits.
@@ -61,12 +61,12 @@ impl Binder<'_> {
         let distinct = self.distinct(distinct.as_ref(), &order, &mut targets)?;
         let untyped = self.settle_targets(&mut targets, literals)?;
 
-        let mut plan = build::filter(input, predicate);
+        let mut plan = build::filter(input, Vec::from_iter(predicate));
         let level = self.level();
         if groups.is_some() || having.is_some() || !level.aggregates.is_empty() || !level.groupings.is_empty() {
             let above = targets.iter_mut().map(|target| &mut target.expr).chain(&mut having);
             plan = self.group(plan, groups.unwrap_or_default(), above.collect())?;
-            plan = build::filter(plan, having);
+            plan = build::filter(plan, Vec::from_iter(having));
         }
         plan = std::mem::take(&mut self.level().windows).into_iter().fold(plan, |plan, window| window.apply(plan));
         plan = expand(plan, std::mem::take(&mut self.level().set_calls));
@@ -97,20 +97,18 @@ impl Binder<'_> {
         for item in items {
             match item {
                 SelectItem::UnnamedExpr(expr) if form::is_name(expr, form::NOTHING) => {}
-                SelectItem::UnnamedExpr(expr) => match self.expansion(expr)? {
-                    Some(columns) => targets.extend(columns.into_iter().map(Target::from)),
-                    None => targets.push(self.unnamed_target(expr, targets.len())?),
-                },
+                SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. }
+                    if let Some(columns) = self.expansion(expr)? =>
+                {
+                    targets.extend(columns.into_iter().map(Target::from));
+                }
+                SelectItem::UnnamedExpr(expr) => targets.push(self.unnamed_target(expr, targets.len())?),
                 SelectItem::ExprWithAlias { expr, alias } => {
                     let (name, any_case) = (Some(self.label(alias)), alias.quote_style == Some('`'));
                     targets.push(Target { name, any_case, expr: self.expr(expr)?, syntax: Some(expr) });
                 }
                 SelectItem::Wildcard(options) => {
                     targets.extend(self.expand_star(plain_star(options)?)?.into_iter().map(Target::from));
-                }
-                SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), options) => {
-                    plain_star(options)?;
-                    targets.extend(self.expand_range(name)?.into_iter().map(Target::from));
                 }
                 other => return Err(SqlError::unsupported(format_args!("the select item {other}"))),
             }
@@ -123,7 +121,7 @@ impl Binder<'_> {
 
     /// The columns that an item stands for, if it ends in `.*` or is Drill's `**`.
     pub(super) fn expansion(&mut self, expr: &ast::Expr) -> Result<Option<Vec<(Column, Expr)>>> {
-        match expr {
+        match form::unwrapped(expr) {
             ast::Expr::Identifier(name) if name.value == "**" && name.quote_style == Some('`') => {
                 self.expand_star(form::position(name.span)).map(Some)
             }
@@ -178,7 +176,7 @@ impl Binder<'_> {
         targets.iter_mut().map(settle).collect()
     }
 
-    fn name_targets(&mut self, targets: Vec<Target>) -> (Vec<(crate::expr::ColumnId, Expr)>, Vec<Column>) {
+    fn name_targets(&mut self, targets: Vec<Target>) -> (Vec<(ColumnId, Expr)>, Vec<Column>) {
         let name = |Target { name, any_case, expr, syntax: _ }| {
             let column = Column { any_case, ..self.new_column(name.unwrap_or_else(|| "key".into()), expr.ty.clone()) };
             ((column.id, expr), column)
@@ -193,7 +191,7 @@ impl Binder<'_> {
 
     fn project_distinct(&mut self, input: Plan, targets: Vec<Target>) -> (Plan, Vec<Column>) {
         let (keys, columns) = self.name_targets(targets);
-        (Plan::Aggregate { input: Box::new(input), keys, aggregates: Vec::new(), sets: None }, columns)
+        (build::distinct(input, keys), columns)
     }
 }
 

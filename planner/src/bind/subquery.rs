@@ -6,7 +6,7 @@ use super::compare::{self, Operand};
 use super::query::Literals;
 use super::scope::Table;
 use super::{Binder, build};
-use crate::expr::{AggregateCall, Expr};
+use crate::expr::Expr;
 use crate::logical::{Plan, SetCall, SubqueryKind};
 use crate::parse::ast;
 
@@ -51,17 +51,12 @@ impl Binder<'_> {
         self.fields(row).map(Operand::Row)
     }
 
-    /// `ARRAY(SELECT …)`.
-    pub(super) fn array_of_query(&mut self, query: &ast::Query) -> Result<Expr> {
+    /// An aggregate of a subquery's one column.
+    pub(super) fn aggregate_of_query(&mut self, name: &str, query: &ast::Query) -> Result<Expr> {
         let (plan, value) = self.one_column(query)?;
-        let (function, args, ty) = self.resolve("array_agg", vec![value])?;
-        let order = build::order_of(&plan).to_vec();
-        let column = self.columns.add("array", ty.clone());
-        let call = AggregateCall { function, args, distinct: false, filter: None, order, ty: ty.clone() };
-        let plan =
-            Plan::Aggregate { input: Box::new(plan), keys: Vec::new(), aggregates: vec![(column, call)], sets: None };
-        let empty = self.fold(build::hidden("$make_array", Vec::new(), ty));
-        Ok(build::coalesce(vec![self.scalar_of(plan, self.columns.expr(column)), empty]))
+        let call = build::aggregate_call(name, vec![value])?;
+        let column = self.columns.add(name, call.ty.clone());
+        Ok(self.scalar_of(build::aggregate(plan, Vec::new(), vec![(column, call)]), self.columns.expr(column)))
     }
 
     pub(super) fn any_of_query(
@@ -85,7 +80,7 @@ impl Binder<'_> {
         let (function, args, ty) = self.resolve("unnest", vec![array])?;
         let column = self.columns.add("item", ty);
         let calls = vec![SetCall { function, args, column }];
-        let plan = Plan::Expand { input: Box::new(build::one_row()), calls, ordinality: None };
+        let plan = Plan::Expand { input: Box::default(), calls, ordinality: None };
         let any = self.any_of_plan(vec![value], symbol, negated, plan, vec![self.columns.expr(column)])?;
         Ok(build::case(vec![(is_null, build::null(Type::Bool))], any))
     }

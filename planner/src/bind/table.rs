@@ -82,6 +82,7 @@ impl Binder<'_> {
         let mut table = match self.open(&parts, options, &visible_name, pruning, sample.is_none())? {
             TableSource::View(text) => self.view(&text)?,
             TableSource::Table { id, columns } => {
+                self.reads_lists_of_lists |= columns.iter().any(|column| has_list_of_lists(&column.ty));
                 let column =
                     |TableColumn { name, ty, hidden }| Column { hidden, any_case: true, ..self.new_column(name, ty) };
                 let columns: Vec<_> = columns.into_iter().map(column).collect();
@@ -206,8 +207,12 @@ impl Binder<'_> {
             }
         };
         let fraction = Expr::constant(Value::Float(fraction), Type::Float8);
-        Ok(build::filter(input, Some(Expr::compare(Comparison::Less, draw, fraction))))
+        Ok(build::filter(input, vec![Expr::compare(Comparison::Less, draw, fraction)]))
     }
+}
+
+fn has_list_of_lists(ty: &Type) -> bool {
+    ty.dimensions() > 1 || ty.leaf().fields().unwrap_or_default().iter().any(|field| has_list_of_lists(&field.ty))
 }
 
 fn conjuncts<'a>(exprs: impl IntoIterator<Item = &'a ast::Expr>) -> Vec<&'a ast::Expr> {

@@ -1,14 +1,14 @@
 //! Functions in `FROM`. They may always name the items before them.
 
 use wimble_sql::function::Body;
-use wimble_sql::{Dialect, Result, Type, bail};
+use wimble_sql::{Dialect, Field, Result, Type, bail};
 
 use super::scope::{Clause, Column, Range, Source, Table};
 use super::{Binder, Locate, build, refuse};
 use crate::expr::{ColumnId, Expr};
 use crate::logical::{Plan, SetCall};
 use crate::parse::ast::{self, FunctionArg};
-use crate::parse::form;
+use crate::parse::{form, types};
 
 /// One function of a `FROM` item.
 struct Output {
@@ -26,7 +26,15 @@ impl Binder<'_> {
         with_ordinality: bool,
         alias: Option<&ast::TableAlias>,
     ) -> Result<Source> {
-        let outputs = self.in_clause(Clause::FromFunction, |binder| binder.outputs(name, args))?;
+        if let [arg] = args
+            && let Some(parts) = form::plain_argument(arg).and_then(|arg| form::arguments(arg, form::JSON_TABLE))
+        {
+            refuse([(with_ordinality, "WITH ORDINALITY after JSON_TABLE")])?;
+            return self.json_table(&parts, alias);
+        }
+        let mut outputs = self.in_clause(Clause::FromFunction, |binder| binder.outputs(name, args))?;
+        let alias = self.define_record(&mut outputs, alias)?;
+        let alias = alias.as_ref();
         let is_alone = outputs.len() == 1;
         let mut range = Range { name: outputs.first().map(|output| output.name.clone()), ..Range::default() };
         let (mut columns, mut fields, mut calls) = (Vec::new(), Vec::<(ColumnId, Expr)>::new(), Vec::new());
@@ -47,8 +55,34 @@ impl Binder<'_> {
             calls.push(call);
         }
         let ordinality = with_ordinality.then(|| columns.push_mut(self.new_column("ordinality", Type::Int8)).id);
-        let plan = build::map(Plan::Expand { input: Box::new(build::one_row()), calls, ordinality }, fields);
+        let plan = build::map(Plan::Expand { input: Box::default(), calls, ordinality }, fields);
         self.source(Table { plan, columns }, alias, range)
+    }
+
+    /// Gives a function that returns `record` the columns that the alias defines. Returns what is left of the alias.
+    fn define_record(
+        &mut self,
+        outputs: &mut [Output],
+        alias: Option<&ast::TableAlias>,
+    ) -> Result<Option<ast::TableAlias>> {
+        let mut alias = alias.cloned();
+        let is_record =
+            |output: &&mut Output| self.columns.ty(output.call.column).fields().is_some_and(<[_]>::is_empty);
+        let Some(Output { call, name, .. }) = outputs.iter_mut().find(is_record) else { return Ok(alias) };
+        let mut fields = Vec::new();
+        for column in alias.iter_mut().flat_map(|alias| std::mem::take(&mut alias.columns)) {
+            let Some(data_type) = &column.data_type else { break };
+            fields.push(Field::new(self.label(&column.name), types::resolve(data_type, self.dialect)?.ty));
+        }
+        if fields.is_empty() {
+            bail!(SYNTAX_ERROR, "a column definition list is required for functions returning \"record\"");
+        }
+        let ty = Type::Row(fields.into());
+        if call.function == build::hidden_function("$once") {
+            call.args[0].ty = ty.clone();
+        }
+        call.column = self.columns.add(&*name, ty);
+        Ok(alias)
     }
 
     fn outputs(&mut self, name: &ast::ObjectName, args: &[FunctionArg]) -> Result<Vec<Output>> {

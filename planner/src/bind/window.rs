@@ -1,6 +1,6 @@
 //! Window functions, windows and their frames.
 
-use wimble_sql::function::{Body, WindowFunction};
+use wimble_sql::function::Body;
 use wimble_sql::{Result, SqlError, Type, Value, bail, cast, error};
 
 use super::aggregate::{require_star, uses_any};
@@ -33,15 +33,7 @@ impl PendingWindow {
     }
 
     pub fn apply(self, input: Plan) -> Plan {
-        let Self { partition, mut order, calls } = self;
-        // `row_number() OVER ()` numbers a sorted subquery's rows in their order. These functions ignore peers.
-        let counts_rows = |(_, call): &(_, WindowCall)| {
-            use WindowFunction::*;
-            matches!(call.function.get().body, Body::Window(RowNumber | Lag | Lead | Ntile))
-        };
-        if order.is_empty() && calls.iter().all(counts_rows) {
-            order = build::order_of(&input).to_vec();
-        }
+        let Self { partition, order, calls } = self;
         Plan::Window { input: Box::new(input), partition, order, calls }
     }
 }

@@ -2,12 +2,12 @@
 
 use std::mem::take;
 
-use foldhash::HashMap;
 use wimble_sql::{Env, Result, Type, bail};
 
 use super::build;
-use crate::expr::{ColumnId, Columns, Expr, ExprKind, Frame, FrameBound, FrameExclusion, SortKey, WindowCall};
-use crate::logical::{CteId, Plan, Relation, SubqueryKind};
+use crate::expr::{ColumnId, Columns, Expr, Frame, FrameBound, FrameExclusion, SortKey, WindowCall};
+use crate::logical::{CteId, Plan, Relation};
+pub use crate::renaming::Renaming;
 
 /// Rewrites that copy plans can multiply them at each level of nesting. No sane statement comes near this.
 const COLUMNS_MAX: usize = 200_000;
@@ -79,18 +79,11 @@ impl<'a> Context<'a> {
 
     /// Gives new ids to all that `plan` defines, so that it can stand beside the plan that it was cloned from.
     pub fn refresh(&mut self, plan: &mut Plan) -> Result<Renaming> {
-        let mut renaming = Renaming::default();
-        for column in definitions(plan) {
-            renaming.columns.insert(column, self.twin(column));
-        }
+        let renaming = Renaming::fresh(plan, &mut self.columns, &mut self.next_cte);
         if self.columns.count() > COLUMNS_MAX {
             bail!(STATEMENT_TOO_COMPLEX, "statement is too complex to plan");
         }
-        plan.walk(&mut |plan| {
-            if let Plan::With { id, .. } | Plan::Recursive { id, .. } = plan {
-                renaming.ctes.insert(*id, self.new_cte());
-            }
-        });
+
         renaming.apply(plan);
         Ok(renaming)
     }
@@ -103,79 +96,7 @@ impl<'a> Context<'a> {
     }
 }
 
-/// Every column that is defined anywhere within a plan, in the order of a walk.
-pub fn definitions(plan: &Plan) -> Vec<ColumnId> {
-    let mut columns = Vec::new();
-    plan.walk(&mut |plan| {
-        columns.extend(plan.defined_columns());
-        for expr in plan.expressions() {
-            expr.walk(&mut |expr| {
-                if let ExprKind::Subquery(subquery) = &expr.kind
-                    && let SubqueryKind::Any { operand_columns, .. } = &subquery.kind
-                {
-                    columns.extend(operand_columns);
-                }
-            });
-        }
-    });
-    columns
-}
-
 /// Runs `definition` once for all that read `id` within `body`.
 pub fn with(id: CteId, definition: Relation, body: Plan) -> Plan {
     Plan::With { id, definition: Box::new(definition), materialized: true, body: Box::new(body) }
-}
-
-/// New ids for old ones. Ids that it does not list stay as they are.
-#[derive(Default)]
-pub struct Renaming {
-    pub columns: HashMap<ColumnId, ColumnId>,
-    ctes: HashMap<CteId, CteId>,
-}
-
-impl Renaming {
-    pub fn new(pairs: impl IntoIterator<Item = (ColumnId, ColumnId)>) -> Self {
-        Self { columns: pairs.into_iter().collect(), ctes: HashMap::default() }
-    }
-
-    pub fn get(&self, column: ColumnId) -> ColumnId {
-        self.columns.get(&column).copied().unwrap_or(column)
-    }
-
-    pub fn column(&self, column: &mut ColumnId) {
-        *column = self.get(*column);
-    }
-
-    /// Renames within an expression, but not within the plans of its subqueries.
-    pub fn expr(&self, expr: &mut Expr) {
-        expr.rewrite(&mut |expr| match &mut expr.kind {
-            ExprKind::Column(column) => self.column(column),
-            ExprKind::Subquery(subquery) => match &mut subquery.kind {
-                SubqueryKind::Scalar(column) => self.column(column),
-                SubqueryKind::Exists => {}
-                SubqueryKind::Any { operand_columns, test } => {
-                    operand_columns.iter_mut().for_each(|column| self.column(column));
-                    self.expr(test);
-                }
-            },
-            _ => {}
-        });
-    }
-
-    /// Renames what one node uses.
-    pub fn uses(&self, plan: &mut Plan) {
-        plan.expressions_mut().into_iter().for_each(|expr| self.expr(expr));
-        let positions = plan.relations_mut().into_iter().flat_map(|relation| &mut relation.columns);
-        positions.for_each(|column| self.column(column));
-    }
-
-    pub fn apply(&self, plan: &mut Plan) {
-        plan.update(|plan| {
-            self.uses(plan);
-            plan.defined_columns_mut().into_iter().for_each(|column| self.column(column));
-            if let Plan::With { id, .. } | Plan::Recursive { id, .. } | Plan::CteScan { id, .. } = plan {
-                *id = *self.ctes.get(id).unwrap_or(id);
-            }
-        });
-    }
 }

@@ -4,7 +4,6 @@
 
 mod aggregates;
 mod bounds;
-mod build;
 mod context;
 mod ctes;
 mod estimate;
@@ -27,6 +26,7 @@ use wimble_sql::{Env, Result};
 
 use self::context::Context;
 use self::estimate::Estimator;
+use crate::build;
 use crate::catalog::Statistics;
 use crate::expr::ColumnId;
 use crate::logical::{Plan, Query};

@@ -5,7 +5,7 @@ use datafusion_sql::sqlparser::tokenizer::Token;
 use wimble_sql::Result;
 
 use super::ast::{
-    DuplicateTreatment, Expr, FunctionArg, FunctionArgExpr, FunctionArgOperator, FunctionArgumentClause,
+    DuplicateTreatment, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgOperator, FunctionArgumentClause,
     FunctionArgumentList, FunctionArguments, Ident, ObjectName, OrderByExpr, Value, WindowType,
 };
 use super::expression::Precedence;
@@ -21,6 +21,10 @@ impl Reader<'_, '_> {
             function.within_group =
                 self.parenthesized(|reader| reader.expect("order by").and_then(|()| reader.order()))?;
         }
+        self.filter_and_window(function)
+    }
+
+    pub fn filter_and_window(&mut self, mut function: Function) -> Result<Expr> {
         if self.eat("filter") {
             let condition = self.parenthesized(|reader| reader.expect("where").and_then(|()| reader.expression()))?;
             function.filter = Some(Box::new(condition));

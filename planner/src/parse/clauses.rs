@@ -34,7 +34,9 @@ struct Pass<'a> {
 
 impl Pass<'_> {
     fn step(&mut self) -> Result<()> {
-        if self.previous(1) == &Token::Period {
+        if self.previous(1) == &Token::Period && self.peek(0) == &Token::Mul {
+            self.replace(1, form::STAR);
+        } else if self.previous(1) == &Token::Period {
             self.copy();
         } else if self.at(&["table"]) && self.starts_query() && matches!(self.peek(1), Token::Word(_)) {
             self.replace(1, "SELECT * FROM");
@@ -42,6 +44,8 @@ impl Pass<'_> {
         } else if self.at(&["from"]) || self.at(&["join"]) {
             self.copy();
             self.skip_only();
+        } else if self.at(&["lateral", "rows", "from"]) || self.at(&["lateral", "json_table"]) {
+            self.next += 1;
         } else if self.at(&["select"]) && self.ends_select(1) {
             self.replace(1, &format!("SELECT {}", form::NOTHING));
         } else if self.at(&["group", "by", "distinct"]) {
@@ -50,6 +54,18 @@ impl Pass<'_> {
             self.replace(3, "GROUP BY");
         } else if self.at(&["rows", "from"]) && self.peek(2) == &Token::LParen {
             self.replace(2, form::ROWS_FROM);
+        } else if self.at(&["json_table"]) && self.peek(1) == &Token::LParen {
+            self.copy();
+            self.copy();
+            self.emit(form::JSON_TABLE);
+        } else if self.at(&["as"])
+            && self.peek(1) == &Token::LParen
+            && matches!((self.previous(1), self.peek(2), self.peek(3)), (Token::RParen, Token::Word(_), Token::Word(_)))
+            && !self.at_query(2)
+        {
+            // A list of column definitions needs no alias before it.
+            self.copy();
+            self.emit(form::NOTHING);
         } else if self.at(&["as"]) && self.follows_using_list() {
             self.output.pop();
             self.replace(1, &format!(", {} .", form::USING_ALIAS));
@@ -57,7 +73,7 @@ impl Pass<'_> {
             self.emit(")");
         } else if self.at(&["fetch"]) && is_word(self.peek(1), &["first", "next"]) && !self.starts_statement() {
             self.fetch()?;
-        } else if self.previous(1) == &Token::LParen && is_word(self.previous(2), &["over"]) {
+        } else if self.starts_window() {
             self.window_name();
         } else if !(self.exclusion() || self.cycle() || self.search()) {
             self.copy();
@@ -129,6 +145,10 @@ impl Pass<'_> {
             || is_word(previous, &["all", "distinct", "explain", "verbose", "for"])
     }
 
+    fn at_query(&self, ahead: usize) -> bool {
+        is_word(self.peek(ahead), &["select", "with", "values", "table"])
+    }
+
     fn ends_select(&self, ahead: usize) -> bool {
         let token = self.peek(ahead);
         matches!(token, Token::EOF | Token::SemiColon | Token::RParen)
@@ -172,6 +192,11 @@ impl Pass<'_> {
 
     fn unexpected(&self, ahead: usize) -> wimble_sql::SqlError {
         lexer::syntax_error(self.text, self.input[self.next + ahead].span)
+    }
+
+    fn starts_window(&self) -> bool {
+        let is_defined = is_word(self.previous(2), &["as"]) && is_word(self.peek(1), WINDOW_CLAUSES);
+        self.previous(1) == &Token::LParen && (is_defined || is_word(self.previous(2), &["over"]))
     }
 
     /// sqlparser takes no keyword, however unreserved, for the name of the window that another is based on.

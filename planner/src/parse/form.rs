@@ -18,6 +18,14 @@ pub const BETWEEN: &str = "$between";
 pub const BETWEEN_SYMMETRIC: &str = "$between_symmetric";
 /// `$array(subquery)`.
 pub const ARRAY_OF_QUERY: &str = "$array";
+pub const JSON_ARRAY_OF_QUERY: &str = "$json_array";
+/// `FROM json_table($json_table(value, variables, is_silent, rows))`.
+pub const JSON_TABLE: &str = "$json_table";
+/// `$json_path_rows(path, columns…)`. A column is more such rows, or an `Expr::Named` over the three names below.
+pub const JSON_PATH_ROWS: &str = "$json_path_rows";
+pub const JSON_ITEM: &str = "$json_item";
+pub const JSON_ORDINALITY: &str = "$json_ordinality";
+pub const JSON_VARIABLES: &str = "$json_variables";
 /// `f($variadic => array)`.
 pub const VARIADIC: &str = "$variadic";
 /// `$grouping_sets(…)`. `ROLLUP` and `CUBE` are calls by their own names.
@@ -26,6 +34,8 @@ pub const GROUPING_SETS: &str = "$grouping_sets";
 pub const DISTINCT: &str = "$distinct";
 /// `SELECT $nothing`: an empty select list.
 pub const NOTHING: &str = "$nothing";
+/// `t.$star`, since sqlparser lets nothing follow `t.*`.
+pub const STAR: &str = "$star";
 /// `LIMIT $with_ties(count)`.
 pub const WITH_TIES: &str = "$with_ties";
 /// `FROM $rows_from(f(), g())`.
@@ -102,9 +112,13 @@ pub fn function(name: ObjectName, args: Vec<FunctionArg>) -> Function {
     }
 }
 
-pub(super) fn call(name: &str, span: Span, args: impl IntoIterator<Item = Expr>) -> Expr {
+pub(super) fn plain_function(name: &str, span: Span, args: impl IntoIterator<Item = Expr>) -> Function {
     let args = args.into_iter().map(|arg| FunctionArg::Unnamed(FunctionArgExpr::Expr(arg))).collect();
-    Expr::Function(function(Ident::with_span(span, name).into(), args))
+    function(Ident::with_span(span, name).into(), args)
+}
+
+pub(super) fn call(name: &str, span: Span, args: impl IntoIterator<Item = Expr>) -> Expr {
+    Expr::Function(plain_function(name, span, args))
 }
 
 pub(super) fn string(text: impl Into<String>, span: Span) -> Expr {

@@ -32,7 +32,7 @@ const LABELS_AFTER_AS: &[&str] = &[
 /// Keywords of other databases, on which sqlparser would act in any dialect.
 #[rustfmt::skip]
 const FOREIGN: &[&str] = &[
-    "anti", "apply", "asof", "bucket", "cluster", "connect", "distribute", "exclude", "format", "global", "minus",
+    "anti", "apply", "asof", "bucket", "cluster", "connect", "distribute", "exclude", "format", "global", "json_table", "minus",
     "openjson", "percent", "pivot", "prewhere", "qualify", "sample", "seed", "semi", "settings", "signed", "sort",
     "start", "straight_join", "top", "unnest", "unpivot", "unsigned", "value", "view",
 ];

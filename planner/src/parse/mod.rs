@@ -17,6 +17,7 @@ mod dialect;
 mod drill;
 mod expression;
 pub(crate) mod form;
+mod json;
 mod keywords;
 mod lexer;
 mod name;

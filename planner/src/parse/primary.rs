@@ -2,7 +2,7 @@
 
 use datafusion_sql::sqlparser::parser::Parser;
 use datafusion_sql::sqlparser::tokenizer::{Token, TokenWithSpan};
-use wimble_sql::Result;
+use wimble_sql::{Dialect, Result};
 
 use super::ast::helpers::attached_token::AttachedToken;
 use super::ast::{
@@ -15,6 +15,15 @@ use super::{keywords, lexer, types};
 
 impl Reader<'_, '_> {
     pub fn primary(&mut self) -> Result<Expr> {
+        let atom = self.atom()?;
+        match self.peek(0) {
+            // PostgreSQL wants parentheses around a call or a constructor before these.
+            Token::Period | Token::LBracket if self.grammar.dialect == Dialect::Postgres => Err(self.unexpected()),
+            _ => self.accessors(atom),
+        }
+    }
+
+    fn atom(&mut self) -> Result<Expr> {
         let span = self.span();
         let value = match self.peek(0).clone() {
             Token::Number(digits, _) => Value::Number(digits, false),
@@ -69,23 +78,18 @@ impl Reader<'_, '_> {
             self.advance();
             names.push(self.ident()?);
         }
-        match (self.peek(0), self.peek(1)) {
-            (Token::LParen, _) => self.function(names.into()),
-            (Token::EscapedStringLiteral(_), _) => {
+        if names.pop_if(|name| form::is(name, form::STAR)).is_some() {
+            return Ok(Expr::QualifiedWildcard(names.into(), AttachedToken::empty()));
+        }
+        match self.peek(0) {
+            Token::LParen => self.function(names.into()),
+            Token::EscapedStringLiteral(_) => {
                 Ok(cast(form::string(self.string()?, span), DataType::Custom(names.into(), Vec::new())))
             }
-            (Token::Period, Token::Mul) => {
-                self.advance();
-                Ok(Expr::QualifiedWildcard(names.into(), self.attached()))
-            }
+
             _ if names.len() == 1 => self.accessors(Expr::Identifier(names.remove(0))),
             _ => self.accessors(Expr::CompoundIdentifier(names)),
         }
-    }
-
-    fn attached(&mut self) -> AttachedToken {
-        let span = self.span();
-        AttachedToken(TokenWithSpan::new(self.advance(), span))
     }
 
     fn keyword_form(&mut self, is_call: bool) -> Result<Option<Expr>> {
@@ -113,13 +117,18 @@ impl Reader<'_, '_> {
             Expr::Tuple(self.arguments_or_none()?)
         } else if self.peek(2) == &Token::LParen && self.eat("grouping sets") {
             call(form::GROUPING_SETS, span, self.arguments_or_none()?)
+        } else if self.eat(form::JSON_TABLE) {
+            self.json_table(span)?
+        } else if is_call && let Some(call) = self.json_call()? {
+            call
         } else {
             return self.special_call(is_call);
         }))
     }
 
     fn case(&mut self) -> Result<Expr> {
-        let case_token = self.attached();
+        let span = self.span();
+        let case_token = AttachedToken(TokenWithSpan::new(self.advance(), span));
         let operand = if self.at("when") { None } else { Some(Box::new(self.expression()?)) };
         let mut conditions = Vec::new();
         while conditions.is_empty() || self.at("when") {
@@ -187,9 +196,9 @@ impl Reader<'_, '_> {
         let mut access_chain = Vec::new();
         loop {
             access_chain.push(if self.eat_token(&Token::Period) {
-                AccessExpr::Dot(match self.peek(0) {
-                    Token::Mul => Expr::Wildcard(self.attached()),
-                    _ => Expr::Identifier(self.ident()?),
+                AccessExpr::Dot(match self.eat(form::STAR) {
+                    true => Expr::Wildcard(AttachedToken::empty()),
+                    false => Expr::Identifier(self.ident()?),
                 })
             } else if self.eat_token(&Token::LBracket) {
                 AccessExpr::Subscript(self.subscript()?)

@@ -13,8 +13,8 @@ const SECOND_DIGITS_MAX: i64 = 6;
 /// PostgreSQL has these, so they are refused as unsupported, not as unknown.
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
-    "bit", "box", "char", "cidr", "circle", "daterange", "inet", "int4range", "int8range", "line", "lseg", "macaddr",
-    "money", "numrange", "path", "point", "polygon", "record", "regclass", "regnamespace", "regproc", "regrole",
+    "bit", "box", "cidr", "circle", "daterange", "inet", "int4range", "int8range", "line", "lseg", "macaddr",
+    "money", "numrange", "path", "point", "polygon", "record", 
     "timetz", "tsquery", "tsrange", "tstzrange", "tsvector", "varbit", "xml",
 ];
 
@@ -89,8 +89,8 @@ pub fn named(name: &str, dialect: Dialect) -> Option<Type> {
         return named(element, dialect).map(Type::array);
     }
     Type::SCALARS.into_iter().find(|ty| ty.catalog_name() == name).or(match (name, dialect) {
-        ("name" | "jsonpath", _) => Some(Type::Text),
-        ("oid", _) => Some(Type::Int8),
+        ("jsonpath", _) => Some(Type::Text),
+
         ("double", Dialect::Drill) => Some(Type::Float8),
         ("varbinary" | "binary", Dialect::Drill) => Some(Type::Bytea),
         ("tinyint", Dialect::Drill) => Some(Type::Int2),

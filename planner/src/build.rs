@@ -1,4 +1,4 @@
-//! Constructors for the expressions and plans that rewrites make.
+//! Constructors for the expressions and plans that the binder and the optimizer make.
 
 use wimble_sql::function::{self, Argument, FunctionId, Resolved};
 use wimble_sql::{Dialect, Result, Type, Value};
