@@ -1,35 +1,35 @@
 //! Speeds up a join that compares many `Decimal` values with each of a few `Numeric` ones, such as averages.
 //!
-//! `price > average` holds just when `price` is above the average rounded down to the scale of prices.
+//! `price > average` holds just when `price` is at least the first possible price above the average.
 //! That is worked out once for each average, and the pairs compare as integers.
 
-use wimble_sql::{DECIMAL_DIGITS_MAX, Result, Type, Value};
+use wimble_sql::{Result, Type, Value};
 
-use super::build::{call, case, cast};
+use super::build::{call, case, cast, integer, null};
 use super::context::Context;
 use super::estimate::Estimator;
 use super::facts::{may_fail, sides};
 use super::narrowing::{digits, widened};
+use super::simplify::simplify;
 use crate::expr::{Comparison, Expr};
-use crate::logical::Plan;
+use crate::logical::{JoinKind, Plan};
 
 /// Rounding a bound costs about as much as this many comparisons.
 const ROUNDING_COST: f64 = 3.0;
 
 pub fn round_bounds(plan: &mut Plan, estimator: &mut Estimator, context: &mut Context) -> Result<()> {
-    let Plan::Join { left, right, on, .. } = plan else { return Ok(()) };
-    for condition in on.iter_mut().filter(|condition| condition.children().iter().all(|side| side.ty == Type::Numeric))
-    {
+    use Comparison::*;
+    let Plan::Join { kind, left, right, on } = plan else { return Ok(()) };
+    let is_numeric = |condition: &&mut Expr| condition.children().iter().all(|side| side.ty == Type::Numeric);
+    for condition in on.iter_mut().filter(is_numeric).filter(|_| !matches!(kind, JoinKind::In(_))) {
         for bounds_left in [true, false] {
             let (few, many) = if bounds_left { (&mut **left, &**right) } else { (&mut **right, &**left) };
-            if let Some((comparison, value, bound)) = sides(condition, &many.output_columns())
-                && let Some(value) = widened(value)
-                && let Some(rounded) = rounded(comparison, &value.ty, bound)?
+            if let Some((comparison @ (Less | LessOrEq | Greater | GreaterOrEq), value, bound)) =
+                sides(condition, &many.output_columns())
+                && let Some(value) = widened(value).filter(|_| !may_fail(bound))
                 && estimator.estimate(few).size.rows * ROUNDING_COST < estimator.estimate(many).size.rows
             {
-                let value = cast(value.clone(), rounded.ty.clone());
-                let bound = context.compute(few, "bound", rounded);
-                *condition = Expr::compare(comparison, value, context.expr(bound));
+                *condition = compare_rounded(comparison, value, bound, few, context)?;
                 break;
             }
         }
@@ -37,28 +37,44 @@ pub fn round_bounds(plan: &mut Plan, estimator: &mut Estimator, context: &mut Co
     Ok(())
 }
 
-/// The `Decimal` with which each value of `ty` compares as it does with `bound`.
-fn rounded(comparison: Comparison, ty: &Type, bound: &Expr) -> Result<Option<Expr>> {
-    let rounding = match comparison {
-        Comparison::Greater | Comparison::LessOrEq => "floor",
-        Comparison::Less | Comparison::GreaterOrEq => "ceil",
-        _ => return Ok(None),
+/// Makes `few` compute the first or last value of its type that passes `value comparison bound`, or NULL if none does.
+fn compare_rounded(
+    comparison: Comparison,
+    value: &Expr,
+    bound: &Expr,
+    few: &mut Plan,
+    context: &mut Context,
+) -> Result<Expr> {
+    use Comparison::*;
+    let (rounding, step, inclusive) = match comparison {
+        Greater => ("floor", 1, GreaterOrEq),
+        GreaterOrEq => ("ceil", 0, GreaterOrEq),
+        Less => ("ceil", -1, LessOrEq),
+        _ => ("floor", 0, LessOrEq),
     };
-    let Some((whole, scale)) =
-        digits(ty).filter(|(whole, scale)| whole + scale < DECIMAL_DIGITS_MAX && !may_fail(bound))
-    else {
-        return Ok(None);
-    };
-    let ty = Type::Decimal { precision: whole + scale + 1, scale };
-    let decimal = |units: i128| Expr::constant(Value::Wide(units), ty.clone());
-    let units_in_one =
-        Expr::constant(Value::Wide(10i128.pow(scale.into())), Type::Decimal { precision: scale + 1, scale: 0 });
+    let (whole, scale) = digits(&value.ty).unwrap_or_default();
+    let unit = Expr::constant(Value::Wide(1), Type::Decimal { precision: scale.max(1), scale });
+    let units_in_one = call("/", vec![integer(1, Type::Int4), unit.clone()])?;
     let units = call(rounding, vec![call("*", vec![bound.clone(), units_in_one])?])?;
-    let within = cast(call("*", vec![units, decimal(1)])?, ty.clone());
-    // A bound beyond all values, NaN too, is as good as the nearest one that is.
-    let beyond = [(Comparison::Greater, 1), (Comparison::Less, -1)].map(|(comparison, sign)| {
-        let limit = decimal(sign * 10i128.pow((whole + scale).into()));
-        (Expr::compare(comparison, bound.clone(), cast(limit.clone(), Type::Numeric)), limit)
+    let mut rounded = call("*", vec![call("+", vec![units, integer(step, Type::Int4)])?, unit])?;
+    simplify(&mut rounded, context.env);
+    let rounded = context.compute(few, "rounded", rounded);
+    let rounded = context.expr(rounded);
+
+    let [min, max] = match value.ty {
+        Type::Int2 => [i16::MIN, i16::MAX].map(|end| Value::Int(end.into())),
+        Type::Int4 => [i32::MIN, i32::MAX].map(|end| Value::Int(end.into())),
+        Type::Int8 => [i64::MIN, i64::MAX].map(Value::Int),
+        _ => [-1, 1].map(|sign| Value::Wide(sign * (10i128.pow((whole + scale).into()) - 1))),
+    };
+    // A bound beyond all values, as NaN is, lets through all of them or none.
+    let beyond = [(Less, min, GreaterOrEq), (Greater, max, LessOrEq)].map(|(side, end, passes_all)| {
+        let end = Expr::constant(end, value.ty.clone());
+        let is_beyond = Expr::compare(side, rounded.clone(), cast(end.clone(), rounded.ty.clone()));
+        (is_beyond, if inclusive == passes_all { end } else { null(value.ty.clone()) })
     });
-    Ok(Some(case(beyond.into(), within)))
+    let mut bound = case(beyond.into(), cast(rounded, value.ty.clone()));
+    simplify(&mut bound, context.env);
+    let bound = context.compute(few, "bound", bound);
+    Ok(Expr::compare(inclusive, value.clone(), context.expr(bound)))
 }

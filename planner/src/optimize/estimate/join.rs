@@ -33,12 +33,19 @@ pub struct Link {
     /// The fraction of a side's rows whose keys the other side has.
     matched: [f64; 2],
     /// The fraction of a side's rows that the other side's runtime filters let through.
-    passed: [f64; 2],
+    pub passed: [f64; 2],
 }
 
 pub struct Choice {
     pub size: Size,
     pub builds_left: bool,
+    /// The part of the cost that shrinks if a runtime filter from above drops rows of the build side.
+    pub build_cost: f64,
+}
+
+/// Whether the join has no use for probe rows that match nothing, so that its keys can filter them.
+pub fn filters_probe_side(kind: JoinKind, builds_left: bool) -> bool {
+    matches!(kind, JoinKind::Inner | JoinKind::Semi) || builds_left && kind != JoinKind::Full
 }
 
 impl Link {
@@ -69,16 +76,14 @@ impl Link {
     }
 
     pub fn choose(&self, kind: JoinKind, left: Size, right: Size) -> Choice {
-        let usual = self.size(kind, [left, right], 0);
+        let usual = self.probing(0, kind, [left, right]);
         let is_test = matches!(kind, JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_));
         let may_build_left = !matches!(kind, JoinKind::Single | JoinKind::In(_)) && (self.keys > 0 || !is_test);
-        match may_build_left.then(|| self.size(kind, [left, right], 1)) {
-            Some(flipped) if flipped.cost < usual.cost => Choice { size: flipped, builds_left: true },
-            _ => Choice { size: usual, builds_left: false },
-        }
+        let flipped = may_build_left.then(|| self.probing(1, kind, [left, right]));
+        flipped.filter(|flipped| flipped.size.cost < usual.size.cost).unwrap_or(usual)
     }
 
-    fn size(&self, kind: JoinKind, sides: [Size; 2], probed: usize) -> Size {
+    fn probing(&self, probed: usize, kind: JoinKind, sides: [Size; 2]) -> Choice {
         use JoinKind::*;
         let ([left, right], probe, build) = (sides, sides[probed], sides[1 - probed]);
         let candidates = left.rows * right.rows * self.equal;
@@ -96,8 +101,7 @@ impl Link {
             Single | Mark(_) | In(_) => left.rows,
         };
         let gives_right = matches!(kind, Inner | Left | Full | Single);
-        let drops_unmatched_probes = matches!(kind, Inner | Semi) || probed == 1 && kind != Full;
-        let passed = if drops_unmatched_probes { self.passed[probed] } else { 1.0 };
+        let passed = if filters_probe_side(kind, probed == 1) { self.passed[probed] } else { 1.0 };
         // A test of the probe rows stops at a row's first match.
         let visited = if gives_right || probed == 1 { candidates } else { candidates.min(left.rows / self.residual) };
 
@@ -105,11 +109,12 @@ impl Link {
         let probing = probe.rows * (RUNTIME_FILTER_COST + passed * (PROBE_COST + slowdowns * SLOW_PROBE_COST));
         let reducible = probe.reducible * passed + probing + visited * PAIR_COST;
         let building = build.rows * (BUILD_COST + build.width * BUILD_WORD_COST);
-        Size {
+        let size = Size {
             rows: rows.clamp(1.0, ROWS_MAX),
             cost: probe.cost - probe.reducible + reducible + build.cost + building,
             reducible,
             width: left.width + if gives_right { right.width } else { 0.0 },
-        }
+        };
+        Choice { size, builds_left: probed == 1, build_cost: building + build.reducible }
     }
 }

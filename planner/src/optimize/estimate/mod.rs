@@ -16,7 +16,7 @@ use super::implied::equated_columns;
 use super::narrowing::widened;
 use crate::catalog::Statistics;
 use crate::column_set::ColumnSet;
-use crate::expr::{ColumnId, Columns, Comparison, Expr, ExprKind};
+use crate::expr::{AggregateCall, ColumnId, Columns, Comparison, Expr, ExprKind};
 use crate::logical::{CteId, JoinKind, Plan, SetCall};
 
 const SCAN_COST: f64 = 0.3;
@@ -110,18 +110,40 @@ impl Estimate {
         self.size.rows = (rows * kept).max(1.0);
     }
 
+    fn group(&mut self, keys: &[(ColumnId, Expr)], aggregates: &[(ColumnId, AggregateCall)]) {
+        let groups = self.groups(keys.iter().map(|(_, key)| key));
+        self.spend(aggregation_cost(self.size.rows, groups, keys.iter().map(|(_, key)| words(&key.ty)).sum()));
+        let keys = keys.iter().map(|(column, key)| {
+            let key = self.of(key);
+            (*column, ColumnEstimate { source_rows: key.source_rows.min(groups), ..key })
+        });
+        let rows_in_group = self.size.rows / groups;
+        let results = aggregates.iter().map(|(column, call)| {
+            let values = call.args.first().and_then(|arg| self.of(arg).range);
+            let range = match call.function.get().name {
+                "count" => Some((1.0, 2.0 * rows_in_group)),
+                "sum" => values.map(|(min, max)| (min * rows_in_group, max * rows_in_group)),
+                "min" | "max" => values,
+                _ => None,
+            };
+            (*column, ColumnEstimate { range, ..ColumnEstimate::unique(groups) })
+        });
+        self.columns = keys.chain(results).collect();
+        self.size.rows = groups;
+    }
+
     fn spend(&mut self, cost: f64) {
         self.size.cost += cost;
         self.size.reducible += cost;
     }
 }
 
-pub fn aggregation_cost(rows: f64, groups: f64, key_words: f64) -> f64 {
+fn aggregation_cost(rows: f64, groups: f64, key_words: f64) -> f64 {
     if groups <= CACHED_GROUPS { rows * (1.0 + key_words) } else { rows * (8.0 + 4.0 * key_words) + groups * 10.0 }
 }
 
 /// The words that a value takes in a hash table.
-pub fn words(ty: &Type) -> f64 {
+fn words(ty: &Type) -> f64 {
     if matches!(ty.class(), Class::Text | Class::Bytes) { 2.0 } else { 1.0 }
 }
 
@@ -200,14 +222,7 @@ impl<'a> Estimator<'a> {
                 }
             }
             Plan::Join { kind, on, .. } => estimate = self.join(*kind, inputs.remove(0), estimate, on),
-            Plan::Aggregate { keys, .. } => {
-                let groups = estimate.groups(keys.iter().map(|(_, key)| key));
-                estimate.spend(aggregation_cost(rows, groups, keys.iter().map(|(_, key)| words(&key.ty)).sum()));
-                let key_estimate =
-                    |key| ColumnEstimate { source_rows: estimate.of(key).source_rows.min(groups), ..estimate.of(key) };
-                estimate.columns = keys.iter().map(|(id, key)| (*id, key_estimate(key))).collect();
-                estimate.size.rows = groups;
-            }
+            Plan::Aggregate { keys, aggregates, .. } => estimate.group(keys, aggregates),
             Plan::Window { .. } | Plan::Sort { .. } => estimate.spend(rows * SORT_COST),
             Plan::Expand { calls, .. } => estimate.size.rows *= series_length(calls).unwrap_or(EXPANSION),
             Plan::Limit { offset, count, .. } => {

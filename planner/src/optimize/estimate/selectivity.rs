@@ -10,6 +10,8 @@ use crate::expr::{Comparison, Expr, ExprKind};
 const INEQUALITY: f64 = 0.3;
 /// For a pattern match or another function that gives a boolean.
 const CALL: f64 = 0.1;
+/// The range of a computed column is itself a guess, so some rows may always lie outside it.
+const COMPUTED_MIN: f64 = 0.01;
 /// With fewer hits than this, a sample only says that the fraction is small.
 const TRUSTED_HITS: f64 = 8.0;
 const FILTER_COST: f64 = 0.3;
@@ -81,8 +83,10 @@ impl Estimate {
                 None => fraction *= self.guess(conjunct).clamp(0.0, 1.0),
             }
         }
-        let within =
-            |(tested, [below, above]): (&Expr, [f64; 2])| (1.0 - below - above).max(0.1 / self.of(tested).distinct);
+        let within = |(tested, [below, above]): (&Expr, [f64; 2])| {
+            let values = self.of(tested);
+            (1.0 - below - above).max(if values.is_filterable { 0.1 / values.distinct } else { COMPUTED_MIN })
+        };
         fraction * cuts.into_iter().map(within).product::<f64>()
     }
 

@@ -8,7 +8,7 @@ use crate::expr::{Comparison, Expr, ExprKind};
 use crate::logical::{JoinKind, Plan};
 use crate::optimize::build::{filter, join};
 use crate::optimize::context::Context;
-use crate::optimize::estimate::join::{Key, Link, nulls_match};
+use crate::optimize::estimate::join::{Choice, Key, Link, filters_probe_side, nulls_match};
 use crate::optimize::estimate::{ColumnEstimate, Estimate, Estimator, Size};
 use crate::optimize::implied::{equated_columns, equivalence_classes};
 
@@ -28,6 +28,16 @@ pub enum Tree {
     Leaf(usize),
     /// A leaf that is not of an inner join is always on the right.
     Join(Box<Tree>, Box<Tree>),
+}
+
+/// Leaves that are already joined.
+#[derive(Clone, Copy)]
+pub struct Part {
+    pub leaves: Leaves,
+    pub size: Size,
+    neighbors: Leaves,
+    /// The dearest build sides that its rows pass. They run after those of joins above, whose keys can shrink them.
+    builds: [(Leaves, f64); 3],
 }
 
 /// An expression that may be one side of a key.
@@ -136,7 +146,8 @@ impl Graph {
             let merged: Leaves = components.extract_if(.., |component| *component & edge != 0).sum();
             components.extend((merged != 0).then_some(merged));
         }
-        let smallest = |component| members(component).min_by(|&a, &b| self.size(a).rows.total_cmp(&self.size(b).rows));
+        let smallest =
+            |component| members(component).min_by(|&a, &b| self.leaf(a).size.rows.total_cmp(&self.leaf(b).size.rows));
         edges.push(components.into_iter().filter_map(smallest).map(|leaf| 1 << leaf).sum());
         for edge in edges {
             members(edge).for_each(|leaf| self.neighbors[leaf] |= edge);
@@ -147,12 +158,13 @@ impl Graph {
         Leaves::MAX >> (LEAVES_MAX - self.leaves.len())
     }
 
-    pub fn size(&self, leaf: usize) -> Size {
-        self.leaves[leaf].1.size
-    }
-
-    pub fn neighbors(&self, leaf: usize) -> Leaves {
-        self.neighbors[leaf]
+    pub fn leaf(&self, leaf: usize) -> Part {
+        Part {
+            leaves: 1 << leaf,
+            neighbors: self.neighbors[leaf],
+            size: self.leaves[leaf].1.size,
+            builds: Default::default(),
+        }
     }
 
     /// The place of a leaf that is alone and is not of an inner join.
@@ -162,12 +174,6 @@ impl Graph {
 
     pub fn is_dependent(&self, part: Leaves) -> bool {
         self.as_dependent(part).is_some()
-    }
-
-    /// Whether `right` may join `left`, whose leaves have these neighbors.
-    pub fn can_join(&self, left: Leaves, neighbors: Leaves, right: Leaves) -> bool {
-        !self.is_dependent(left)
-            && self.as_dependent(right).map_or(neighbors & right != 0, |leaf| self.needs[leaf] & !left == 0)
     }
 
     fn kind(&self, right: Leaves) -> JoinKind {
@@ -191,7 +197,39 @@ impl Graph {
         self.classes.iter().filter(move |class| class.leaves & left != 0 && class.leaves & right != 0)
     }
 
-    pub fn join_size(&self, (left, left_size): (Leaves, Size), (right, right_size): (Leaves, Size)) -> Size {
+    /// Joins two parts, if they may be joined in this order.
+    pub fn join(&self, left: &Part, right: &Part) -> Option<Part> {
+        let is_linked = match self.as_dependent(right.leaves) {
+            Some(leaf) => self.needs[leaf] & !left.leaves == 0,
+            None => left.neighbors & right.leaves != 0,
+        };
+        if !is_linked || self.is_dependent(left.leaves) {
+            return None;
+        }
+        let (kind, rows) = (self.kind(right.leaves), [left.size.rows, right.size.rows]);
+        let (keys, residual, kept) = self.tests_between(left.leaves, right.leaves);
+        let Choice { mut size, builds_left, build_cost } =
+            Link::new(&keys, rows, residual).choose(kind, left.size, right.size);
+        size.rows = (size.rows * kept).max(1.0);
+
+        let (probe, build) = if builds_left { (right, left) } else { (left, right) };
+        let mut builds = probe.builds;
+        let filters = self.classes_between(left.leaves, right.leaves).zip(&keys);
+        for (class, key) in filters.filter(|_| filters_probe_side(kind, builds_left)) {
+            for (_, cost) in builds.iter_mut().filter(|(leaves, _)| leaves & class.leaves != 0) {
+                let saved = *cost * (1.0 - Link::new(&[*key], rows, 1.0).passed[usize::from(builds_left)]);
+                *cost -= saved;
+                size.cost -= saved;
+            }
+        }
+        if let Some(least) = builds.iter_mut().min_by(|a, b| a.1.total_cmp(&b.1)).filter(|least| least.1 < build_cost) {
+            *least = (build.leaves, build_cost);
+        }
+        Some(Part { leaves: left.leaves | right.leaves, neighbors: left.neighbors | right.neighbors, size, builds })
+    }
+
+    /// The keys of a join, those of classes first; the selectivity of its other conditions; and that of filters on its result.
+    fn tests_between(&self, left: Leaves, right: Leaves) -> (Vec<Key>, f64, f64) {
         let mut keys: Vec<Key> =
             self.classes_between(left, right).map(|class| [class.estimate(left), class.estimate(right)]).collect();
         let (mut residual, mut kept) = (1.0, 1.0);
@@ -205,9 +243,7 @@ impl Graph {
                 _ => residual *= condition.selectivity,
             }
         }
-        let link = Link::new(&keys, [left_size.rows, right_size.rows], residual);
-        let size = link.choose(self.kind(right), left_size, right_size).size;
-        Size { rows: (size.rows * kept).max(1.0), ..size }
+        (keys, residual, kept)
     }
 
     pub fn assemble(mut self, tree: &Tree, estimator: &mut Estimator) -> (Plan, Estimate) {

@@ -1,33 +1,12 @@
 //! Finds a cheap tree: greedily while there are many parts, and then by dynamic programming over their subsets.
 
-use super::graph::{Graph, Leaves, Tree, members};
-use crate::optimize::estimate::Size;
+use super::graph::{Graph, Part, Tree, members};
 
 /// The search tries up to 3 to this power splits.
 const EXACT_PARTS_MAX: usize = 9;
 
-/// Leaves that are already joined.
-#[derive(Clone, Copy)]
-struct Part {
-    leaves: Leaves,
-    neighbors: Leaves,
-    size: Size,
-}
-
-impl Part {
-    fn join(self, right: Part, graph: &Graph) -> Option<Part> {
-        graph.can_join(self.leaves, self.neighbors, right.leaves).then(|| Part {
-            leaves: self.leaves | right.leaves,
-            neighbors: self.neighbors | right.neighbors,
-            size: graph.join_size((self.leaves, self.size), (right.leaves, right.size)),
-        })
-    }
-}
-
 pub fn best_tree(graph: &Graph) -> Tree {
-    let leaf = |index: usize| {
-        (Part { leaves: 1 << index, neighbors: graph.neighbors(index), size: graph.size(index) }, Tree::Leaf(index))
-    };
+    let leaf = |index| (graph.leaf(index), Tree::Leaf(index));
     let (mut parts, mut trees): (Vec<_>, Vec<_>) = members(graph.all()).map(leaf).unzip();
     while parts.len() > EXACT_PARTS_MAX {
         let (left, right, joined) = most_reducing_pair(&parts, graph);
@@ -46,7 +25,7 @@ fn most_reducing_pair(parts: &[Part], graph: &Graph) -> (usize, usize, Part) {
     let pairs = (0..parts.len()).flat_map(|left| (0..parts.len()).map(move |right| (left, right)));
     let joins = pairs
         .filter(|&(left, right)| left < right || left > right && graph.is_dependent(parts[right].leaves))
-        .filter_map(|(left, right)| Some((left, right, parts[left].join(parts[right], graph)?)));
+        .filter_map(|(left, right)| Some((left, right, graph.join(&parts[left], &parts[right])?)));
     let score = |(left, right, joined): &(usize, usize, Part)| {
         let (left, right) = (parts[*left].size, parts[*right].size);
         let growth = joined.size.rows / left.rows.max(right.rows);
@@ -67,7 +46,7 @@ fn best_splits(parts: &[Part], graph: &Graph) -> Vec<usize> {
             if let (Some(left_part), Some(right_part)) = (&best[set ^ right], &best[right])
                 // An inner join costs the same either way round, as it chooses its own build side.
                 && (set ^ right < right || graph.is_dependent(right_part.leaves))
-                && let Some(joined) = left_part.join(*right_part, graph)
+                && let Some(joined) = graph.join(left_part, right_part)
                 && best[set].is_none_or(|known| joined.size.cost < known.size.cost)
             {
                 best[set] = Some(joined);
