@@ -150,14 +150,13 @@ fn filter_reaches_a_decorrelated_aggregate() {
         expect![[r#"
             Output sum
               Aggregate sum = sum(l_price)
-                Join Inner on l_part = p_id as keys1 where l_count::numeric(11,0) < bound
-                  Scan line [l_part, l_count, l_price] with l_part in keys1
-                  Map bound = CASE WHEN avg > 10000000000::numeric THEN 10000000000 WHEN avg < -10000000000::numeric THEN -10000000000 ELSE (ceil(avg * 1) * 1)::numeric(11,0) END
-                    Join Inner on l_part#2 = p_id as keys0
-                      Map avg = sum#2::numeric / count::numeric
-                        Aggregate sum#2 = sum(l_count#2), count = count(l_count#2) by l_part#2 = l_part#3
-                          Scan line [l_part#3, l_count#2] with l_part#3 in keys0
-                      Scan part [p_id, p_brand] where p_brand = 'x'
+                Join Inner on l_part = p_id as keys1
+                  Join Inner on l_part = l_part#2 as keys0 where l_count <= bound
+                    Scan line [l_part, l_count, l_price] with l_part in keys0, l_part in keys1
+                    Map avg = sum#2::numeric / count::numeric, rounded = (ceil(avg * 1.00000000000000000000) + -1) * 1, bound = CASE WHEN rounded < -2147483648 THEN NULL WHEN rounded > 2147483647 THEN 2147483647 ELSE rounded::integer END
+                      Aggregate sum#2 = sum(l_count#2), count = count(l_count#2) by l_part#2 = l_part#3
+                        Scan line [l_part#3, l_count#2] with l_part#3 in keys1
+                  Scan part [p_id, p_brand] where p_brand = 'x'
         "#]],
     );
 }

@@ -169,8 +169,18 @@ impl<'a> Estimator<'a> {
             plan.expressions().into_iter().for_each(|expr| expr.add_columns(uses));
             carried.extend(plan.relations().into_iter().flat_map(|relation| relation.columns.iter().copied()));
             match plan {
-                Plan::Aggregate { keys, .. } => keys.iter().for_each(|(_, key)| key.add_columns(&mut examined)),
-                Plan::Map { columns, .. } => columns.iter().for_each(|(_, expr)| expr.add_columns(&mut examined)),
+                Plan::Aggregate { keys, aggregates, .. } => {
+                    let tested = aggregates.iter().filter(|(column, _)| examined.contains(*column));
+                    let arguments: Vec<_> = tested.flat_map(|(_, call)| &call.args).collect();
+                    keys.iter().map(|(_, key)| key).chain(arguments).for_each(|expr| expr.add_columns(&mut examined));
+                }
+                Plan::Map { columns, .. } => {
+                    for (column, expr) in columns.iter().rev() {
+                        if examined.contains(*column) {
+                            expr.add_columns(&mut examined);
+                        }
+                    }
+                }
                 _ => {
                     examined.extend(plan.relations().into_iter().flat_map(|relation| relation.columns.iter().copied()))
                 }
