@@ -14,6 +14,7 @@ mod strings;
 mod syntax;
 mod windows;
 
+pub(crate) use formatting::read_exactly;
 pub use strings::{quote_ident, split_ident};
 
 pub(crate) fn declare() -> Vec<Function> {

@@ -2,8 +2,10 @@
 
 mod aggregates;
 mod datetime;
+mod json;
 mod kernels;
 mod numeric;
+mod patterns;
 mod reference;
 mod samples;
 mod values;

@@ -185,7 +185,7 @@ impl<'a> Query<'a> {
             Step::Size => next(self.number(&(array.map_or(1, Jsonb::len) as i64).into())?),
             Step::Type => next(match &item {
                 Item::Json(value) => self.string(value.kind().name())?,
-                Item::Datetime(ty, _) => self.string(&ty.name())?,
+                Item::Datetime(datetime) => self.string(&datetime.ty.name())?,
             }),
             Step::KeyValue => self.key_values(object)?.into_iter().try_for_each(next),
             Step::Convert(name, conversion) => next(self.convert(name, conversion, &item)?),

@@ -3,14 +3,15 @@
 use std::cmp::Ordering;
 
 use super::Query;
-use crate::json::{Jsonb, Kind, to_jsonb};
+use super::datetime::Datetime;
+use crate::json::{Jsonb, Kind};
 use crate::numeric::Numeric;
-use crate::{Datum, Result, Type, cast, error};
+use crate::{Result, Type, cast};
 
 #[derive(Clone, Debug)]
 pub enum Item<'a> {
     Json(Jsonb<'a>),
-    Datetime(Type, i64),
+    Datetime(Datetime),
 }
 
 impl<'a> Item<'a> {
@@ -35,24 +36,8 @@ impl<'a> Query<'a> {
     pub(super) fn to_jsonb(&self, item: &Item<'a>) -> Result<Jsonb<'a>> {
         match item {
             Item::Json(value) => Ok(*value),
-            Item::Datetime(ty, value) => to_jsonb(ty, Datum::Int(*value), self.env, self.arena),
+            Item::Datetime(datetime) => datetime.to_jsonb(self),
         }
-    }
-
-    /// `None` if the one type does not convert to the other.
-    pub(super) fn cast_datetime(&self, from: &Type, to: &Type, value: i64) -> Result<Option<i64>> {
-        if from != to && (*from == Type::Time || *from == Type::Date && *to == Type::Time) {
-            return Ok(None);
-        }
-        if (*from == Type::TimestampTz) != (*to == Type::TimestampTz) && !self.uses_time_zone {
-            let (from, to) = (from.catalog_name(), to.catalog_name());
-            return Err(error!(
-                FEATURE_NOT_SUPPORTED,
-                "cannot convert value from {from} to {to} without time zone usage"
-            )
-            .hint("Use *_tz() function for time zone support."));
-        }
-        Ok(Some(cast::convert(from, to, Datum::Int(value), self.env, self.arena)?.int()))
     }
 
     /// `None` if the two cannot be compared.
@@ -64,11 +49,11 @@ impl<'a> Query<'a> {
                 Kind::String => Some(left.as_str().cmp(&right.as_str())),
                 Kind::Array | Kind::Object => None,
             },
-            (Item::Datetime(left_type, left), Item::Datetime(right_type, right))
-                if (*left_type == Type::Time) == (*right_type == Type::Time)
-                    && let Some(ty) = cast::comparison_type(left_type, right_type) =>
+            (Item::Datetime(left), Item::Datetime(right))
+                if (left.ty == Type::Time) == (right.ty == Type::Time)
+                    && let Some(ty) = cast::comparison_type(&left.ty, &right.ty) =>
             {
-                Some(self.cast_datetime(left_type, &ty, *left)?.cmp(&self.cast_datetime(right_type, &ty, *right)?))
+                Some(left.value_as(&ty, self)?.cmp(&right.value_as(&ty, self)?))
             }
             _ => None,
         })

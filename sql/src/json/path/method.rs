@@ -1,13 +1,10 @@
 //! A path's item methods, such as `.double()` and `.datetime()`.
 
-use std::sync::LazyLock;
-
 use super::evaluate::Flow;
 use super::item::Item;
 use super::{Conversion, Query, Stop};
 use crate::json::{Builder, Document, Jsonb, Kind};
 use crate::numeric::{Numeric, Rounding};
-use crate::pattern::regex::{Flags, Regex};
 use crate::{Datum, Result, SqlError, Type, bail, cast, error, io};
 
 fn only_for(name: &str, operand: &str) -> SqlError {
@@ -68,7 +65,7 @@ impl<'a> Query<'a> {
                 self.scalar_text(item)?
                     .ok_or_else(|| only_for(name, "a boolean, string, numeric, or datetime value"))?,
             )?,
-            Conversion::Datetime(ty, digits) => self.datetime(name, ty.as_ref(), *digits, item)?,
+            Conversion::Datetime(method) => self.datetime(name, method, item)?,
         })
     }
 
@@ -96,34 +93,4 @@ impl<'a> Query<'a> {
         };
         value.map_err(|_| self.invalid_argument(name, ty, item))
     }
-
-    fn datetime(&self, name: &str, wanted: Option<&Type>, digits: Option<i32>, item: &Item<'a>) -> Flow<Item<'a>> {
-        let invalid = |message: String| SqlError::new(crate::SqlState::INVALID_ARGUMENT_FOR_SQL_JSON_DATETIME, message);
-        let text = (item.as_str())
-            .ok_or_else(|| invalid(format!("jsonpath item method .{name}() can only be applied to a string")))?;
-        let unrecognized = || invalid(format!("{name} format is not recognized: \"{text}\""));
-        let found = iso_type(text).map_err(Stop::Fatal)?.ok_or_else(unrecognized)?;
-        let value = io::parse_text(&found, text, self.env, self.arena).map_err(|_| unrecognized())?.int();
-        let ty = wanted.unwrap_or(&found);
-        let value = self.cast_datetime(&found, ty, value).map_err(Stop::Fatal)?.ok_or_else(unrecognized)?;
-        let unit = 10i64.pow(6 - digits.unwrap_or(6).clamp(0, 6) as u32);
-        Ok(Item::Datetime(ty.clone(), (value + unit / 2).div_euclid(unit) * unit))
-    }
-}
-
-/// The type of a date or time in one of the ISO forms that a path accepts.
-fn iso_type(text: &str) -> Result<Option<Type>> {
-    static FORMS: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern =
-            r"^(\d+-\d\d?-\d\d?)?(?:(?:^|[ T])(\d\d?:\d\d?:\d\d?(?:\.\d{1,6})?) ?([-+]\d\d?(?::\d\d)?|[A-Za-z]+)?)?$";
-        Regex::new(pattern, Flags::default()).expect("the pattern is valid")
-    });
-    Ok(match FORMS.search(text.trim_ascii(), 0, true).next()?.map(|found| found.groups) {
-        Some([_, Some(_), None, _]) => Some(Type::Date),
-        Some([_, Some(_), _, None]) => Some(Type::Timestamp),
-        Some([_, Some(_), _, _]) => Some(Type::TimestampTz),
-        Some([_, None, Some(_), None]) => Some(Type::Time),
-        Some([_, None, Some(_), _]) => return Err(SqlError::unsupported("type time with time zone")),
-        _ => None,
-    })
 }

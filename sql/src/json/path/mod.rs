@@ -1,5 +1,6 @@
 //! The SQL/JSON path language.
 
+mod datetime;
 mod evaluate;
 mod item;
 mod lexer;
@@ -74,6 +75,13 @@ enum Conversion {
     Integer(Type),
     Boolean,
     String,
-    /// To a given type or whichever the string has, and with a given number of fractional digits.
-    Datetime(Option<Type>, Option<i32>),
+    Datetime(DatetimeMethod),
+}
+
+enum DatetimeMethod {
+    /// To whichever type the string's ISO form has.
+    Any,
+    Template(String),
+    /// With the number of digits after the seconds.
+    To(Type, Option<i32>),
 }

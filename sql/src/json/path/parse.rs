@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::lexer::{Token, syntax_error, tokens};
-use super::{Conversion, Expr, LAST_LEVEL, Path, Predicate, Step};
+use super::{Conversion, DatetimeMethod, Expr, LAST_LEVEL, Path, Predicate, Step};
 use crate::json::{Builder, Jsonb};
 use crate::pattern::regex::{Flags, Regex};
 use crate::{Arena, Result, SqlError, Type, bail, error};
@@ -295,6 +295,7 @@ impl<'a> Parser<'a> {
     /// Reads what follows the opening parenthesis.
     fn method(&mut self, name: &str) -> Result<Step> {
         use Conversion::*;
+        use DatetimeMethod::*;
         let step = match &*name.to_ascii_lowercase() {
             "type" => Step::Type,
             "size" => Step::Size,
@@ -313,14 +314,14 @@ impl<'a> Parser<'a> {
             "bigint" => Step::Convert("bigint", Integer(Type::Int8)),
             "boolean" => Step::Convert("boolean", Boolean),
             "string" => Step::Convert("string", String),
-            "datetime" if self.string().is_ok() => {
-                return Err(SqlError::unsupported("a template in jsonpath item method .datetime()"));
+            "datetime" if let Ok(template) = self.string() => {
+                Step::Convert("datetime", Datetime(Template(template.into())))
             }
-            "datetime" => Step::Convert("datetime", Datetime(None, None)),
-            "date" => Step::Convert("date", Datetime(Some(Type::Date), None)),
-            "time" => Step::Convert("time", Datetime(Some(Type::Time), self.argument()?)),
-            "timestamp" => Step::Convert("timestamp", Datetime(Some(Type::Timestamp), self.argument()?)),
-            "timestamp_tz" => Step::Convert("timestamp_tz", Datetime(Some(Type::TimestampTz), self.argument()?)),
+            "datetime" => Step::Convert("datetime", Datetime(Any)),
+            "date" => Step::Convert("date", Datetime(To(Type::Date, None))),
+            "time" => Step::Convert("time", Datetime(To(Type::Time, self.argument()?))),
+            "timestamp" => Step::Convert("timestamp", Datetime(To(Type::Timestamp, self.argument()?))),
+            "timestamp_tz" => Step::Convert("timestamp_tz", Datetime(To(Type::TimestampTz, self.argument()?))),
             "time_tz" => return Err(SqlError::unsupported("type time with time zone")),
             _ => return Err(syntax_error("(")),
         };

@@ -4,6 +4,8 @@ mod drill;
 mod moment;
 mod number;
 
+pub(crate) use moment::read_exactly;
+
 use crate::function::Function;
 
 pub(super) fn declare(table: &mut Vec<Function>) {

@@ -7,6 +7,7 @@ mod write;
 
 use std::sync::Arc;
 
+pub(crate) use read::read_exactly;
 use template::Node;
 
 use crate::Type::{Date, Interval, Text, Timestamp, TimestampTz};

@@ -3,9 +3,9 @@
 use super::assemble::{Fields, Moment};
 use super::template::Pattern::*;
 use super::template::{Field, Node, ROMAN_MONTHS, is_separator, is_space};
-use crate::datetime::{DAY_NAMES, MONTH_NAMES, Zone};
+use crate::datetime::{DAY_NAMES, MONTH_NAMES, Zone, join_timestamp};
 use crate::library::formatting::{names, take_if, take_word};
-use crate::{Env, Result, SqlError, bail, error};
+use crate::{Env, Result, SqlError, Type, bail, error};
 
 /// The longest abbreviation of a zone.
 const ABBREVIATION_BYTES_MAX: usize = 10;
@@ -30,12 +30,11 @@ pub(super) fn read(text: &str, template: &[Node], env: &Env) -> Result<Moment> {
             Node::Field(Field { pattern: Exact, .. }) => reader.exact = true,
             Node::Field(field) => {
                 reader.skip_spaces();
-                let digits_follow = match template.get(index + 1) {
-                    Some(Node::Field(next)) => next.pattern.is_digits(),
-                    Some(Node::Literal(next)) => next.is_ascii_digit(),
-                    _ => false,
-                };
-                reader.field(field, digits_follow && !field.unpadded && field.ordinal.is_none(), env)?;
+                reader.field(
+                    field,
+                    digits_follow(template, index) && !field.unpadded && field.ordinal.is_none(),
+                    env,
+                )?;
                 reader.surplus = 0;
                 reader.skip_spaces();
             }
@@ -48,6 +47,55 @@ pub(super) fn read(text: &str, template: &[Node], env: &Env) -> Result<Moment> {
         }
     }
     reader.fields.assemble(text)
+}
+
+/// Reads as SQL/JSON does: the text must match the whole template, whose fields decide the type.
+/// Gives the type, the value, and for a `timestamptz` also its local time.
+pub(crate) fn read_exactly(text: &str, template: &str, env: &Env) -> Result<(Type, i64, i64)> {
+    let template = super::template::parse(template);
+    let mut reader = Reader { text, rest: text, exact: true, surplus: 0, fields: Fields::default() };
+    let (mut has_date, mut has_time) = (false, false);
+    for (index, node) in template.iter().enumerate() {
+        match node {
+            _ if reader.rest.is_empty() => {
+                bail!(INVALID_DATETIME_FORMAT, "input string is too short for datetime format")
+            }
+            Node::Field(field) => {
+                reader.field(field, digits_follow(&template, index), env)?;
+                match field.pattern {
+                    ZoneName | Offset | OffsetHours | OffsetMinutes => {}
+                    Meridiem { .. } | Hour12 | Hour24 | Minute | Second | SecondOfDay => has_time = true,
+                    Millisecond | Microsecond | Fraction { .. } => has_time = true,
+                    _ => has_date = true,
+                }
+            }
+            Node::Separator(wanted) if take_if(&mut reader.rest, |found| found == char::from(*wanted)) => {}
+            Node::Literal(wanted) if take_if(&mut reader.rest, |found| found == *wanted) => {}
+            _ => bail!(INVALID_DATETIME_FORMAT, "input string does not match datetime format at \"{}\"", reader.rest),
+        }
+    }
+    if !reader.rest.trim_start_matches(is_space).is_empty() {
+        bail!(INVALID_DATETIME_FORMAT, "trailing characters remain in input string after datetime format");
+    }
+    let moment = reader.fields.assemble(text)?;
+    let local = join_timestamp(moment.days, moment.time)?;
+    Ok(match (has_date, has_time, moment.zone) {
+        (true, true, Some(zone)) => (Type::TimestampTz, zone.to_instant(local)?, local),
+        (true, true, None) => (Type::Timestamp, local, local),
+        (true, false, None) => (Type::Date, moment.days, local),
+        (false, true, None) => (Type::Time, moment.time, local),
+        (false, true, Some(_)) => return Err(SqlError::unsupported("type time with time zone")),
+        _ => bail!(INVALID_DATETIME_FORMAT, "datetime format is not timed"),
+    })
+}
+
+/// Whether the field at `index` must have its full width, since no separator ends it.
+fn digits_follow(template: &[Node], index: usize) -> bool {
+    match template.get(index + 1) {
+        Some(Node::Field(next)) => next.pattern.is_digits(),
+        Some(Node::Literal(next)) => next.is_ascii_digit(),
+        _ => false,
+    }
 }
 
 /// A field may be given twice if both agree.

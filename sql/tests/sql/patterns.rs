@@ -1,0 +1,61 @@
+//! Properties of patterns, on seeded random patterns and texts.
+
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use wimble_sql::function::{Argument, Body, Call, Memo, resolve};
+use wimble_sql::pattern::Like;
+use wimble_sql::{Arena, Datum, Env, Type};
+
+fn joined(random: &mut StdRng, pieces: &[&str], count_max: usize) -> String {
+    (0..random.random_range(0..=count_max)).map(|_| *pieces.choose(random).unwrap()).collect()
+}
+
+fn like_by_definition(pattern: &[char], text: &[char]) -> bool {
+    match (pattern, text) {
+        (['%', rest @ ..], _) => (0..=text.len()).any(|skipped| like_by_definition(rest, &text[skipped..])),
+        ([wanted, rest @ ..], [found, text @ ..]) => ['_', *found].contains(wanted) && like_by_definition(rest, text),
+        _ => pattern.is_empty() && text.is_empty(),
+    }
+}
+
+#[test]
+fn like_follows_its_definition() {
+    let mut random = StdRng::seed_from_u64(1);
+    for _ in 0..5000 {
+        let pattern = joined(&mut random, &["a", "b", "é", "%", "%", "_"], 6);
+        let text = joined(&mut random, &["a", "a", "b", "é"], 7);
+        let like = Like::new(&pattern).unwrap();
+        let expected = like_by_definition(&Vec::from_iter(pattern.chars()), &Vec::from_iter(text.chars()));
+        assert_eq!(like.matches(text.as_bytes()), expected, "{text} LIKE {pattern}");
+        if expected && let Some(piece) = like.required_piece() {
+            assert!(text.contains(str::from_utf8(piece).unwrap()), "{text} LIKE {pattern}");
+        }
+    }
+}
+
+/// The text with every match, and its first two groups, marked.
+fn marked(text: &str, pattern: &str) -> String {
+    let (env, arena, memo) = (Env::default(), Arena::new(), Memo::default());
+    let resolved =
+        resolve("regexp_replace", &vec![Argument { ty: Type::Text, constant: None }; 4], env.dialect).unwrap();
+    let Body::Scalar(kernel) = resolved.function.get().body else { panic!("regexp_replace is a scalar function") };
+    let args = [text, pattern, r"<\&|\1|\2>", "g"].map(Datum::Text);
+    let call =
+        Call { args: &args, types: &resolved.params, returns: &Type::Text, env: &env, arena: &arena, memo: &memo };
+    kernel(&call).unwrap().text().to_owned()
+}
+
+/// An empty lookahead changes no match, but keeps the pattern from regex-automata.
+#[test]
+fn both_engines_find_the_same_matches() {
+    let greedy = ["a", "b", "a*", "(b?)", "(.*)", "([ab]+)", "(a{1,2}b*)", "(a|ab)", "(ab)*", r"\y", "$"];
+    let lazy = ["a", "b", "a*?", "(b??)", "(.*?)", "([ab]+?)", "(a{1,2}?b*?)", r"\y", "$"];
+    let mut random = StdRng::seed_from_u64(2);
+    for pieces in [&greedy[..], &lazy] {
+        for _ in 0..300 {
+            let (pattern, text) = (joined(&mut random, pieces, 4), joined(&mut random, &["a", "a", "b", "b", " "], 8));
+            assert_eq!(marked(&text, &pattern), marked(&text, &format!("(?=){pattern}")), "{text} ~ {pattern}");
+        }
+    }
+}
