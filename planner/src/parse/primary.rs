@@ -79,7 +79,8 @@ impl Reader<'_, '_> {
             names.push(self.ident()?);
         }
         if names.pop_if(|name| form::is(name, form::STAR)).is_some() {
-            return Ok(Expr::QualifiedWildcard(names.into(), AttachedToken::empty()));
+            // sqlparser would make a select item of a bare one, and take no alias after it.
+            return Ok(Expr::Nested(Box::new(Expr::QualifiedWildcard(names.into(), AttachedToken::empty()))));
         }
         match self.peek(0) {
             Token::LParen => self.function(names.into()),
