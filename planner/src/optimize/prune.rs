@@ -5,8 +5,9 @@ use std::mem::take;
 use foldhash::HashMap;
 use wimble_sql::Type;
 
+use super::build::map;
 use super::context::Renaming;
-use super::facts::matches_at_most_once;
+use super::facts::{is_unique_on, matches_at_most_once};
 use crate::catalog::ColumnPath;
 use crate::column_set::ColumnSet;
 use crate::expr::{ColumnId, Columns, Expr, ExprKind};
@@ -63,9 +64,13 @@ impl Pruner {
                 columns.retain(|(column, _)| self.used.contains(*column));
                 return columns.is_empty().then(|| take(&mut **input));
             }
-            Plan::Aggregate { keys, aggregates, .. } => {
+            Plan::Aggregate { input, keys, aggregates, .. } => {
                 aggregates.retain(|(column, _)| self.used.contains(*column));
-                return (keys.is_empty() && aggregates.is_empty()).then(Plan::default);
+                if aggregates.is_empty() && keys.is_empty() {
+                    return Some(Plan::default());
+                }
+                let is_distinct = || is_unique_on(input, &keys.iter().filter_map(|(_, key)| key.as_column()).collect());
+                return (aggregates.is_empty() && is_distinct()).then(|| map(take(input), take(keys)));
             }
             Plan::Window { input, calls, .. } => {
                 calls.retain(|(column, _)| self.used.contains(*column));

@@ -21,17 +21,17 @@ const CANDIDATES_MAX: usize = 64;
 #[derive(Clone, Copy, PartialEq)]
 struct Key {
     first_column: ColumnId,
-    /// The semi and anti joins above the aggregate.
-    joins: usize,
+    /// The nodes between it and the aggregate.
+    height: usize,
 }
 
 /// Only summaries are worth keeping: other plans give about as many rows as they read, and gain from runtime filters.
 fn key(plan: &Plan) -> Option<Key> {
     match plan {
-        Plan::Aggregate { .. } => Some(Key { first_column: **plan.defined_columns().first()?, joins: 0 }),
-        Plan::Join { kind: JoinKind::Semi | JoinKind::Anti, left, .. } => {
-            key(left).map(|key| Key { joins: key.joins + 1, ..key })
-        }
+        Plan::Aggregate { .. } => Some(Key { first_column: **plan.defined_columns().first()?, height: 0 }),
+        Plan::Join { kind: JoinKind::Semi | JoinKind::Anti, left: input, .. }
+        | Plan::Filter { input, .. }
+        | Plan::Map { input, .. } => key(input).map(|key| Key { height: key.height + 1, ..key }),
         _ => None,
     }
 }
@@ -40,7 +40,7 @@ pub fn share(plan: &mut Plan, context: &mut Context) {
     let mut places = HashMap::default();
     let mut groups: Vec<(usize, Vec<Key>)> = Vec::new();
     plan.walk(&mut |candidate| {
-        let Some(key) = key(candidate) else { return };
+        let Some(key) = key(candidate).filter(|_| !matches!(candidate, Plan::Map { .. })) else { return };
         let mut outline = Vec::new();
         candidate.walk(&mut |node| match node {
             Plan::Map { .. } => {}
@@ -87,7 +87,7 @@ fn share_first(plan: &mut Plan, keys: &mut Vec<Key>, context: &mut Context) {
     }
     let id = context.new_cte();
     let mut columns: Vec<_> = shared.output_columns().iter().collect();
-    // From the top down, since a reader changes the key of a semi join above it.
+
     replace(plan, &mut |node| {
         let (_, to_shared) = readers.iter().find(|(reader, _)| key(node) == Some(*reader))?;
         let read = context.twins(&columns);

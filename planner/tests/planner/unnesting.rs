@@ -102,13 +102,13 @@ fn correlated_not_in_splits_by_where_the_null_is() {
         expect![[r#"
             Output o_id
               Filter NOT CASE WHEN exists THEN true WHEN exists#2 OR (o_day IS NULL AND exists#3) THEN NULL ELSE false END
-                Join ProbeMark(exists) on o_id = l_order, o_day = l_count
+                Join BuildMark(exists) on l_order = o_id as keys1, l_count = o_day as keys2
+                  Scan line [l_order, l_count] with l_order in keys1, l_count in keys2
                   Join BuildMark(exists#3) on l_order#2 = o_id as keys0
                     Scan line [l_order#2] with l_order#2 in keys0
                     Join ProbeMark(exists#2) on o_id = l_order#3
                       Scan orders [o_id, o_day]
                       Scan line [l_order#3, l_count#2] where l_count#2 IS NULL
-                  Scan line [l_order, l_count]
         "#]],
     );
 }

@@ -24,6 +24,38 @@ const COST_RATIO_MAX: f64 = 0.85;
 const GROUPS_PER_ROW_MAX: f64 = 0.5;
 
 pub fn group_early(plan: &mut Plan, estimator: &mut Estimator, context: &mut Context) -> Result<()> {
+    match plan {
+        Plan::Join { kind: JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_), .. } => {
+            thin_tested_side(plan, estimator, context)
+        }
+        _ => split_aggregate(plan, estimator, context),
+    }
+}
+
+/// A join that only asks whether there is a match has no use for duplicates, so its right side may be grouped too.
+fn thin_tested_side(plan: &mut Plan, estimator: &mut Estimator, context: &mut Context) -> Result<()> {
+    let Plan::Join { kind, left, right, on } = plan else { return Ok(()) };
+    if !matches!(**right, Plan::Join { kind: JoinKind::Inner, .. }) {
+        return Ok(());
+    }
+    let tested: Vec<_> = build::and(on.clone()).columns().intersection(&right.output_columns()).iter().collect();
+    let keys = context.twins(&tested);
+    let mut grouped = aggregate((**right).clone(), context.assign(&keys, &tested), Vec::new());
+    split_aggregate(&mut grouped, estimator, context)?;
+    // Only an early grouping is of use, and not the final one.
+    let Plan::Aggregate { input, keys, .. } = grouped else { return Ok(()) };
+    let renaming = Renaming::new(tested.into_iter().zip(keys.iter().filter_map(|(_, key)| key.as_column())));
+    if *input != **right {
+        let mut trial = build::join(*kind, (**left).clone(), *input, on.clone());
+        renaming.uses(&mut trial);
+        if estimator.estimate(&trial).size.cost < estimator.estimate(plan).size.cost {
+            *plan = trial;
+        }
+    }
+    Ok(())
+}
+
+fn split_aggregate(plan: &mut Plan, estimator: &mut Estimator, context: &mut Context) -> Result<()> {
     let Some(grouping) = Grouping::new(plan) else { return Ok(()) };
     let mut places = Vec::new();
     grouping.find_places(grouping.input, &mut Vec::new(), &ColumnSet::default(), &mut places);
@@ -54,6 +86,7 @@ struct Grouping<'a> {
     input: &'a Plan,
     keys: Vec<(ColumnId, Expr)>,
     calls: Calls,
+    /// The columns of the calls that must see every row.
     arguments: ColumnSet,
 }
 
@@ -83,7 +116,9 @@ impl<'a> Grouping<'a> {
                 return None;
             }
             condition_to_filter(call);
-            call.args.iter().for_each(|arg| arg.add_columns(&mut arguments));
+            if !ignores_duplicates(call) {
+                call.args.iter().for_each(|arg| arg.add_columns(&mut arguments));
+            }
         }
         (!keys.iter().any(|(_, key)| key.is_volatile())).then_some(Self { input, keys, calls, arguments })
     }
@@ -121,11 +156,14 @@ impl<'a> Grouping<'a> {
     /// The plan that groups first at this place, unless that would hardly shrink it.
     fn split_at(&self, place: &Place, estimator: &mut Estimator, context: &mut Context) -> Result<Option<Plan>> {
         let available = place.plan.output_columns();
-        let is_early = |filter: &Expr| filter.columns().is_subset(&available);
+        let is_early = |expr: &Expr| expr.columns().is_subset(&available);
+        let (early_calls, late_calls): (Calls, Calls) =
+            self.calls.iter().cloned().partition(|(_, call)| call.args.iter().all(is_early));
         let late_filters =
-            self.calls.iter().filter_map(|(_, call)| call.filter.as_ref()).filter(|filter| !is_early(filter));
+            early_calls.iter().filter_map(|(_, call)| call.filter.as_ref()).filter(|filter| !is_early(filter));
+        let late = late_filters.chain(late_calls.iter().flat_map(|(_, call)| call.expressions()));
         let mut kept = place.tested.clone();
-        self.keys.iter().map(|(_, key)| key).chain(late_filters).for_each(|expr| expr.add_columns(&mut kept));
+        self.keys.iter().map(|(_, key)| key).chain(late).for_each(|expr| expr.add_columns(&mut kept));
         let kept: Vec<_> = kept.intersection(&available).iter().collect();
         let kept_exprs: Vec<_> = kept.iter().map(|&column| context.expr(column)).collect();
 
@@ -140,8 +178,8 @@ impl<'a> Grouping<'a> {
         }
 
         let mut partials = Calls::new();
-        let mut combination = Combination::default();
-        for (column, call) in &self.calls {
+        let mut combination = Combination { calls: late_calls, results: Vec::new() };
+        for (column, call) in &early_calls {
             let mut early = call.clone();
             let late_filter = early.filter.take_if(|filter| !is_early(filter));
             let partial = partials.iter().find(|(_, known)| *known == early).map(|(partial, _)| *partial);
@@ -162,6 +200,10 @@ impl<'a> Grouping<'a> {
         *node = aggregate(take(node), early_keys.into_iter().zip(kept_exprs).collect(), partials);
         Ok(Some(map(plan, combination.results)))
     }
+}
+
+fn ignores_duplicates(call: &AggregateCall) -> bool {
+    matches!(call.function.get().name, "min" | "max")
 }
 
 /// `sum(CASE WHEN c THEN x END)` is `sum(x) FILTER (WHERE c)`, whose `x` and `c` may come from different sides.

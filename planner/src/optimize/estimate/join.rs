@@ -6,9 +6,14 @@ use crate::logical::JoinKind;
 const BUILD_COST: f64 = 12.0;
 const BUILD_WORD_COST: f64 = 3.0;
 const PROBE_COST: f64 = 2.0;
-/// What a probe costs more if its key is composite, and again if the table is larger than a core's cache.
-const SLOW_PROBE_COST: f64 = 5.0;
-const CACHED_ROWS: f64 = 100_000.0;
+/// What a probe costs more if its key is composite.
+const HASH_COST: f64 = 3.0;
+/// What writing or finding a row costs more in a table that is larger than a core's cache.
+const MISS_COST: f64 = 8.0;
+const CACHED_ROWS: f64 = 200_000.0;
+/// The share of their work that rows still cost when a filter from a higher join drops them. It makes up for
+/// filters that turn out weak, and puts the more selective of two joins first.
+const FILTER_LEAK: f64 = 0.02;
 const RUNTIME_FILTER_COST: f64 = 0.3;
 const PAIR_COST: f64 = 1.5;
 /// An estimate that an anti join keeps nothing would make all above it look free.
@@ -48,11 +53,27 @@ pub fn filters_probe_side(kind: JoinKind, builds_left: bool) -> bool {
     matches!(kind, JoinKind::Inner | JoinKind::Semi) || builds_left && kind != JoinKind::Full
 }
 
+/// The share of the work below that is left by a filter that passes this fraction of the rows.
+pub fn with_leak(passed: f64) -> f64 {
+    passed + (1.0 - passed) * FILTER_LEAK
+}
+
+/// How many values both sides of a key draw on: those of the smaller domain, as a foreign key draws on its table's keys.
+/// But if one side has every value of its range, the other's may be anywhere in the range that they share.
+fn shared_values(key: &Key) -> f64 {
+    let span = |(min, max): (f64, f64)| max - min + 1.0;
+    let is_dense =
+        |side: &ColumnEstimate| side.range.is_some_and(|range| (0.9..1.1).contains(&(side.domain / span(range))));
+    match key.map(|side| side.range) {
+        [Some(a), Some(b)] if key.iter().any(is_dense) => span(a).min(span(b)),
+        _ => key[0].domain.min(key[1].domain),
+    }
+}
+
 impl Link {
     pub fn new(keys: &[Key], rows: [f64; 2], residual: f64) -> Self {
         let distinct = |key: &Key, side: usize| key[side].distinct.min(rows[side]);
-        // Both sides draw on the smaller domain, as a foreign key draws on its table's keys.
-        let values = |key: &Key| key[0].domain.min(key[1].domain).max(distinct(key, 0)).max(distinct(key, 1));
+        let values = |key: &Key| shared_values(key).max(distinct(key, 0)).max(distinct(key, 1));
         let mut combinations = 1.0;
         let sources = |key: &Key| key.map(|side| side.source_rows);
         for (index, key) in keys.iter().enumerate() {
@@ -105,10 +126,11 @@ impl Link {
         // A test of the probe rows stops at a row's first match.
         let visited = if gives_right || probed == 1 { candidates } else { candidates.min(left.rows / self.residual) };
 
-        let slowdowns = f64::from(u8::from(self.keys > 1) + u8::from(build.rows > CACHED_ROWS));
-        let probing = probe.rows * (RUNTIME_FILTER_COST + passed * (PROBE_COST + slowdowns * SLOW_PROBE_COST));
-        let reducible = probe.reducible * passed + probing + visited * PAIR_COST;
-        let building = build.rows * (BUILD_COST + build.width * BUILD_WORD_COST);
+        let miss_cost = if build.rows > CACHED_ROWS { MISS_COST } else { 0.0 };
+        let lookup_cost = PROBE_COST + if self.keys > 1 { HASH_COST } else { 0.0 };
+        let probing = probe.rows * (RUNTIME_FILTER_COST + passed * lookup_cost + self.matched[probed] * miss_cost);
+        let reducible = probe.reducible * with_leak(passed) + probing + visited * PAIR_COST;
+        let building = build.rows * (BUILD_COST + miss_cost + build.width * BUILD_WORD_COST);
         let size = Size {
             rows: rows.clamp(1.0, ROWS_MAX),
             cost: probe.cost - probe.reducible + reducible + build.cost + building,

@@ -48,7 +48,7 @@ pub struct ColumnEstimate {
     pub range: Option<(f64, f64)>,
     /// The rows of the table or the groups that it comes from, which also tell two sources apart.
     pub source_rows: f64,
-    /// Whether a runtime filter on it would reach a scan.
+    /// Whether a runtime filter on it would reach a scan that can test it, which takes an integer.
     pub is_filterable: bool,
 }
 

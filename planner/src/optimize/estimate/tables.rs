@@ -60,7 +60,8 @@ impl<'a> Tables<'a> {
         let sampled = || self.statistics.sample(table, path).map(|sample| distinct_from_sample(&sample, rows));
         let distinct = statistics.distinct.or_else(sampled).unwrap_or(rows).min(span).clamp(1.0, rows);
         let null_fraction = statistics.null_fraction;
-        ColumnEstimate { distinct, domain: distinct, null_fraction, range, source_rows: rows, is_filterable: true }
+        let is_filterable = ty.class() == Class::Int || matches!(ty, Type::Decimal { .. });
+        ColumnEstimate { distinct, domain: distinct, null_fraction, range, source_rows: rows, is_filterable }
     }
 
     pub fn rows(&self, table: TableId) -> f64 {

@@ -8,7 +8,7 @@ use crate::expr::{Comparison, Expr, ExprKind};
 use crate::logical::{JoinKind, Plan};
 use crate::optimize::build::{filter, join};
 use crate::optimize::context::Context;
-use crate::optimize::estimate::join::{Choice, Key, Link, filters_probe_side, nulls_match};
+use crate::optimize::estimate::join::{Choice, Key, Link, filters_probe_side, nulls_match, with_leak};
 use crate::optimize::estimate::{ColumnEstimate, Estimate, Estimator, Size};
 use crate::optimize::implied::{equated_columns, equivalence_classes};
 
@@ -217,7 +217,7 @@ impl Graph {
         let filters = self.classes_between(left.leaves, right.leaves).zip(&keys);
         for (class, key) in filters.filter(|_| filters_probe_side(kind, builds_left)) {
             for (_, cost) in builds.iter_mut().filter(|(leaves, _)| leaves & class.leaves != 0) {
-                let saved = *cost * (1.0 - Link::new(&[*key], rows, 1.0).passed[usize::from(builds_left)]);
+                let saved = *cost * (1.0 - with_leak(Link::new(&[*key], rows, 1.0).passed[usize::from(builds_left)]));
                 *cost -= saved;
                 size.cost -= saved;
             }
@@ -302,6 +302,7 @@ impl Class {
             distinct: a.distinct.min(b.distinct),
             domain: a.domain.min(b.domain),
             null_fraction: 0.0,
+            range: a.range.zip(b.range).map(|(a, b)| (a.0.max(b.0), a.1.min(b.1))),
             is_filterable: a.is_filterable || b.is_filterable,
             ..a
         };
