@@ -283,7 +283,7 @@ impl Binder<'_> {
             return Ok(Some(items.to_vec()));
         }
         let Some(constant) = array.as_constant().filter(|constant| !constant.is_null()) else { return Ok(None) };
-        self.count_nodes(nested::array_len(constant.datum()))?;
+        self.count_copies(nested::array_len(constant.datum()))?;
         let items = nested::array_items(constant.datum());
         Ok(Some(items.map(|item| Expr::constant(item.to_value(), element.clone())).collect()))
     }

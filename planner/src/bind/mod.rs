@@ -55,8 +55,8 @@ use crate::{Catalog, eval};
 /// Joins, CTEs, views and changes of set operator in one statement. Each makes the plan a level deeper.
 pub const PLAN_LEVELS_MAX: usize = 2_000;
 
-/// Nodes in all of a statement's expressions. `BETWEEN` and the like repeat an operand, so nesting multiplies them.
-pub const EXPRESSION_NODES_MAX: usize = 4_000_000;
+/// Nodes of expressions that one statement may copy. `BETWEEN` and the like repeat an operand, so nesting multiplies it.
+pub const COPIED_NODES_MAX: usize = 1_000_000;
 
 /// What is known of `$1`, `$2`…
 #[derive(Clone, Copy, Debug)]
@@ -119,7 +119,7 @@ struct Binder<'a> {
     cte_count: u32,
     view_depth: usize,
     plan_levels: usize,
-    expression_nodes: usize,
+    copied_nodes: usize,
 }
 
 impl<'a> Binder<'a> {
@@ -140,7 +140,7 @@ impl<'a> Binder<'a> {
             cte_count: 0,
             view_depth: 0,
             plan_levels: 0,
-            expression_nodes: 0,
+            copied_nodes: 0,
         }
     }
 
@@ -152,10 +152,10 @@ impl<'a> Binder<'a> {
         Ok(())
     }
 
-    fn count_nodes(&mut self, nodes: usize) -> Result<()> {
-        self.expression_nodes += nodes;
-        if self.expression_nodes > EXPRESSION_NODES_MAX {
-            bail!(STATEMENT_TOO_COMPLEX, "statement has more than {EXPRESSION_NODES_MAX} operands");
+    fn count_copies(&mut self, nodes: usize) -> Result<()> {
+        self.copied_nodes += nodes;
+        if self.copied_nodes > COPIED_NODES_MAX {
+            bail!(STATEMENT_TOO_COMPLEX, "statement repeats more than {COPIED_NODES_MAX} operands");
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use wimble_sql::{Result, SqlError, Type, bail, error};
 
+use super::naming::Positioned;
 use super::scope::{self, Clause, Column};
 use super::select::Target;
 use super::{Binder, Locate, build, coerce, naming, refuse};
@@ -138,7 +139,8 @@ impl Binder<'_> {
                         return Err(error!(INVALID_COLUMN_REFERENCE, "{message}")).at(item);
                     }
                     target.expr = self.settle(target.expr.clone())?;
-                    coerce::require_comparable(&target.expr.ty, "equality")?;
+                    coerce::require_comparable(&target.expr.ty, "equality")
+                        .at(&target.syntax.map_or(0, Positioned::position))?;
                 }
                 Ok(Distinct::Rows)
             }

@@ -16,7 +16,7 @@ impl Binder<'_> {
         let mut holder = Plan::Values { columns: Vec::new(), rows: vec![vec![expr.clone()]] };
         let mut nodes = 0;
         holder.walk(&mut |plan| plan.expressions().into_iter().for_each(|expr| expr.walk(&mut |_| nodes += 1)));
-        self.count_nodes(nodes)?;
+        self.count_copies(nodes)?;
         if expr.has_subquery() {
             Renaming::fresh(&holder, &mut self.columns, &mut self.cte_count).apply(&mut holder);
         }

@@ -14,7 +14,6 @@ const COLLATIONS: [&str; 7] = ["default", "C", "POSIX", "ucs_basic", "C.utf8", "
 impl Binder<'_> {
     /// The result's type may be `Unknown`, for the context to decide.
     pub(super) fn expr(&mut self, expr: &ast::Expr) -> Result<Expr> {
-        self.count_nodes(1)?;
         self.dispatch(expr).at(expr)
     }
 

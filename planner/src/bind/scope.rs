@@ -16,13 +16,15 @@ pub struct Column {
     pub hidden: bool,
     /// It is named by a file, so a name without double quotes matches it in any case.
     pub any_case: bool,
+    /// Where the select item that gives it is, or 0.
+    pub position: usize,
     /// The literal that it is, while a set operation has yet to choose its type.
     pub untyped: Option<Expr>,
 }
 
 impl Column {
     pub fn new(name: impl Into<String>, id: ColumnId) -> Self {
-        Self { name: name.into(), id, hidden: false, any_case: false, untyped: None }
+        Self { name: name.into(), id, hidden: false, any_case: false, position: 0, untyped: None }
     }
 }
 

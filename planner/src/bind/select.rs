@@ -3,6 +3,7 @@
 use wimble_sql::{Dialect, Result, SqlError, Type, bail};
 
 use super::call::multiplies;
+use super::naming::Positioned;
 use super::order::Distinct;
 use super::query::{Literals, Tail};
 use super::scope::{Clause, Column, Table};
@@ -177,8 +178,10 @@ impl Binder<'_> {
     }
 
     fn name_targets(&mut self, targets: Vec<Target>) -> (Vec<(ColumnId, Expr)>, Vec<Column>) {
-        let name = |Target { name, any_case, expr, syntax: _ }| {
-            let column = Column { any_case, ..self.new_column(name.unwrap_or_else(|| "key".into()), expr.ty.clone()) };
+        let name = |Target { name, any_case, expr, syntax }| {
+            let position = syntax.map_or(0, Positioned::position);
+            let column =
+                Column { any_case, position, ..self.new_column(name.unwrap_or_else(|| "key".into()), expr.ty.clone()) };
             ((column.id, expr), column)
         };
         targets.into_iter().map(name).unzip()

@@ -4,7 +4,7 @@ use wimble_sql::{Result, SqlError, Type, bail};
 
 use super::query::{Literals, Tail};
 use super::scope::{Column, Table};
-use super::{Binder, build, coerce};
+use super::{Binder, Locate, build, coerce};
 use crate::expr::Expr;
 use crate::logical::{Plan, Relation, SetOperator};
 use crate::parse::ast::{self, SetExpr, SetQuantifier};
@@ -73,7 +73,9 @@ impl Binder<'_> {
                 bail!(SYNTAX_ERROR, "each {} query must have the same number of columns", name(operator));
             }
             for (left, right) in so_far.iter_mut().zip(&input.columns) {
-                *left = build::null(coerce::common_type([&*left, &self.value_of(right)], name(operator))?);
+                *left = build::null(
+                    coerce::common_type([&*left, &self.value_of(right)], name(operator)).at(&right.position)?,
+                );
             }
         }
         if !all || operator != SetOperator::Union {

@@ -7,20 +7,34 @@ use datafusion_sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 use wimble_sql::{Result, bail};
 
 use super::lexer::{self, is_word};
-use super::{SET_OPERATIONS_MAX, form, keywords};
+use super::{JOINS_MAX, NESTING_MAX, SET_OPERATIONS_MAX, form, keywords};
 
 const SET_OPERATORS: &[&str] = &["union", "intersect", "except"];
 const WINDOW_CLAUSES: &[&str] = &["partition", "order", "rows", "range", "groups"];
 
 pub(super) fn respell(input: Vec<TokenWithSpan>, text: &str) -> Result<Vec<TokenWithSpan>> {
-    if input.iter().filter(|token| is_word(&token.token, SET_OPERATORS)).count() > SET_OPERATIONS_MAX {
-        bail!(STATEMENT_TOO_COMPLEX, "statement has more than {SET_OPERATIONS_MAX} set operations");
-    }
+    check_chains(&input)?;
     let mut pass = Pass { input: &input, text, next: 0, output: Vec::with_capacity(input.len()), open: Vec::new() };
     while pass.next < input.len() {
         pass.step()?;
     }
     Ok(pass.output)
+}
+
+/// Limits the chains that sqlparser nests without counting them.
+fn check_chains(tokens: &[TokenWithSpan]) -> Result<()> {
+    for (words, limit, what) in [(SET_OPERATORS, SET_OPERATIONS_MAX, "set operations"), (&["join"], JOINS_MAX, "joins")]
+    {
+        if tokens.iter().filter(|token| is_word(&token.token, words)).count() > limit {
+            bail!(STATEMENT_TOO_COMPLEX, "statement has more than {limit} {what}");
+        }
+    }
+    let is_in_type =
+        |token: &TokenWithSpan| matches!(token.token, Token::LBracket | Token::RBracket | Token::Number(..));
+    if tokens.split(|token| !is_in_type(token)).any(|run| run.len() > 3 * NESTING_MAX) {
+        bail!(STATEMENT_TOO_COMPLEX, "more than {NESTING_MAX} pairs of brackets follow one another");
+    }
+    Ok(())
 }
 
 struct Pass<'a> {

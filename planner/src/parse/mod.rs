@@ -48,6 +48,9 @@ pub const EXPRESSION_HEIGHT_MAX: usize = 2_000;
 /// `UNION`, `INTERSECT` and `EXCEPT` in one request. sqlparser's tree is a level deeper for each.
 pub const SET_OPERATIONS_MAX: usize = 50_000;
 
+/// `JOIN` in one request. sqlparser recurses on each that comes before the condition of the last.
+pub const JOINS_MAX: usize = 2_000;
+
 /// Parses statements separated by semicolons. Empty ones are left out. Positions count from the start of `text`.
 pub fn parse(text: &str, dialect: Dialect) -> Result<Vec<Statement>> {
     read(text, dialect, |reader| {

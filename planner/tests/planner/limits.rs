@@ -8,7 +8,7 @@ use crate::plan;
 /// More than the stack of a test's thread, as the server's threads have.
 const STACK_BYTES: usize = 256 << 20;
 
-fn explained(sql: String) -> wimble_sql::Result<String> {
+pub fn explained(sql: String) -> wimble_sql::Result<String> {
     let explain = move || Ok(explain::render(&plan(&sql)?, None));
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(explain).unwrap().join().unwrap()
 }

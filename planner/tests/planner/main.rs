@@ -1,9 +1,11 @@
 //! Golden plans, one for each rewrite. `UPDATE_EXPECT=1` rewrites them; read the diff.
 
 mod aggregates;
+mod binding;
 mod catalog;
 mod joins;
 mod limits;
+mod parsing;
 mod predicates;
 mod unnesting;
 
