@@ -1,0 +1,97 @@
+//! Cache of compiled programs, shared by all queries.
+//!
+//! Invariants:
+//! 1. The key is the whole IR. Nothing else shapes code within one process.
+//! 2. Code holds no address of a query's state, so any query with the same IR may run it.
+//! 3. A running pipeline holds an `Arc` to its entry. Eviction drops only the cache's reference.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use wimble_ir::Program;
+
+use crate::{Code, compile};
+
+/// IR instructions kept in all: some 32 MiB with their machine code.
+const INSTRUCTIONS_MAX: usize = 300_000;
+/// What an entry counts for besides its instructions, since code takes whole pages.
+const ENTRY_OVERHEAD_INSTRUCTIONS: usize = 100;
+
+/// A program, and its code once someone has found it worth compiling.
+pub struct Entry {
+    pub program: Arc<Program>,
+    code: OnceLock<Result<Code, String>>,
+    claimed: AtomicBool,
+    interpreted_nanos: AtomicU64,
+}
+
+impl Entry {
+    pub fn code(&self) -> Option<&Code> {
+        self.code.get()?.as_ref().ok()
+    }
+
+    /// Compiles the program, or waits for the thread that is doing so.
+    pub fn compile(&self, name: &str) -> Result<&Code, &str> {
+        self.code.get_or_init(|| compile(&self.program, name)).as_ref().map_err(String::as_str)
+    }
+
+    /// True for one caller only, so that one thread compiles while the others go on interpreting.
+    pub fn claim(&self) -> bool {
+        !self.claimed.swap(true, Relaxed)
+    }
+
+    /// Adds to the time that all queries have spent interpreting the program, and gives the total.
+    pub fn add_interpreted_time(&self, time: Duration) -> Duration {
+        time + Duration::from_nanos(self.interpreted_nanos.fetch_add(time.as_nanos() as u64, Relaxed))
+    }
+}
+
+#[derive(Default)]
+pub struct CodeCache(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    /// Each entry with the tick of its last use.
+    entries: HashMap<Arc<Program>, (Arc<Entry>, u64), foldhash::fast::RandomState>,
+    tick: u64,
+    weight: usize,
+}
+
+fn weight(program: &Program) -> usize {
+    program.instructions() + ENTRY_OVERHEAD_INSTRUCTIONS
+}
+
+impl CodeCache {
+    pub fn entry(&self, program: Program) -> Arc<Entry> {
+        let state = &mut *self.0.lock();
+        state.tick += 1;
+        if let Some((entry, last_used)) = state.entries.get_mut(&program) {
+            *last_used = state.tick;
+            return entry.clone();
+        }
+        state.weight += weight(&program);
+        let program = Arc::new(program);
+        let entry = Arc::new(Entry { program: program.clone(), code: OnceLock::new(), claimed: false.into(), interpreted_nanos: 0.into() });
+        state.entries.insert(program, (entry.clone(), state.tick));
+        if state.weight > INSTRUCTIONS_MAX {
+            state.evict_older_half();
+        }
+        entry
+    }
+
+    pub fn clear(&self) {
+        *self.0.lock() = State::default();
+    }
+}
+
+impl State {
+    fn evict_older_half(&mut self) {
+        let mut ticks: Vec<u64> = self.entries.values().map(|(_, last_used)| *last_used).collect();
+        let median = *ticks.select_nth_unstable(self.entries.len() / 2).1;
+        self.entries.retain(|_, (_, last_used)| *last_used > median);
+        self.weight = self.entries.keys().map(|program| weight(program)).sum();
+    }
+}
