@@ -1,13 +1,28 @@
 //! Runs fragments as compiled pipelines.
+//!
+//! `operators` walks the plan and has `codegen` write each pipeline's IR; `runtime` runs it, a morsel at a time.
+//! A pipeline is generated only when all that it reads is ready, so its code is made for the data that is really there.
+
+mod codegen;
+mod form;
+mod operators;
+mod run;
+mod runtime;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use wimble_llvm::CodeCache;
 use wimble_planner::physical::PhysicalPlan;
-use wimble_sql::{Datum, Env, Result, SqlError};
+use wimble_sql::{Datum, Env, Result};
 use wimble_storage::memory::Budget;
 use wimble_storage::table::Table;
+
+use crate::run::Run;
+use crate::runtime::rows::Relation;
+use crate::runtime::scheduler::contain_panic;
+use crate::runtime::stream::Stream;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ExecutionMode {
@@ -18,7 +33,10 @@ pub enum ExecutionMode {
 }
 
 /// What all queries of a process share. They run on rayon's global pool.
-pub struct Executor {}
+pub struct Executor {
+    budget: Arc<Budget>,
+    code: CodeCache,
+}
 
 pub struct Request {
     pub plan: Arc<PhysicalPlan>,
@@ -35,43 +53,59 @@ pub struct Request {
 }
 
 impl Executor {
-    pub fn new(_budget: Arc<Budget>) -> Arc<Self> {
-        Arc::new(Self {})
+    pub fn new(budget: Arc<Budget>) -> Arc<Self> {
+        Arc::new(Self { budget, code: CodeCache::default() })
     }
 
     /// Does no work: that starts with the first [`Query::next_batch`].
-    pub fn start(self: &Arc<Self>, _request: Request) -> Query {
-        Query {}
+    pub fn start(self: &Arc<Self>, request: Request) -> Query {
+        Query { run: Run::new(self.clone(), request), stream: None }
     }
 
     /// Drops all cached machine code.
-    pub fn discard_code(&self) {}
+    pub fn discard_code(&self) {
+        self.code.clear();
+    }
 }
 
 /// A running query. It holds no thread between calls, and dropping it stops its work.
-pub struct Query {}
+pub struct Query {
+    run: Arc<Run>,
+    stream: Option<Stream>,
+}
 
 impl Query {
     /// Blocks until there are rows. Call it from a thread outside rayon's pool.
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
-        Err(SqlError::unsupported("execution"))
+        contain_panic(|| {
+            let stream = match &mut self.stream {
+                Some(stream) => stream,
+                None => self.stream.insert(operators::stream_fragment(
+                    &self.run,
+                    &self.run.plan.root,
+                    operators::Reading::AsItComes,
+                )?),
+            };
+            Ok(stream.next()?.map(Batch))
+        })
     }
 
     pub fn profile(&self) -> Profile {
-        Profile::default()
+        self.run.profile.lock().clone()
     }
 }
 
 /// Rows of the result, in order. It is `Send`, `Sync` and never empty.
-pub struct Batch {}
+pub struct Batch(Relation);
 
 impl Batch {
     pub fn rows(&self) -> usize {
-        0
+        self.0.rows.len()
     }
 
-    pub fn value(&self, _row: usize, _column: usize) -> Datum<'_> {
-        Datum::Null
+    #[inline]
+    pub fn value(&self, row: usize, column: usize) -> Datum<'_> {
+        self.0.fields[column].read(self.0.rows[row])
     }
 }
 

@@ -150,7 +150,12 @@ pub enum Op {
     Label(Label),
     Jump(Label),
     /// `rare` says that `then` is seldom taken.
-    Branch { condition: Value, then: Label, otherwise: Label, rare: bool },
+    Branch {
+        condition: Value,
+        then: Label,
+        otherwise: Label,
+        rare: bool,
+    },
     Return(Value),
 }
 

@@ -75,7 +75,8 @@ fn verify_definitions(function: &Function) -> Result<(), String> {
             defined[result.0 as usize / 64] |= 1 << (result.0 % 64);
             for label in targets(*op) {
                 let known = &mut at_label[label.0 as usize];
-                let common: Vec<u64> = known.as_ref().unwrap_or(&defined).iter().zip(&defined).map(|(a, b)| a & b).collect();
+                let common: Vec<u64> =
+                    known.as_ref().unwrap_or(&defined).iter().zip(&defined).map(|(a, b)| a & b).collect();
                 if known.as_ref() != Some(&common) {
                     let position = function.labels[label.0 as usize];
                     pending.retain(|(start, _)| *start != position);

@@ -74,7 +74,12 @@ impl CodeCache {
         }
         state.weight += weight(&program);
         let program = Arc::new(program);
-        let entry = Arc::new(Entry { program: program.clone(), code: OnceLock::new(), claimed: false.into(), interpreted_nanos: 0.into() });
+        let entry = Arc::new(Entry {
+            program: program.clone(),
+            code: OnceLock::new(),
+            claimed: false.into(),
+            interpreted_nanos: 0.into(),
+        });
         state.entries.insert(program, (entry.clone(), state.tick));
         if state.weight > INSTRUCTIONS_MAX {
             state.evict_older_half();

@@ -51,7 +51,14 @@ fn optimized_module<'c>(context: &'c Context, program: &Program) -> Result<Modul
     let triple = TargetMachine::get_default_triple();
     let machine = Target::from_triple(&triple)
         .map_err(|error| error.to_string())?
-        .create_target_machine(&triple, cpu, features, OptimizationLevel::Less, RelocMode::Default, CodeModel::JITDefault)
+        .create_target_machine(
+            &triple,
+            cpu,
+            features,
+            OptimizationLevel::Less,
+            RelocMode::Default,
+            CodeModel::JITDefault,
+        )
         .ok_or("LLVM has no target for this machine")?;
     let module = lower(context, program, cpu, features).map_err(|error| error.to_string())?;
     module.set_data_layout(&machine.get_target_data().get_data_layout());
@@ -73,13 +80,23 @@ pub fn compile(program: &Program, name: &str) -> Result<Code, String> {
     let context = Context::create();
     let sections = Sections::default();
     let engine = optimized_module(&context, program)?
-        .create_mcjit_execution_engine_with_memory_manager(sections.clone(), OptimizationLevel::Less, CodeModel::JITDefault, false, false)
+        .create_mcjit_execution_engine_with_memory_manager(
+            sections.clone(),
+            OptimizationLevel::Less,
+            CodeModel::JITDefault,
+            false,
+            false,
+        )
         .map_err(|error| error.to_string())?;
     let addresses = (0..program.functions.len()).map(|index| engine.get_function_address(&function_name(index)));
     let addresses = addresses.collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
     drop(engine);
 
-    let pages = sections.0.take().into_iter().map(|(pages, is_code)| if is_code { pages.make_exec() } else { pages.make_read_only() });
+    let pages = sections
+        .0
+        .take()
+        .into_iter()
+        .map(|(pages, is_code)| if is_code { pages.make_exec() } else { pages.make_read_only() });
     let pages = pages.collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
     describe_to_perf(&addresses, &pages, name);
     // SAFETY: LLVM put a function of this signature at each address.
@@ -105,7 +122,14 @@ impl McjitMemoryManager for Sections {
         self.allocate(size, true)
     }
 
-    fn allocate_data_section(&mut self, size: usize, _alignment: u32, _id: u32, _name: &str, _read_only: bool) -> *mut u8 {
+    fn allocate_data_section(
+        &mut self,
+        size: usize,
+        _alignment: u32,
+        _id: u32,
+        _name: &str,
+        _read_only: bool,
+    ) -> *mut u8 {
         self.allocate(size, false)
     }
 

@@ -46,7 +46,8 @@ pub fn lower<'c>(context: &'c Context, program: &Program, cpu: &str, features: &
             lowering.variables.push(lowering.builder.build_alloca(lowering.ty(ty), "")?);
         }
         for instruction in &function.code {
-            lowering.values[instruction.result.0 as usize] = lowering.instruction(instruction.result, instruction.op)?;
+            lowering.values[instruction.result.0 as usize] =
+                lowering.instruction(instruction.result, instruction.op)?;
         }
         for &block in lowering.blocks.iter().filter(|block| block.get_terminator().is_none()) {
             lowering.builder.position_at_end(block);
@@ -101,7 +102,8 @@ impl<'c> Lowering<'_, 'c> {
 
     /// Calls an intrinsic that is overloaded on the type of its first argument.
     fn intrinsic(&self, name: &str, args: &[BasicValueEnum<'c>]) -> Result<Option<BasicValueEnum<'c>>> {
-        let declaration = Intrinsic::find(name).and_then(|found| found.get_declaration(self.module, &[args[0].get_type()]));
+        let declaration =
+            Intrinsic::find(name).and_then(|found| found.get_declaration(self.module, &[args[0].get_type()]));
         let args: Vec<BasicMetadataValueEnum> = args.iter().map(|&arg| arg.into()).collect();
         let call = self.builder.build_call(declaration.expect("LLVM has the intrinsic"), &args, "")?;
         Ok(call.try_as_basic_value().basic())
@@ -114,7 +116,9 @@ impl<'c> Lowering<'_, 'c> {
             Op::Frame => return Ok(self.target.get_nth_param(0)),
             Op::Count => return Ok(self.target.get_nth_param(1)),
             Op::Constant(bits) => match result_type() {
-                BasicTypeEnum::IntType(ty) => ty.const_int_arbitrary_precision(&[bits as u64, (bits >> 64) as u64]).into(),
+                BasicTypeEnum::IntType(ty) => {
+                    ty.const_int_arbitrary_precision(&[bits as u64, (bits >> 64) as u64]).into()
+                }
                 float => builder.build_bit_cast(int.const_int(bits as u64, false), float, "")?,
             },
             Op::Get(variable) => builder.build_load(result_type(), self.variables[variable.0 as usize], "")?,
@@ -137,13 +141,22 @@ impl<'c> Lowering<'_, 'c> {
                 let narrow = self.narrow_type(width);
                 let stored = narrow.map_or_else(result_type, Into::into);
                 let loaded = builder.build_load(stored, self.pointer(self.int(address))?, "")?;
-                loaded.as_instruction_value().expect("a load is an instruction").set_alignment(1).expect("1 is an alignment");
-                if narrow.is_some() { builder.build_int_z_extend(loaded.into_int_value(), int, "")?.into() } else { loaded }
+                loaded
+                    .as_instruction_value()
+                    .expect("a load is an instruction")
+                    .set_alignment(1)
+                    .expect("1 is an alignment");
+                if narrow.is_some() {
+                    builder.build_int_z_extend(loaded.into_int_value(), int, "")?.into()
+                } else {
+                    loaded
+                }
             }
             Op::Call(host, args) => {
                 let callee = self.pointer(int.const_int(host.function as usize as u64, false))?;
                 let signature = int.fn_type(&[int.into(); 4], false);
-                let call = builder.build_indirect_call(signature, callee, &args.map(|arg| self.int(arg).into()), host.name)?;
+                let call =
+                    builder.build_indirect_call(signature, callee, &args.map(|arg| self.int(arg).into()), host.name)?;
                 return Ok(call.try_as_basic_value().basic());
             }
             effect => return self.effect(effect).map(|()| None),
@@ -153,17 +166,25 @@ impl<'c> Lowering<'_, 'c> {
     fn effect(&self, op: Op) -> Result<()> {
         let (builder, word) = (&self.builder, |value| self.context.i32_type().const_int(value, false));
         match op {
-            Op::Set(variable, value) => _ = builder.build_store(self.variables[variable.0 as usize], self.value(value))?,
+            Op::Set(variable, value) => {
+                _ = builder.build_store(self.variables[variable.0 as usize], self.value(value))?
+            }
             Op::Store(width, address, value) => {
                 let value = match self.narrow_type(width) {
                     Some(narrow) => builder.build_int_truncate(self.int(value), narrow, "")?.into(),
                     None => self.value(value),
                 };
-                builder.build_store(self.pointer(self.int(address))?, value)?.set_alignment(1).expect("1 is an alignment");
+                builder
+                    .build_store(self.pointer(self.int(address))?, value)?
+                    .set_alignment(1)
+                    .expect("1 is an alignment");
             }
             Op::Prefetch(address) => {
                 let (read, all_cache_levels, data) = (word(0).into(), word(3).into(), word(1).into());
-                self.intrinsic("llvm.prefetch", &[self.pointer(self.int(address))?.into(), read, all_cache_levels, data])?;
+                self.intrinsic(
+                    "llvm.prefetch",
+                    &[self.pointer(self.int(address))?.into(), read, all_cache_levels, data],
+                )?;
             }
             Op::Label(label) => builder.position_at_end(self.blocks[label.0 as usize]),
             Op::Jump(label) => _ = builder.build_unconditional_branch(self.blocks[label.0 as usize])?,
@@ -172,7 +193,8 @@ impl<'c> Lowering<'_, 'c> {
                 let branch = builder.build_conditional_branch(self.int(condition), then, otherwise)?;
                 if rare {
                     let name = self.context.metadata_string("branch_weights");
-                    let weights = self.context.metadata_node(&[name.into(), word(1).into(), word(USUAL_BRANCH_WEIGHT).into()]);
+                    let weights =
+                        self.context.metadata_node(&[name.into(), word(1).into(), word(USUAL_BRANCH_WEIGHT).into()]);
                     branch.set_metadata(weights, self.context.get_kind_id("prof")).expect("weights are a node");
                 }
             }
@@ -194,7 +216,8 @@ impl<'c> Lowering<'_, 'c> {
             return result.map(Into::into);
         }
         let (a, b) = (left.into_int_value(), right.into_int_value());
-        let amount = || builder.build_and(b, b.get_type().const_int(u64::from(b.get_type().get_bit_width()) - 1, false), "");
+        let amount =
+            || builder.build_and(b, b.get_type().const_int(u64::from(b.get_type().get_bit_width()) - 1, false), "");
         let result = match op {
             Binary::Add => builder.build_int_add(a, b, ""),
             Binary::Sub => builder.build_int_sub(a, b, ""),
@@ -219,7 +242,9 @@ impl<'c> Lowering<'_, 'c> {
             Compare::Below => (IntPredicate::ULT, FloatPredicate::OLT),
         };
         match left {
-            BasicValueEnum::FloatValue(left) => self.builder.build_float_compare(on_floats, left, right.into_float_value(), ""),
+            BasicValueEnum::FloatValue(left) => {
+                self.builder.build_float_compare(on_floats, left, right.into_float_value(), "")
+            }
             _ => self.builder.build_int_compare(on_ints, left.into_int_value(), right.into_int_value(), ""),
         }
     }

@@ -1,0 +1,137 @@
+//! Calls from generated code into the SQL library, a row at a time and only for the rows that reach them.
+
+use wimble_ir::Value;
+use wimble_sql::function::{Call, Kernel};
+use wimble_sql::{Result, Type};
+
+use super::{Pipeline, Val};
+use crate::form::{Form, Nulls, Repr};
+use crate::runtime::host::{self, Argument, Callee, NewAccumulator, Signature, Site};
+use crate::runtime::rows::{Field, Layout};
+
+impl Pipeline {
+    /// Gives each argument that is not a constant a field.
+    pub fn signature(layout: &mut Layout, args: &[Val], returns: &Type) -> Signature {
+        let argument = |arg: &Val| match &arg.constant {
+            Some(value) => Argument::Constant((**value).clone()),
+            None => Argument::Stored(layout.add(arg.form.clone())),
+        };
+        Signature {
+            arguments: args.iter().map(argument).collect(),
+            types: args.iter().map(|arg| arg.ty().clone()).collect(),
+            returns: returns.clone(),
+        }
+    }
+
+    pub fn store_arguments(&self, row: Value, signature: &Signature, args: &[Val]) {
+        for (argument, val) in signature.arguments.iter().zip(args) {
+            if let Argument::Stored(field) = argument {
+                self.store_field(row, field, val);
+            }
+        }
+    }
+
+    /// Lays a call's arguments and result out in the frame.
+    fn lay_out_call(&mut self, args: &[Val], returns: &Type) -> (Signature, Field) {
+        let (mut layout, start) = (Layout::default(), self.allocate(0));
+        layout.reserve(start);
+        let laid_out = (Self::signature(&mut layout, args, returns), layout.add(Form::general(returns)));
+        self.allocate(layout.width() - start);
+        laid_out
+    }
+
+    fn call_site(&self, site: usize, args: &[Val], state: Value) {
+        self.store_arguments(self.frame_address(0), &self.sites[site].signature, args);
+        self.call_checked(&host::CALL, &[self.int(site as i128), state]);
+    }
+
+    fn kernel_site(&mut self, kernel: Kernel, args: &[Val], returns: &Type) -> (usize, Field) {
+        let (signature, result) = self.lay_out_call(args, returns);
+        self.sites.push(Site { signature, callee: Callee::Kernel(kernel, result.clone()) });
+        (self.sites.len() - 1, result)
+    }
+
+    pub fn call_kernel(&mut self, kernel: Kernel, strict: bool, args: &[Val], returns: &Type) -> Val {
+        if strict && args.iter().any(|arg| arg.form.nulls == Nulls::Always) {
+            return self.literal(&wimble_sql::Value::Null, returns);
+        }
+        let (site, result) = self.kernel_site(kernel, args, returns);
+        let reached = self.is_reached();
+        let runs = if strict { self.and(reached, self.not(self.any_null(args))) } else { reached };
+        let (data, null) = (self.variable(self.constant(result.width.ty(), 0)), self.variable(self.bool(true)));
+        self.when(runs, || {
+            self.call_site(site, args, self.int(0));
+            let val = self.load_field(self.frame_address(0), &result);
+            self.set(data, self.convert(val.data, result.width.ty()));
+            self.set(null, val.null);
+        });
+        self.val(returns, result.form.repr.clone(), self.get(data), self.get(null))
+    }
+
+    /// Calls a strict kernel whose result depends on its arguments alone, through a table if that is cheaper.
+    pub fn call_pure(&mut self, kernel: Kernel, args: &[Val], returns: &Type) -> Result<Val> {
+        let mut varying = args.iter().filter(|arg| arg.constant.is_none());
+        if let (Some(operand), None) = (varying.next(), varying.next())
+            && args.iter().all(|arg| arg.form.nulls != Nulls::Always)
+        {
+            let (types, env): (Vec<_>, _) = (args.iter().map(|arg| arg.ty().clone()).collect(), self.run.env.clone());
+            let constants: Vec<_> = args.iter().map(|arg| arg.constant.clone()).collect();
+            let table = self.tabulate(operand, returns, |value, arena, memo| {
+                let args =
+                    constants.iter().map(|constant| constant.as_ref().map_or(value, |constant| constant.datum()));
+                let args = arena.alloc_slice_fill_iter(args);
+                Ok(kernel(&Call { args, types: &types, returns, env: &env, arena, memo })?.to_value())
+            });
+            if let Some(val) = table? {
+                return Ok(val);
+            }
+        }
+        Ok(self.call_kernel(kernel, true, args, returns))
+    }
+
+    /// The inline result, unless `unsure` holds: then the kernel decides, and raises the error if there is one.
+    /// The kernel must not give NULL for arguments that are not.
+    pub fn or_kernel(
+        &mut self,
+        inline: Value,
+        unsure: Value,
+        repr: Repr,
+        kernel: Kernel,
+        args: &[Val],
+        returns: &Type,
+    ) -> Val {
+        let (null, inline) = (self.any_null(args), self.convert(inline, repr.register()));
+        if self.as_constant(unsure) == Some(0) {
+            return self.val(returns, repr, inline, null);
+        }
+        let (site, result) = self.kernel_site(kernel, args, returns);
+        let (data, reached) = (self.variable(inline), self.is_reached());
+        self.when_rarely(self.and(unsure, self.and(reached, self.not(null))), || {
+            self.call_site(site, args, self.int(0));
+            self.set(data, self.convert(self.load_field(self.frame_address(0), &result).data, repr.register()));
+        });
+        self.val(returns, repr, self.get(data), null)
+    }
+
+    /// Gives the row to the accumulator whose address is at `state`, where `counts` holds.
+    pub fn accumulate(
+        &mut self,
+        new: NewAccumulator,
+        grows: bool,
+        args: &[Val],
+        returns: &Type,
+        state: Value,
+        counts: Value,
+    ) {
+        let (signature, _) = self.lay_out_call(args, returns);
+        self.sites.push(Site { signature, callee: Callee::Accumulator { new, grows } });
+        self.when(counts, || self.call_site(self.sites.len() - 1, args, state));
+    }
+
+    /// The value of a host function that cannot fail, or 0 where `runs` does not hold.
+    pub fn call_if(&self, runs: Value, host: &'static wimble_ir::Host, args: &[Value]) -> Value {
+        let result = self.variable(self.int(0));
+        self.when(runs, || self.set(result, self.call(host, args)));
+        self.get(result)
+    }
+}

@@ -1,0 +1,242 @@
+//! Turns keys into hashes, into packed integers and into words that sort. All take [`Pipeline::comparable`] values.
+
+use wimble_ir::{Type as Register, Unary, Value, Width};
+use wimble_planner::expr::SortKey;
+use wimble_sql::{Result, Type};
+
+use super::{Pipeline, Val, agree};
+use crate::form::{Form, Range, Repr};
+use crate::runtime::order::Level;
+use crate::runtime::rows::{Field, Layout};
+use crate::runtime::{HASH_MULTIPLIER, host};
+
+/// A dictionary is sorted, to sort by its ranks, if the rows are expected to be this many times its length.
+const ROWS_FOR_EACH_RANK: f64 = 4.0;
+
+fn bits_for(span: u128) -> u32 {
+    u128::BITS - span.leading_zeros()
+}
+
+/// Several keys in one integer, each as its distance from its least value, after a 0 for NULL.
+#[derive(Clone)]
+pub struct Packing {
+    /// Each key's form, shift and number of bits.
+    parts: Vec<(Form, u32, u32)>,
+    /// No packed value is larger.
+    pub max: u64,
+}
+
+impl Packing {
+    /// `None` if the keys do not fit 64 bits.
+    pub fn new(forms: &[Form]) -> Option<Self> {
+        let mut packing = Self { parts: Vec::new(), max: 0 };
+        let mut shift = 0;
+        for form in forms {
+            let span = form.repr.range().filter(|range| range.within(Range::INT))?.span() + u128::from(form.nullable());
+            packing.max = u64::try_from(span << shift).ok()? | packing.max;
+            packing.parts.push((form.clone(), shift, bits_for(span)));
+            shift += bits_for(span);
+        }
+        Some(packing)
+    }
+
+    fn origin(p: &mut Pipeline, form: &Form) -> Value {
+        match form.repr.range().expect("it was packed").min - i128::from(form.nullable()) {
+            origin @ -1..=0 => p.int(origin),
+            origin => p.argument(Register::Int, origin),
+        }
+    }
+
+    pub fn pack(&self, p: &mut Pipeline, keys: &[Val]) -> Value {
+        self.parts.iter().zip(keys).fold(p.int(0), |packed, ((form, shift, _), key)| {
+            let origin = Self::origin(p, form);
+            p.or(packed, p.shift_left(p.select(key.null, 0, p.sub(key.data, origin)), i128::from(*shift)))
+        })
+    }
+
+    pub fn unpack(&self, p: &mut Pipeline, packed: Value, index: usize) -> Val {
+        let (form, shift, bits) = &self.parts[index];
+        let (part, origin) = (p.and(p.shift_right(packed, i128::from(*shift)), (1 << bits) - 1), Self::origin(p, form));
+        let null = if form.nullable() { p.eq(part, 0) } else { p.bool(false) };
+        p.val(&form.ty, form.repr.clone(), p.select(null, 0, p.add(part, origin)), null)
+    }
+}
+
+impl Pipeline {
+    /// What [`crate::runtime::mix`] does.
+    pub fn mix(&self, key: Value) -> Value {
+        let [low, high] = self.halves(self.mul(self.convert(key, Register::Wide), i128::from(HASH_MULTIPLIER)));
+        self.xor(low, high)
+    }
+
+    /// Equal keys in the same forms give equal hashes.
+    pub fn hash(&self, keys: &[Val]) -> Value {
+        let mut hash = self.int(HASH_MULTIPLIER.rotate_left(17).into());
+        for key in keys {
+            let [low, high] = self.halves(self.select(key.null, 0, key.data));
+            hash = self.mix(self.xor(hash, low));
+            if let Repr::View { .. } = key.form.repr {
+                let is_long = self.is_long(low);
+                hash =
+                    self.xor(hash, self.select(is_long, self.call_if(is_long, &host::HASH_STRING, &[low, high]), high));
+            } else if self.type_of(key.data) == Register::Wide {
+                hash = self.xor(hash, high);
+            }
+        }
+        hash
+    }
+
+    /// Whether the keys equal those stored in a row, with NULL equal to NULL.
+    pub fn matches_row(&mut self, keys: &[Val], row: Value, fields: &[Field]) -> Value {
+        keys.iter().zip(fields).fold(self.bool(true), |all, (key, field)| {
+            let stored = self.load_field(row, field);
+            let equal = self.are_equal(key, &stored);
+            let same = self.select(self.or(key.null, stored.null), self.and(key.null, stored.null), equal);
+            self.and(all, same)
+        })
+    }
+
+    /// A signed word that never decreases as the key increases. Different keys may share one.
+    pub fn order_word(&mut self, key: Val) -> Value {
+        let key = self.decode(key);
+        let [low, high] = self.halves(key.data);
+        match key.form.repr {
+            Repr::View { .. } => {
+                let inline = self.or(self.shift_right(low, 32), self.shift_left(high, 32));
+                let is_long = self.is_long(low);
+                let first_bytes = self.select(
+                    is_long,
+                    self.load(Width::Int, self.select(is_long, high, self.frame_address(0))),
+                    inline,
+                );
+                self.xor(self.unary(Unary::SwapBytes, first_bytes), i128::from(i64::MIN))
+            }
+            _ if self.type_of(key.data) == Register::Wide => {
+                let saturated = self.select(self.less(high, 0), i128::from(i64::MIN), self.int(i64::MAX.into()));
+                self.select(self.is_outside(key.data, Range::INT), saturated, low)
+            }
+            _ => key.data,
+        }
+    }
+
+    /// Replaces a dictionary code by its rank, or by its string if the dictionary is too large to sort.
+    fn ranked(&mut self, key: Val) -> Result<Val> {
+        let Repr::Code(dictionary) = &key.form.repr else { return Ok(key) };
+        if dictionary.len() as f64 * ROWS_FOR_EACH_RANK <= self.estimated_rows {
+            let mut sorted: Vec<_> = (0..dictionary.len()).map(|code| dictionary.bytes(code)).collect();
+            sorted.sort_unstable();
+            let rank = |value: wimble_sql::Datum, _: &_, _: &_| {
+                Ok(wimble_sql::Value::Int(sorted.partition_point(|&other| other < value.bytes()) as i64))
+            };
+            if let Some(rank) = self.tabulate(&key, &Type::Int8, rank)? {
+                return Ok(rank);
+            }
+        }
+        Ok(self.decode(key))
+    }
+}
+
+/// The normalized keys of the rows that some pipelines give to one sort.
+pub struct SortWords {
+    pub levels: Vec<Level>,
+    /// For each pipeline, a value for each level.
+    pub vals: Vec<Vec<Val>>,
+}
+
+impl SortWords {
+    /// If `only_groups`, equal keys need only come together, so dictionary codes will do.
+    pub fn new(pipelines: &mut [Pipeline], keys: &[SortKey], layout: &mut Layout, only_groups: bool) -> Result<Self> {
+        let is_alone = pipelines.len() == 1;
+        let (forms, keyed) = agree(pipelines, |p| {
+            let vals = p.eval_all(keys.iter().map(|key| &key.expr))?;
+            let normalize = |val| {
+                let val = p.comparable(val)?;
+                if only_groups {
+                    Ok(val)
+                } else if is_alone {
+                    p.ranked(val)
+                } else {
+                    Ok(p.decode(val))
+                }
+            };
+            vals.into_iter().map(normalize).collect()
+        })?;
+        let mut words = Self { levels: Vec::new(), vals: Vec::new() };
+        for (p, vals) in pipelines.iter_mut().zip(keyed) {
+            let mut writer = WordWriter { word: p.int(0), free_bits: 64, levels: Vec::new() };
+            for ((key, form), val) in keys.iter().zip(&forms).zip(vals) {
+                writer.write_key(p, key, form, val);
+            }
+            writer.flush(p);
+            if words.vals.is_empty() {
+                let level = |(_, descending): &(Val, Option<bool>)| match descending {
+                    Some(descending) => Level::Bytes(
+                        layout.add(Form::new(Type::Bytea, false, Repr::View { stable: true })),
+                        *descending,
+                    ),
+                    None => Level::Word(layout.reserve(8)),
+                };
+                words.levels = writer.levels.iter().map(level).collect();
+            }
+            words.vals.push(writer.levels.into_iter().map(|(val, _)| val).collect());
+        }
+        Ok(words)
+    }
+
+    pub fn store(&self, p: &mut Pipeline, pipeline: usize, row: Value) {
+        for (level, val) in self.levels.iter().zip(&self.vals[pipeline]) {
+            let val = p.fetch(val);
+            match level {
+                Level::Word(offset) => p.store(Width::Int, p.offset(row, *offset), val.data),
+                Level::Bytes(field, _) => p.store_kept(row, field, &val),
+            }
+        }
+    }
+}
+
+/// Fills words with bits, from the most significant.
+struct WordWriter {
+    word: Value,
+    free_bits: u32,
+    /// Words, and strings with whether they descend.
+    levels: Vec<(Val, Option<bool>)>,
+}
+
+impl WordWriter {
+    fn write_key(&mut self, p: &mut Pipeline, key: &SortKey, form: &Form, val: Val) {
+        if form.nullable() {
+            self.write(p, p.convert(p.xor(val.null, i128::from(key.nulls_first)), Register::Int), 1);
+        }
+        let Some(range) = form.repr.range() else {
+            let string = p.val(&Type::Bytea, val.form.repr.clone(), p.select(val.null, 0, val.data), p.bool(false));
+            let prefix = p.order_word(string.clone());
+            self.write(p, p.xor(prefix, i128::from(if key.descending { i64::MAX } else { i64::MIN })), 64);
+            self.flush(p);
+            return self.levels.push((string, Some(key.descending)));
+        };
+        let origin = p.argument(range.register(), if key.descending { range.max } else { range.min });
+        let distance = if key.descending { p.sub(origin, val.data) } else { p.sub(val.data, origin) };
+        let ([low, high], bits) = (p.halves(p.select(val.null, 0, distance)), bits_for(range.span()));
+        self.write(p, high, bits.saturating_sub(64));
+        self.write(p, low, bits.min(64));
+    }
+
+    fn write(&mut self, p: &Pipeline, value: Value, bits: u32) {
+        if bits > self.free_bits {
+            let rest = bits - self.free_bits;
+            self.write(p, p.shift_right(value, i128::from(rest)), self.free_bits);
+            self.flush(p);
+            self.write(p, p.and(value, (1 << rest) - 1), rest);
+        } else if bits > 0 {
+            self.free_bits -= bits;
+            self.word = p.or(self.word, p.shift_left(value, i128::from(self.free_bits)));
+        }
+    }
+
+    fn flush(&mut self, p: &Pipeline) {
+        if self.free_bits < 64 {
+            self.levels.push((p.val(&Type::Int8, Repr::Int(Range::INT), self.word, p.bool(false)), None));
+            (self.word, self.free_bits) = (p.int(0), 64);
+        }
+    }
+}

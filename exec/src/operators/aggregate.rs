@@ -1,0 +1,232 @@
+//! `GROUP BY`: finds each row's group, by an index into an array or through a hash directory.
+
+use std::sync::Arc;
+
+use wimble_ir::{Value, Width};
+use wimble_planner::expr::{AggregateCall, ColumnId, Expr};
+use wimble_planner::physical::Node;
+use wimble_sql::{Result, Type};
+
+use super::aggregate_states::{Place, States};
+use super::{Demand, Reading, open as open_input, rows_max};
+use crate::codegen::{Packing, Pipeline, Val, agree, finish_all};
+use crate::form::{Form, Range, Repr};
+use crate::run::Run;
+use crate::runtime::groups::{ENTRY_ADDRESS_MASK, ENTRY_HASH_SHIFT, Groups, HASH_TO_ENTRY_SHIFT, make_room};
+use crate::runtime::memory::Block;
+use crate::runtime::rows::{Field, Layout};
+use crate::runtime::scheduler::run_to_end;
+use crate::runtime::sink::{Local, Prepare, Sink, word};
+use crate::runtime::source::{RowSource, only};
+
+/// An array is used if it has at most this many rows for each input row, or very few, and is not too large for each
+/// thread to have its own.
+const ARRAY_ROWS_FOR_EACH_INPUT_ROW: f64 = 4.0;
+const ARRAY_ROWS_ALWAYS: f64 = 1024.0;
+const ARRAY_BYTES_MAX: u64 = 128 << 20;
+/// A larger array is prefetched.
+const CACHED_BYTES_MAX: u64 = 512 << 10;
+const PARTITION_BITS: u32 = 8;
+const UNPARTITIONED_ROWS_MAX: u64 = 1 << 14;
+
+/// The layout of a group's row.
+struct Shape {
+    packing: Option<Packing>,
+    tag: Field,
+    /// The keys as they compare, unless they are packed in the tag.
+    keys: Vec<Field>,
+    /// The first values seen of the keys that do not compare as they are held.
+    originals: Vec<Field>,
+    width: usize,
+    partition_bits: u32,
+}
+
+pub(super) fn open(
+    run: &Arc<Run>,
+    input: &Node,
+    keys: &[(ColumnId, Expr)],
+    aggregates: &[(ColumnId, AggregateCall)],
+    demand: &Demand,
+) -> Result<Pipeline> {
+    let aggregates: Vec<_> = aggregates.iter().filter(|(column, _)| demand.columns.contains(column)).collect();
+    let key_exprs = || keys.iter().map(|(_, expr)| expr);
+    let mut below = Demand::new([], Reading::Whole)
+        .and(key_exprs())
+        .and(aggregates.iter().flat_map(|(_, call)| States::inputs(call)));
+    below.group_keys = key_exprs().filter_map(Expr::as_column).collect();
+    let mut pipelines = open_input(run, input, &below)?;
+    let input_rows_max = rows_max(&pipelines);
+
+    let (key_forms, key_vals) =
+        agree(&mut pipelines, |p| p.eval_all(key_exprs())?.into_iter().map(|key| p.comparable(key)).collect())?;
+    let inexact = || key_exprs().filter(|key| !key.ty.compares_as_held());
+    let (original_forms, original_vals) = agree(&mut pipelines, |p| p.eval_all(inexact()))?;
+    let mut layout = Layout::default();
+    let states = States::new(
+        &mut pipelines,
+        aggregates.iter().map(|(_, call)| call),
+        input_rows_max,
+        keys.is_empty(),
+        &mut layout,
+    )?;
+
+    let packing = Packing::new(&key_forms);
+    let array_rows = packing.as_ref().map(|packing| packing.max.saturating_add(1)).filter(|&rows| {
+        let expected = input.estimated_rows.min(input_rows_max as f64);
+        original_forms.is_empty()
+            && rows as f64 <= ARRAY_ROWS_ALWAYS.max(expected * ARRAY_ROWS_FOR_EACH_INPUT_ROW)
+            && rows.saturating_mul(layout.width() as u64 + 4) <= ARRAY_BYTES_MAX
+    });
+    let tags = array_rows.map_or(Range::INT, |rows| Range::new(0, rows.into()));
+    let shape = Shape {
+        tag: layout.add(Form::new(Type::Int8, false, Repr::Int(tags))),
+        keys: key_forms.into_iter().filter(|_| packing.is_none()).map(|form| layout.add(form)).collect(),
+        originals: original_forms.into_iter().map(|form| layout.add(form)).collect(),
+        packing,
+        width: layout.width(),
+        partition_bits: if array_rows.is_none() && input_rows_max > UNPARTITIONED_ROWS_MAX {
+            PARTITION_BITS
+        } else {
+            0
+        },
+    };
+    for (index, p) in pipelines.iter_mut().enumerate() {
+        let place = match array_rows {
+            Some(_) if keys.is_empty() => Place::Held(shape.only_row(p)),
+            Some(rows) => Place::Row(shape.array_row(p, &key_vals[index], rows)),
+            None => Place::Row(shape.hashed_row(p, &key_vals[index], &original_vals[index])),
+        };
+        states.update(p, index, place);
+    }
+
+    let (tag, width, partitions) = (shape.tag.clone(), shape.width, 1 << shape.partition_bits);
+    let add_array =
+        move |local: &mut Local, rows: u64| Ok(local.set_table(Block::zeroed(&local.budget, rows as usize * width)?));
+    let prepare: Prepare = match array_rows {
+        Some(rows) => Box::new(move |local| if local.table.is_none() { add_array(local, rows) } else { Ok(()) }),
+        None => Box::new(move |local| make_room(local, &tag)),
+    };
+    let (jobs, mut keep) =
+        finish_all(pipelines, "Aggregate", Sink { width, partitions, zeroed: true, prepare: Some(prepare) })?;
+    let sink = jobs[0].0.sink.clone();
+    let mut locals = run_to_end(jobs)?;
+    if keys.is_empty() && locals.iter().all(|local| local.table.is_none()) {
+        add_array(locals.push_mut(Local::new(&sink, run.budget())?), 1)?;
+    }
+    let stored = array_rows.unwrap_or_else(|| {
+        (0..partitions).flat_map(|part| locals.iter().map(move |local| local.len(part) as u64)).sum()
+    });
+    if array_rows.is_none() {
+        locals.iter_mut().for_each(|local| local.table = None);
+    }
+
+    let mut p = Pipeline::new(run, "Groups", stored.min(input_rows_max.max(1)));
+    let row = p.source_row();
+    shape.bind_keys(&mut p, keys, array_rows.is_some());
+    aggregates.iter().zip(&states.results).for_each(|((column, _), field)| p.bind_field(*column, row, field.clone()));
+    let groups = Arc::new(Groups {
+        locals,
+        width,
+        tag: shape.tag,
+        keys: shape.keys,
+        states: states.combined,
+        env: run.env.clone(),
+        budget: run.budget().clone(),
+    });
+    keep.push(groups.clone());
+    p.keep_rows(keep, groups.keys.iter().chain(&shape.originals).chain(&states.results));
+    let keeps_empty = keys.is_empty();
+    p.read_from(only(match array_rows {
+        Some(rows) => RowSource::ranges(rows as usize, move |range| groups.merge_range(range, keeps_empty)),
+        None => RowSource::new(if stored == 0 { 0 } else { partitions }, stored as usize, move |partition| {
+            groups.merge_partition(partition)
+        }),
+    }));
+    Ok(p)
+}
+
+impl Shape {
+    fn table(p: &Pipeline) -> Value {
+        p.hoisted(|| p.load(Width::Int, p.sink_word(word::TABLE)))
+    }
+
+    fn only_row(&self, p: &Pipeline) -> Value {
+        let row = Self::table(p);
+        p.hoisted(|| p.store(self.tag.width, p.offset(row, self.tag.offset), 1));
+        row
+    }
+
+    fn array_row(&self, p: &mut Pipeline, keys: &[Val], rows: u64) -> Value {
+        let mut index = self.packing.as_ref().expect("an array's keys are packed").pack(p, keys);
+        if rows * self.width as u64 > CACHED_BYTES_MAX {
+            p.prefetch(p.element(Self::table(p), index, self.width));
+            let root = p.root(index);
+            p.break_stage(p.bool(true));
+            index = p.import(root);
+        }
+        let row = p.element(Self::table(p), index, self.width);
+        p.store(self.tag.width, p.offset(row, self.tag.offset), p.add(index, 1));
+        row
+    }
+
+    fn hashed_row(&self, p: &mut Pipeline, keys: &[Val], originals: &[Val]) -> Value {
+        let mask = |p: &Pipeline| p.hoisted(|| p.load(Width::Int, p.sink_word(word::MASK)));
+        let tag = match &self.packing {
+            Some(packing) => packing.pack(p, keys),
+            None => p.hash(keys),
+        };
+        p.prefetch(p.element(Self::table(p), p.and(p.mix(tag), mask(p)), 8));
+        let tag = p.root(tag);
+        p.drop_unless(p.bool(true));
+
+        let tag = p.import(tag);
+        let (keys, hash, mask): (Vec<_>, _, _) = (keys.iter().map(|key| p.fetch(key)).collect(), p.mix(tag), mask(p));
+        let hash_bits = p.and(p.shift_left(hash, i128::from(HASH_TO_ENTRY_SHIFT)), i128::from(!ENTRY_ADDRESS_MASK));
+        let (slot, found) = (p.variable(hash), p.variable(p.int(0)));
+        let [look, insert, done] = std::array::from_fn(|_| p.label());
+        p.place(look);
+        let address = p.element(Self::table(p), p.and(p.get(slot), mask), 8);
+        let entry = p.load(Width::Int, address);
+        p.jump_if(p.eq(entry, 0), insert);
+        p.set(slot, p.add(p.get(slot), 1));
+        let row = p.xor(entry, hash_bits);
+        p.jump_if(p.ne(p.shift_right(row, i128::from(ENTRY_HASH_SHIFT)), 0), look);
+        p.jump_if(p.ne(p.load_field(row, &self.tag).data, tag), look);
+        let matches = p.matches_row(&keys, row, &self.keys);
+        p.jump_unless(matches, look);
+        p.set(found, row);
+        p.jump(done);
+
+        p.place(insert);
+        let partition =
+            if self.partition_bits == 0 { p.int(0) } else { p.shift_right(hash, i128::from(64 - self.partition_bits)) };
+        let row = p.append(partition, self.width);
+        p.store(Width::Int, address, p.or(row, hash_bits));
+        let groups = p.hold(Width::Int, p.sink_word(word::GROUPS));
+        p.set(groups, p.add(p.get(groups), 1));
+        p.store(self.tag.width, p.offset(row, self.tag.offset), tag);
+        p.store_all(row, &self.keys, &keys);
+        p.store_all(row, &self.originals, originals);
+        p.set(found, row);
+        p.place(done);
+        p.get(found)
+    }
+
+    fn bind_keys(&self, p: &mut Pipeline, keys: &[(ColumnId, Expr)], is_array: bool) {
+        let (row, mut originals) = (p.source_row(), self.originals.iter());
+        for (index, (column, expr)) in keys.iter().enumerate() {
+            match (self.packing.clone(), expr.ty.compares_as_held()) {
+                (_, false) => p.bind_field(*column, row, originals.next().expect("it was stored").clone()),
+                (None, true) => p.bind_field(*column, row, self.keys[index].clone()),
+                (Some(packing), true) => {
+                    let tag = self.tag.clone();
+                    p.bind(*column, move |p| {
+                        let row = p.import(row);
+                        let packed = p.sub(p.load_field(row, &tag).data, i128::from(is_array));
+                        Ok(packing.unpack(p, packed, index))
+                    });
+                }
+            }
+        }
+    }
+}

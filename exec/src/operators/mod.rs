@@ -1,0 +1,201 @@
+//! Each operator as a generator of IR.
+//!
+//! [`open`] gives the pipelines that produce a node's rows, not yet run and with no sink. An operator that streams adds
+//! its code to its input's pipelines. One that must see all its input ends them with a sink, runs them, and starts a
+//! new pipeline on what they stored. There are several pipelines where rows come from several places, as in a union.
+
+mod aggregate;
+mod aggregate_states;
+mod expand;
+mod join_build;
+mod join_probe;
+mod relation;
+mod scan;
+mod scan_tests;
+mod sort;
+mod window;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+pub use relation::stream_fragment;
+use wimble_planner::expr::{ColumnId, Expr, ExprKind};
+use wimble_planner::physical::{JoinKind, Node, Operator};
+use wimble_sql::{Result, Value};
+
+use crate::codegen::Pipeline;
+use crate::run::Run;
+
+/// How the rows of a node will be read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reading {
+    /// All of them, before anything comes out.
+    Whole,
+    /// By a client, who should get the first ones soon.
+    AsItComes,
+    /// Perhaps only the first few.
+    UpToLimit,
+}
+
+/// What the operators above want of a node. It may name columns that the node does not have.
+#[derive(Clone)]
+struct Demand {
+    columns: BTreeSet<ColumnId>,
+    /// Those that an aggregation groups by, which a scan does well to give as dictionary codes.
+    group_keys: BTreeSet<ColumnId>,
+    reading: Reading,
+}
+
+impl Demand {
+    fn new(columns: impl IntoIterator<Item = ColumnId>, reading: Reading) -> Self {
+        Self { columns: columns.into_iter().collect(), group_keys: BTreeSet::new(), reading }
+    }
+
+    fn whole(&self) -> Self {
+        Self { reading: Reading::Whole, ..self.clone() }
+    }
+
+    fn and<'a>(mut self, exprs: impl IntoIterator<Item = &'a Expr>) -> Self {
+        exprs.into_iter().for_each(|expr| expr.walk(&mut |part| self.columns.extend(part.as_column())));
+        self
+    }
+
+    /// The columns that are wanted of this node itself.
+    fn of(&self, node: &Node) -> Vec<ColumnId> {
+        columns_of(node).into_iter().filter(|column| self.columns.contains(column)).collect()
+    }
+}
+
+fn columns_of(node: &Node) -> Vec<ColumnId> {
+    fn ids<T>(columns: &[(ColumnId, T)]) -> Vec<ColumnId> {
+        columns.iter().map(|(column, _)| *column).collect()
+    }
+    match &*node.operator {
+        Operator::Scan(scan) => ids(&scan.columns),
+        Operator::CteScan { columns, .. } => ids(columns),
+        Operator::Values { columns, .. } | Operator::Union { columns, .. } | Operator::Recursive { columns, .. } => {
+            columns.clone()
+        }
+        Operator::Filter { input, .. } | Operator::Sort { input, .. } | Operator::Limit { input, .. } => {
+            columns_of(input)
+        }
+        Operator::Map { input, columns } => [columns_of(input), ids(columns)].concat(),
+        Operator::Window { input, calls, .. } => [columns_of(input), ids(calls)].concat(),
+        Operator::Aggregate { keys, aggregates, .. } => [ids(keys), ids(aggregates)].concat(),
+        Operator::Expand { input, calls, ordinality } => {
+            columns_of(input).into_iter().chain(calls.iter().map(|call| call.column)).chain(*ordinality).collect()
+        }
+        Operator::Join(join) => match join.kind {
+            JoinKind::ProbeSemi | JoinKind::ProbeAnti => columns_of(&join.probe),
+            JoinKind::BuildSemi | JoinKind::BuildAnti => columns_of(&join.build),
+            JoinKind::ProbeMark(mark) | JoinKind::ProbeIn(mark) => [columns_of(&join.probe), vec![mark]].concat(),
+            JoinKind::BuildMark(mark) => [columns_of(&join.build), vec![mark]].concat(),
+            _ => [columns_of(&join.probe), columns_of(&join.build)].concat(),
+        },
+    }
+}
+
+/// There is at least one pipeline. They must run in order.
+fn open(run: &Arc<Run>, node: &Node, demand: &Demand) -> Result<Vec<Pipeline>> {
+    run.check_canceled()?;
+    let mut pipelines = match &*node.operator {
+        Operator::Scan(scan) => vec![scan::open(run, scan, demand)?],
+        Operator::Values { columns, rows } => vec![relation::open_values(run, columns, rows)?],
+        Operator::Filter { input, predicates } => {
+            let mut pipelines = open(run, input, &demand.clone().and(predicates))?;
+            pipelines.iter_mut().try_for_each(|p| filter(p, predicates.iter()))?;
+            pipelines
+        }
+        Operator::Map { input, columns } => open_map(run, input, columns, demand)?,
+        Operator::Join(join) => join_probe::open(run, node, join, demand)?,
+        Operator::Aggregate { input, keys, aggregates } => vec![aggregate::open(run, input, keys, aggregates, demand)?],
+        Operator::Window { input, partition, order, calls } => {
+            vec![window::open(run, input, partition, order, calls, demand)?]
+        }
+        Operator::Expand { input, calls, ordinality } => expand::open(run, input, calls, *ordinality, demand)?,
+        Operator::Sort { input, keys, limit } => vec![sort::open(run, input, keys, *limit, demand)?],
+        Operator::Limit { .. } => vec![relation::open_limit(run, node, demand)?],
+        Operator::Union { inputs, columns } => open_union(run, inputs, columns, demand)?,
+        Operator::CteScan { id, columns } => vec![relation::open_cte(run, *id, columns)?],
+        Operator::Recursive { id, start, step, all, columns } => {
+            vec![relation::open_recursive(run, *id, start, step, *all, columns)?]
+        }
+    };
+    for p in &mut pipelines {
+        p.estimated_rows = node.estimated_rows.min(p.rows_max as f64);
+        if run.counts_rows {
+            p.count_rows(node.id);
+        }
+    }
+    Ok(pipelines)
+}
+
+/// Tests predicates with no branch and ends the stage, so that what follows sees only the rows that pass.
+/// The stage also ends before a predicate that calls a function, to spare it the rows that are already out.
+fn filter<'a>(p: &mut Pipeline, predicates: impl Iterator<Item = &'a Expr>) -> Result<()> {
+    let has_call = |predicate: &Expr| {
+        let mut found = false;
+        predicate.walk(&mut |part| found |= matches!(part.kind, ExprKind::Call(..)));
+        found
+    };
+    for together in predicates.collect::<Vec<_>>().chunk_by(|_, next| !has_call(next)) {
+        let passes = p.test_all(together.iter().copied())?;
+        p.drop_unless(passes);
+    }
+    Ok(())
+}
+
+fn open_map(run: &Arc<Run>, input: &Node, columns: &[(ColumnId, Expr)], demand: &Demand) -> Result<Vec<Pipeline>> {
+    let (mut below, mut wanted) = (demand.clone(), Vec::new());
+    for (column, expr) in columns.iter().rev() {
+        if below.columns.contains(column) {
+            below = below.and([expr]);
+            wanted.push((*column, expr));
+        }
+    }
+    let mut pipelines = open(run, input, &below)?;
+    for p in &mut pipelines {
+        for &(column, expr) in wanted.iter().rev() {
+            if expr.is_volatile() {
+                let val = p.eval(expr)?;
+                p.bind(column, move |p| Ok(p.fetch(&val)));
+            } else {
+                bind_expr(p, column, expr.clone());
+            }
+        }
+    }
+    Ok(pipelines)
+}
+
+fn open_union(
+    run: &Arc<Run>,
+    inputs: &[(Node, Vec<ColumnId>)],
+    columns: &[ColumnId],
+    demand: &Demand,
+) -> Result<Vec<Pipeline>> {
+    let mut all = Vec::new();
+    for (input, own) in inputs {
+        let wanted: Vec<_> = columns.iter().zip(own).filter(|(column, _)| demand.columns.contains(column)).collect();
+        for mut p in open(run, input, &Demand::new(wanted.iter().map(|(_, own)| **own), demand.reading))? {
+            for &(&column, &own) in wanted.iter().filter(|(column, own)| column != own) {
+                bind_expr(&mut p, column, run.plan.columns.expr(own));
+            }
+            all.push(p);
+        }
+    }
+    Ok(all)
+}
+
+fn bind_expr(p: &mut Pipeline, column: ColumnId, expr: Expr) {
+    p.bind(column, move |p| p.eval(&expr));
+}
+
+fn bind_nulls(p: &mut Pipeline, columns: impl IntoIterator<Item = ColumnId>) {
+    for column in columns {
+        bind_expr(p, column, Expr::constant(Value::Null, p.run.plan.columns.ty(column).clone()));
+    }
+}
+
+fn rows_max(pipelines: &[Pipeline]) -> u64 {
+    pipelines.iter().fold(0, |total, p| p.rows_max.saturating_add(total))
+}

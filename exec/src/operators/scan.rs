@@ -1,0 +1,124 @@
+//! Scans. A scan that will be read whole first pins its columns in memory, and its code is made for what they hold.
+//! Any other reads a split at a time, in forms that hold every value of their types.
+
+use std::sync::Arc;
+
+use wimble_ir::{Type as Register, Width};
+use wimble_planner::expr::ColumnId;
+use wimble_planner::physical;
+use wimble_sql::{Result, Type};
+use wimble_storage::chunk::{Chunk, Data};
+
+use super::{Demand, Reading, bind_nulls, filter, scan_tests};
+use crate::codegen::{Pipeline, Root, Val};
+use crate::form::{Dictionary, Form, Range, Repr};
+use crate::run::Run;
+use crate::runtime::scan::{Chunks, Scan, ScanColumn, column_word, packed_width};
+use crate::runtime::source::only;
+use crate::runtime::task::slot;
+use crate::runtime::view::View;
+
+pub(super) fn open(run: &Arc<Run>, scan: &physical::Scan, demand: &Demand) -> Result<Pipeline> {
+    let table = &run.tables[scan.table.0 as usize];
+    let runtime_filters = scan_tests::runtime_filters(run, scan);
+    let mut wanted = demand.clone().and(&scan.predicates).columns;
+    wanted.extend(runtime_filters.iter().map(|(column, _)| column));
+    let (ids, paths): (Vec<ColumnId>, Vec<_>) =
+        scan.columns.iter().filter(|(column, _)| wanted.contains(column)).cloned().unzip();
+
+    let splits = table.splits(&scan_tests::bounds(run, scan, &runtime_filters))?;
+    let rows: usize = splits.iter().map(|split| split.rows).sum();
+    let mut p = Pipeline::new(run, format!("Scan {}", scan.name), rows as u64);
+    if rows == 0 {
+        bind_nulls(&mut p, ids);
+        return Ok(p);
+    }
+    let is_filtered = !scan.predicates.is_empty() || !runtime_filters.is_empty();
+    let pins =
+        splits.len() == 1 || demand.reading == Reading::Whole || demand.reading == Reading::AsItComes && is_filtered;
+    let keys: Vec<_> = ids
+        .iter()
+        .zip(&paths)
+        .filter(|(column, _)| demand.group_keys.contains(column))
+        .map(|(_, path)| path.clone())
+        .collect();
+    let pinned = if pins { table.pin(&splits, &paths, &keys)?.map(Arc::new) } else { None };
+
+    let mut columns = Vec::new();
+    for (index, &id) in ids.iter().enumerate() {
+        let ty = run.plan.columns.ty(id);
+        let (form, width) = pinned.as_ref().map_or_else(|| general_form(ty), |chunks| exact_form(ty, &chunks[index]));
+        columns.push(ScanColumn { form, width, slot: p.allocate(column_word::BYTES) });
+    }
+    let (tests, rest) = scan_tests::tests(run, &ids, &columns, &scan.predicates, runtime_filters, rows)?;
+    let row = p.root(if tests.is_empty() {
+        p.position()
+    } else {
+        p.load_element(Width::U16, p.frame_word(slot::INPUT), p.position())
+    });
+    for (&id, column) in ids.iter().zip(columns.clone()) {
+        p.bind(id, move |p| Ok(load(p, &column, row)));
+    }
+    let chunks = match pinned {
+        Some(chunks) => {
+            p.strings.push(chunks.clone());
+            Chunks::Pinned(chunks)
+        }
+        None => Chunks::OnDemand(table.clone(), paths),
+    };
+    p.read_from(only(Scan::new(columns, tests, splits, chunks)));
+    filter(&mut p, rest.into_iter())?;
+    Ok(p)
+}
+
+fn general_form(ty: &Type) -> (Form, Width) {
+    let form = Form::general(ty);
+    let width = match form.repr.register() {
+        Register::Float => Width::Float,
+        Register::Wide => Width::Wide,
+        _ => Width::Int,
+    };
+    (form, width)
+}
+
+fn exact_form(ty: &Type, chunks: &[Arc<Chunk>]) -> (Form, Width) {
+    let of_chunk = |chunk: &Arc<Chunk>| {
+        let (repr, width) = match &chunk.data {
+            Data::Int { min, max, offsets, .. } => {
+                (Repr::Int(Range::new((*min).into(), (*max).into())), packed_width(offsets))
+            }
+            Data::Float(_) => (Repr::Float, Width::Float),
+            Data::Wide(_) => (Repr::general(ty), general_form(ty).1),
+            Data::Strings(_) => (Repr::View { stable: true }, Width::Wide),
+            Data::Dictionary { codes, dictionary } => {
+                (Repr::Code(Dictionary::shared(&dictionary.values)), packed_width(codes))
+            }
+        };
+        (Form::new(ty.clone(), chunk.nulls.is_some(), repr), width)
+    };
+    let merge = |(form, width): (Form, Width), (other, other_width): (Form, Width)| {
+        (form.merge(&other), std::cmp::max_by_key(width, other_width, |width| width.bytes()))
+    };
+    let (form, width) = chunks.iter().map(of_chunk).reduce(merge).expect("there is a split");
+    let width = if form.repr.register() == Register::Wide { Width::Wide } else { width };
+    (form, width)
+}
+
+fn load(p: &mut Pipeline, column: &ScanColumn, row: Root) -> Val {
+    let ScanColumn { form, width, slot } = column;
+    let row = p.import(row);
+    let [values, base, validity] =
+        [column_word::VALUES, column_word::BASE, column_word::VALIDITY].map(|word| p.frame_word(slot + word));
+    let data = match form.repr {
+        Repr::View { .. } => p.load_arrow_view(p.element(values, row, size_of::<View>()), base),
+        Repr::Int(_) if *width != Width::Wide => p.add(p.load_element(*width, values, row), base),
+        _ => p.load_element(*width, values, row),
+    };
+    let null = match form.nullable() {
+        true => {
+            p.eq(p.and(p.shift_right(p.load_element(Width::U8, validity, p.shift_right(row, 3)), p.and(row, 7)), 1), 0)
+        }
+        false => p.bool(false),
+    };
+    p.val(&form.ty, form.repr.clone(), data, null)
+}

@@ -1,0 +1,198 @@
+//! Finds the predicates that a scan can use to skip splits, and those that it can test without generated code.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use wimble_planner::eval::Evaluator;
+use wimble_planner::expr::{ColumnId, Comparison, Expr, ExprKind};
+use wimble_planner::physical::Scan;
+use wimble_sql::pattern::Like;
+use wimble_sql::{Arena, Class, Datum, Result, Type, Value};
+use wimble_storage::table::Bound;
+
+use super::Demand;
+use crate::form::{Dictionary, Range, Repr};
+use crate::run::Run;
+use crate::runtime::key_set::KeySet;
+use crate::runtime::rows::register_bits;
+use crate::runtime::scan::{Condition, ScanColumn, Test};
+
+/// An `IN` list becomes a bitmap if that stays in cache.
+const LIST_BITMAP_WORDS_MAX: usize = 1 << 15;
+const ENTRIES_IN_PARALLEL: usize = 4096;
+
+pub(super) fn runtime_filters(run: &Run, scan: &Scan) -> Vec<(ColumnId, KeySet)> {
+    let published = run.filters.lock();
+    scan.runtime_filters.iter().filter_map(|(filter, column)| Some((*column, published.get(filter)?.clone()))).collect()
+}
+
+/// The column, if the expression is one or a cast that leaves its numbers as they are.
+fn bare_column(expr: &Expr) -> Option<ColumnId> {
+    let is_integer = |ty: &Type| matches!(ty, Type::Int2 | Type::Int4 | Type::Int8);
+    match &expr.kind {
+        ExprKind::Cast(inner)
+            if is_integer(&inner.ty) && is_integer(&expr.ty) && Range::of(&inner.ty).within(Range::of(&expr.ty)) =>
+        {
+            inner.as_column()
+        }
+        _ => expr.as_column(),
+    }
+}
+
+fn column_and_constant(predicate: &Expr) -> Option<(ColumnId, Comparison, &Value)> {
+    let ExprKind::Compare(comparison, left, right) = &predicate.kind else { return None };
+    let sides = [(left, *comparison, right), (right, comparison.flipped(), left)];
+    sides.into_iter().find_map(|(column, comparison, constant)| {
+        Some((bare_column(column)?, comparison, constant.as_constant().filter(|value| !value.is_null())?))
+    })
+}
+
+pub(super) fn bounds(run: &Run, scan: &Scan, runtime_filters: &[(ColumnId, KeySet)]) -> Vec<Bound> {
+    let bound = |id: ColumnId, min: Option<Value>, max: Option<Value>| {
+        let (_, path) = scan.columns.iter().find(|(column, _)| *column == id)?;
+        Some(Bound { column: path.clone(), min, max })
+    };
+    let of_predicate = |predicate: &Expr| {
+        if let ExprKind::InList(operand, values) = &predicate.kind {
+            let order = |a: &&Value, b: &&Value| wimble_sql::compare::compare(&operand.ty, a.datum(), b.datum());
+            return bound(
+                bare_column(operand)?,
+                values.iter().min_by(order).cloned(),
+                values.iter().max_by(order).cloned(),
+            );
+        }
+        let (column, comparison, value) = column_and_constant(predicate)?;
+        let limit = |beyond| (!comparison.holds(beyond)).then(|| value.clone());
+        bound(column, limit(std::cmp::Ordering::Less), limit(std::cmp::Ordering::Greater))
+    };
+    let of_filter = |(column, keys): &(ColumnId, KeySet)| {
+        let is_wide = run.plan.columns.ty(*column).class() == Class::Wide;
+        let [min, max] =
+            [keys.min, keys.max].map(|key| Some(if is_wide { Value::Wide(key.into()) } else { Value::Int(key) }));
+        bound(*column, min, max)
+    };
+    scan.predicates.iter().filter_map(of_predicate).chain(runtime_filters.iter().filter_map(of_filter)).collect()
+}
+
+/// Gives the tests, and the predicates that are left for generated code.
+pub(super) fn tests<'a>(
+    run: &Run,
+    ids: &[ColumnId],
+    columns: &[ScanColumn],
+    predicates: &'a [Expr],
+    runtime_filters: Vec<(ColumnId, KeySet)>,
+    rows: usize,
+) -> Result<(Vec<Test>, Vec<&'a Expr>)> {
+    let (mut tests, mut rest) = (Vec::<Test>::new(), Vec::new());
+    let position = |id| ids.iter().position(|&other| other == id);
+    let is_narrow = |column: usize| matches!(columns[column].form.repr, Repr::Int(range) if range.within(Range::INT));
+    for predicate in predicates {
+        let used = Demand::new([], super::Reading::Whole).and([predicate]).columns;
+        let column = used.first().filter(|_| used.len() == 1 && !predicate.is_volatile()).and_then(|&id| position(id));
+        let condition = match column.map(|column| (column, &columns[column].form)) {
+            Some((column, _)) if is_narrow(column) => on_integers(run, predicate)?,
+            Some((_, form)) => match &form.repr {
+                Repr::Code(dictionary) if dictionary.len() <= rows => {
+                    on_dictionary(run, predicate, dictionary, &form.ty)?
+                }
+                Repr::View { .. } => {
+                    like(predicate).map(|(pattern, wanted)| Condition::Like(Arc::new(pattern), wanted))
+                }
+                _ => None,
+            },
+            None => None,
+        };
+        match column.zip(condition) {
+            Some((column, condition)) => add(&mut tests, Test { column, condition }),
+            None => rest.push(predicate),
+        }
+    }
+    for (id, keys) in runtime_filters {
+        if let Some(column) = position(id).filter(|&column| is_narrow(column)) {
+            add(&mut tests, Test { column, condition: Condition::In { keys, optional: true } });
+        }
+    }
+    Ok((tests, rest))
+}
+
+/// Two ranges on one column become one.
+fn add(tests: &mut Vec<Test>, new: Test) {
+    use crate::runtime::key_set::Members::All;
+    for test in tests.iter_mut().filter(|test| test.column == new.column) {
+        if let (
+            Condition::In { keys: keys @ KeySet { members: All, .. }, .. },
+            Condition::In { keys: KeySet { members: All, min, max }, .. },
+        ) = (&mut test.condition, &new.condition)
+        {
+            return *keys = KeySet::range(keys.min.max(*min), keys.max.min(*max));
+        }
+    }
+    tests.push(new);
+}
+
+fn on_integers(run: &Run, predicate: &Expr) -> Result<Option<Condition>> {
+    let number = |value: &Value| register_bits(value.datum()).and_then(|bits| i64::try_from(bits).ok());
+    let keys = match &predicate.kind {
+        ExprKind::InList(operand, values) if bare_column(operand).is_some() => KeySet::of_values(
+            run.budget(),
+            &values.iter().filter_map(number).collect::<Vec<_>>(),
+            LIST_BITMAP_WORDS_MAX,
+        )?,
+        ExprKind::Not(operand) if matches!(&operand.kind, ExprKind::IsNull(column) if column.as_column().is_some()) => {
+            Some(KeySet::range(i64::MIN, i64::MAX))
+        }
+        ExprKind::Column(_) => Some(KeySet::range(1, 1)),
+        _ => match column_and_constant(predicate).and_then(|(_, comparison, value)| Some((comparison, number(value)?)))
+        {
+            Some((Comparison::NotEq, value)) => return Ok(Some(Condition::NotEqual(value))),
+            Some((Comparison::Eq | Comparison::Same, value)) => Some(KeySet::range(value, value)),
+            Some((Comparison::Less, value)) => value.checked_sub(1).map(|max| KeySet::range(i64::MIN, max)),
+            Some((Comparison::LessOrEq, value)) => Some(KeySet::range(i64::MIN, value)),
+            Some((Comparison::Greater, value)) => value.checked_add(1).map(|min| KeySet::range(min, i64::MAX)),
+            Some((Comparison::GreaterOrEq, value)) => Some(KeySet::range(value, i64::MAX)),
+            None => None,
+        },
+    };
+    Ok(keys.map(|keys| Condition::In { keys, optional: false }))
+}
+
+/// The pattern of a `LIKE` on a column, and the outcome that passes.
+fn like(predicate: &Expr) -> Option<(Like, bool)> {
+    match &predicate.kind {
+        ExprKind::Not(operand) => like(operand).map(|(pattern, wanted)| (pattern, !wanted)),
+        ExprKind::Call(function, args) => match (function.get().name, &args[..]) {
+            (
+                name @ ("~~" | "!~~"),
+                [Expr { kind: ExprKind::Column(_), .. }, Expr { kind: ExprKind::Constant(Value::Text(pattern)), .. }],
+            ) => Some((Like::new(pattern).ok()?, name == "~~")),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// The codes that pass. `None` if NULL passes too, or if the predicate fails for some entry.
+fn on_dictionary(run: &Run, predicate: &Expr, dictionary: &Dictionary, ty: &Type) -> Result<Option<Condition>> {
+    let like = like(predicate);
+    let new_state = || (Evaluator::new(predicate), Arena::new());
+    let passes = |(evaluator, arena): &mut (Evaluator, Arena), value: Datum| match (&like, value) {
+        (Some((pattern, wanted)), Datum::Text(text)) => Some(pattern.matches(text.as_bytes()) == *wanted),
+        _ => {
+            arena.reset();
+            Some(evaluator.evaluate(&|_| value, &run.env, arena).ok()? == Datum::Int(1))
+        }
+    };
+    if passes(&mut new_state(), Datum::Null) != Some(false) {
+        return Ok(None);
+    }
+    let codes = (0..dictionary.len()).into_par_iter().with_min_len(ENTRIES_IN_PARALLEL);
+    let passing = codes.map_init(new_state, |state, code| {
+        passes(state, dictionary.value(code, ty)).map(|passes| passes.then_some(code as i64))
+    });
+    let Some(codes) =
+        passing.filter_map(|outcome| outcome.map_or(Some(None), |code| code.map(Some))).collect::<Option<Vec<_>>>()
+    else {
+        return Ok(None);
+    };
+    Ok(KeySet::of_values(run.budget(), &codes, usize::MAX)?.map(|keys| Condition::In { keys, optional: false }))
+}

@@ -1,0 +1,138 @@
+//! Window functions. A large input is cut by the hash of its partition keys, and each part is sorted and computed as
+//! one morsel of the next pipeline, while it is in cache.
+
+use std::sync::Arc;
+
+use wimble_planner::expr::{self, ColumnId, Expr, FrameBound, SortKey};
+use wimble_planner::physical::Node;
+use wimble_sql::Result;
+use wimble_sql::function::{Body, WindowFunction};
+
+use super::sort::SORT_BYTES_FOR_EACH_ROW;
+use super::{Demand, open as open_input, rows_max};
+use crate::codegen::{Pipeline, SortWords, agree, finish_all};
+use crate::form::{Form, Range, Repr};
+use crate::run::Run;
+use crate::runtime::host::{Argument, Signature};
+use crate::runtime::rows::{Field, Layout};
+use crate::runtime::scheduler::run_to_end;
+use crate::runtime::sink::{Sink, rows_of};
+use crate::runtime::source::{Morsel, RowSource, only};
+use crate::runtime::window::{Bound, Window, WindowCall};
+
+/// Fewer rows than this are sorted together, and so come out in the order of their partitions.
+const HASHED_ROWS_MIN: u64 = 1 << 15;
+const HASHED_PART_BITS: u32 = 8;
+
+fn inputs(call: &expr::WindowCall) -> impl Iterator<Item = &Expr> {
+    let bounds = [&call.frame.start, &call.frame.end].into_iter().flat_map(|bound| match bound {
+        FrameBound::Range { key, target } => vec![key, target],
+        _ => Vec::new(),
+    });
+    call.args.iter().chain(&call.filter).chain(bounds)
+}
+
+pub(super) fn open(
+    run: &Arc<Run>,
+    input: &Node,
+    partition: &[Expr],
+    order: &[SortKey],
+    calls: &[(ColumnId, expr::WindowCall)],
+    demand: &Demand,
+) -> Result<Pipeline> {
+    let columns = demand.of(input);
+    let mut stored: Vec<Expr> = columns.iter().map(|&column| run.plan.columns.expr(column)).collect();
+    for expr in calls.iter().flat_map(|(_, call)| inputs(call)) {
+        if !stored.contains(expr) {
+            stored.push(expr.clone());
+        }
+    }
+    let mut pipelines = open_input(
+        run,
+        input,
+        &demand.whole().and(partition.iter().chain(order.iter().map(|key| &key.expr)).chain(&stored)),
+    )?;
+    let input_rows_max = rows_max(&pipelines);
+    let is_hashed = !partition.is_empty() && input_rows_max >= HASHED_ROWS_MIN;
+
+    let mut layout = Layout::default();
+    let partition: Vec<_> =
+        partition.iter().map(|expr| SortKey { expr: expr.clone(), descending: false, nulls_first: false }).collect();
+    let partition_words = SortWords::new(&mut pipelines, &partition, &mut layout, is_hashed)?;
+    let order_words = SortWords::new(&mut pipelines, order, &mut layout, false)?;
+    let (forms, vals) = agree(&mut pipelines, |p| p.eval_all(&stored))?;
+    let fields: Vec<Field> = forms.into_iter().map(|form| layout.add(form)).collect();
+    let field_of = |expr: &Expr| fields[stored.iter().position(|other| other == expr).expect("it was stored")].clone();
+    let computed: Vec<_> =
+        calls.iter().map(|(_, call)| plan_call(call, field_of, input_rows_max, &mut layout)).collect();
+    for (index, (p, vals)) in pipelines.iter_mut().zip(vals).enumerate() {
+        let part = if is_hashed {
+            p.shift_right(p.mix(p.hash(&partition_words.vals[index])), i128::from(64 - HASHED_PART_BITS))
+        } else {
+            p.int(0)
+        };
+        let row = p.append(part, layout.width());
+        partition_words.store(p, index, row);
+        order_words.store(p, index, row);
+        p.store_all(row, &fields, &vals);
+    }
+    let parts = if is_hashed { 1 << HASHED_PART_BITS } else { 1 };
+    let (jobs, mut keep) = finish_all(pipelines, "Window", Sink::rows(layout.width(), parts))?;
+    let locals = Arc::new(run_to_end(jobs)?);
+    let rows: usize = (0..parts).flat_map(|part| locals.iter().map(move |local| local.len(part))).sum();
+
+    let mut p = Pipeline::new(run, "Windowed rows", rows as u64);
+    let row = p.source_row();
+    columns.iter().zip(&fields).for_each(|(&column, field)| p.bind_field(column, row, field.clone()));
+    calls.iter().zip(&computed).for_each(|((column, _), call)| p.bind_field(*column, row, call.result.clone()));
+    keep.push(locals.clone());
+    p.keep_rows(keep, &fields);
+    let window = Window {
+        run: run.clone(),
+        partition_levels: partition_words.levels.len(),
+        levels: [partition_words.levels, order_words.levels].concat(),
+        direction: order.first().map_or_default(|key| (key.descending, key.nulls_first)),
+        calls: computed,
+    };
+    let compute = move |part| {
+        let mut rows = rows_of(&locals, part);
+        let _memory = window.run.budget().reserve(rows.len() * SORT_BYTES_FOR_EACH_ROW)?;
+        window.compute(&mut rows).map(|keep| Morsel { rows, _keep: keep })
+    };
+    p.ordered = !is_hashed;
+    p.read_from(only(if is_hashed {
+        RowSource::new(parts, rows, compute)
+    } else {
+        let all = compute(0)?;
+        RowSource::ranges(rows, move |range| Ok(all.slice(range)))
+    }));
+    Ok(p)
+}
+
+fn plan_call(
+    call: &expr::WindowCall,
+    field_of: impl Fn(&Expr) -> Field,
+    rows_max: u64,
+    layout: &mut Layout,
+) -> WindowCall {
+    let bound = |bound: &FrameBound| match bound {
+        FrameBound::Unbounded => Bound::Unbounded,
+        FrameBound::Rows(offset) => Bound::Rows(*offset),
+        FrameBound::Groups(offset) => Bound::Groups(*offset),
+        FrameBound::Range { key, target } => Bound::Range { key: field_of(key), target: field_of(target) },
+    };
+    let function = call.function.get();
+    let result = match function.body {
+        Body::Window(WindowFunction::RowNumber | WindowFunction::Rank | WindowFunction::DenseRank) => {
+            Form::new(call.ty.clone(), false, Repr::Int(Range::new(1, rows_max.max(1).into())))
+        }
+        _ => Form::general(&call.ty),
+    };
+    let signature = Signature {
+        arguments: call.args.iter().map(|arg| Argument::Stored(field_of(arg))).collect(),
+        types: call.args.iter().map(|arg| arg.ty.clone()).collect(),
+        returns: call.ty.clone(),
+    };
+    let (start, end, filter) = (bound(&call.frame.start), bound(&call.frame.end), call.filter.as_ref().map(&field_of));
+    WindowCall { function, signature, filter, start, end, exclude: call.frame.exclude, result: layout.add(result) }
+}

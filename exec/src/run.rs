@@ -1,0 +1,75 @@
+//! What the pipelines of one query share.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use wimble_planner::logical::CteId;
+use wimble_planner::physical::{FilterId, Fragment, PhysicalPlan};
+use wimble_sql::{Env, Result, SqlError, error};
+use wimble_storage::memory::Budget;
+use wimble_storage::table::Table;
+
+use crate::runtime::key_set::KeySet;
+use crate::runtime::rows::Relation;
+use crate::{ExecutionMode, Executor, PipelineProfile, Profile, Request};
+
+/// Each round of a recursive query adds pipelines. A profile stops at this many.
+const PROFILED_PIPELINES_MAX: usize = 1000;
+
+#[derive(Clone)]
+pub enum Cte {
+    Pending(Arc<Fragment>),
+    Ready(Arc<Relation>),
+}
+
+pub struct Run {
+    pub executor: Arc<Executor>,
+    pub plan: Arc<PhysicalPlan>,
+    pub tables: Vec<Arc<dyn Table>>,
+    pub env: Arc<Env>,
+    pub mode: ExecutionMode,
+    pub canceled: Arc<AtomicBool>,
+    pub counts_rows: bool,
+    pub keeps_code: bool,
+    pub filters: Mutex<HashMap<FilterId, KeySet>>,
+    pub ctes: Mutex<HashMap<CteId, Cte>>,
+    pub profile: Mutex<Profile>,
+}
+
+pub fn canceled() -> SqlError {
+    error!(QUERY_CANCELED, "canceling statement due to user request")
+}
+
+impl Run {
+    pub fn new(executor: Arc<Executor>, request: Request) -> Arc<Self> {
+        let Request { plan, tables, env, mode, canceled, analyze: counts_rows, keep_code: keeps_code } = request;
+        let (filters, ctes, profile) = Default::default();
+        Arc::new(Self { executor, plan, tables, env, mode, canceled, counts_rows, keeps_code, filters, ctes, profile })
+    }
+
+    pub fn budget(&self) -> &Arc<Budget> {
+        &self.executor.budget
+    }
+
+    #[inline]
+    pub fn check_canceled(&self) -> Result<()> {
+        if self.canceled.load(Relaxed) { Err(canceled()) } else { Ok(()) }
+    }
+
+    /// Gives the pipeline's place in the profile, if one is kept.
+    pub fn add_pipeline(&self, pipeline: PipelineProfile) -> Option<usize> {
+        let pipelines = &mut self.profile.lock().pipelines;
+        ((self.counts_rows || self.keeps_code) && pipelines.len() < PROFILED_PIPELINES_MAX).then(|| {
+            pipelines.push(pipeline);
+            pipelines.len() - 1
+        })
+    }
+
+    pub fn record(&self, pipeline: Option<usize>, record: impl FnOnce(&mut Profile, usize)) {
+        if let Some(pipeline) = pipeline {
+            record(&mut self.profile.lock(), pipeline);
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! The functions that generated code calls.
+//!
+//! Those that can fail take the frame first. They return 0, or 1 once the task's context holds the error.
+//! A string is passed as the two halves of its view.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use wimble_ir::Host;
+use wimble_sql::function::{Accumulator, Call, Kernel};
+use wimble_sql::pattern::Like;
+use wimble_sql::{Datum, Result, SqlError, Type, Value, compare, error};
+
+use super::rows::{Field, Row};
+use super::scheduler::contain_panic;
+use super::task::{Context, slot};
+use super::view::View;
+
+/// What a boxed accumulator is charged for, besides the values that it collects.
+const ACCUMULATOR_BYTES: usize = 96;
+
+pub type NewAccumulator = Arc<dyn Fn() -> Box<dyn Accumulator> + Send + Sync>;
+
+pub enum Argument {
+    Constant(Value),
+    Stored(Field),
+}
+
+/// The arguments of a call that leaves generated code, as they are laid out in a row.
+pub struct Signature {
+    pub arguments: Vec<Argument>,
+    pub types: Vec<Type>,
+    pub returns: Type,
+}
+
+impl Signature {
+    #[inline]
+    pub fn read(&self, row: Row) -> impl Iterator<Item = Datum<'_>> {
+        self.arguments.iter().map(move |argument| match argument {
+            Argument::Constant(value) => value.datum(),
+            Argument::Stored(field) => field.read(row),
+        })
+    }
+
+    #[inline]
+    pub fn with_arguments<T>(&self, row: Row, call: impl FnOnce(&[Datum]) -> T) -> T {
+        const ON_STACK: usize = 4;
+        if self.arguments.len() > ON_STACK {
+            return call(&self.read(row).collect::<Vec<_>>());
+        }
+        let mut args = [Datum::Null; ON_STACK];
+        args.iter_mut().zip(self.read(row)).for_each(|(arg, value)| *arg = value);
+        call(&args[..self.arguments.len()])
+    }
+}
+
+/// One place in a pipeline that calls into the SQL library. Its arguments and result are in the frame.
+pub struct Site {
+    pub signature: Signature,
+    pub callee: Callee,
+}
+
+pub enum Callee {
+    Kernel(Kernel, Field),
+    /// `grows` says that the accumulator keeps its arguments.
+    Accumulator {
+        new: NewAccumulator,
+        grows: bool,
+    },
+}
+
+/// The values of an `IN` list.
+pub enum ValueSet {
+    Numbers(HashSet<i128>),
+    Strings(HashSet<Box<[u8]>>),
+}
+
+macro_rules! host {
+    ($(#[$doc:meta])* $name:ident |$a:pat_param, $b:pat_param, $c:pat_param, $d:pat_param| $body:expr) => {
+        $(#[$doc])*
+        pub static $name: Host = {
+            extern "C" fn function($a: i64, $b: i64, $c: i64, $d: i64) -> i64 {
+                $body
+            }
+            Host { name: stringify!($name), function }
+        };
+    };
+}
+
+#[inline]
+fn fallible(frame: i64, work: impl FnOnce(&mut Context, Row) -> Result<()>) -> i64 {
+    let frame = Row(frame as usize);
+    // SAFETY: the task put its context's address here, and does not touch the context while its stage runs.
+    let context = unsafe { &mut *(frame.word(slot::CONTEXT) as *mut Context) };
+    let Err(error) = contain_panic(|| work(context, frame)) else { return 0 };
+    context.error = Some(error);
+    1
+}
+
+#[inline]
+fn with_bytes<T>(head: i64, tail: i64, work: impl FnOnce(&[u8]) -> T) -> T {
+    let view = View { head: head as u64, tail: tail as u64 };
+    // SAFETY: generated code passes only valid views.
+    work(unsafe { View::bytes_at(&raw const view) })
+}
+
+/// Reads something of the job's by the address that its code was given.
+#[inline]
+fn shared<'a, T>(address: i64) -> &'a T {
+    // SAFETY: the job keeps it alive, and the generator passed the address of a `T`.
+    unsafe { &*(address as *const T) }
+}
+
+/// The accumulator that a group's state points to, once it has seen a row.
+pub fn accumulator<'a>(state: Row) -> Option<&'a mut Box<dyn Accumulator>> {
+    // SAFETY: the state is zero or the address of a box that a `Local` keeps, and one thread works on a group.
+    unsafe { (state.word(0) as *mut Box<dyn Accumulator>).as_mut() }
+}
+
+host! {
+    /// Runs a site's kernel, or gives its arguments to the accumulator at `state`.
+    CALL |frame, site, state, _| fallible(frame, |context, frame| {
+        let Site { signature, callee } = &context.job.sites[site as usize];
+        let (scratch, local) = (&mut context.scratch[context.stage], &mut context.local);
+        signature.with_arguments(frame, |args| {
+            let (env, memo) = (&*context.job.run.env, &context.memos[site as usize]);
+            let call = Call { args, types: &signature.types, returns: &signature.returns, env, arena: &scratch.arena, memo };
+            let (new, grows) = match callee {
+                Callee::Kernel(kernel, result) => return kernel(&call).map(|value| result.write(frame, value)),
+                Callee::Accumulator { new, grows } => (new, *grows),
+            };
+            let state = Row(state as usize);
+            if state.word(0) == 0 {
+                local.charge_accumulators(ACCUMULATOR_BYTES)?;
+                state.set_word(0, (&raw mut **local.accumulators.push_mut(Box::new(new()))) as i64);
+            }
+            if grows {
+                let size = |arg: &Datum| if matches!(arg, Datum::Text(_) | Datum::Bytes(_)) { arg.bytes().len() } else { 0 };
+                local.charge_accumulators(args.iter().map(|arg| size_of::<Datum>() + size(arg)).sum())?;
+            }
+            accumulator(state).map_or(Ok(()), |accumulator| accumulator.update(&call))
+        })?;
+        scratch.charge()
+    })
+}
+
+host! {
+    ADD_PAGE |frame, partition, _, _| fallible(frame, |context, _| context.local.add_page(partition as usize))
+}
+
+host! {
+    /// Copies a long string to the sink's memory, and points the view at `view` to the copy.
+    KEEP_STRING |frame, view, _, _| fallible(frame, |context, _| {
+        let view = Row(view as usize);
+        with_bytes(view.word(0), view.word(8), |bytes| {
+            view.set_word(8, context.local.strings.arena.alloc_slice_copy(bytes).as_ptr() as i64);
+        });
+        Ok(())
+    })
+}
+
+host! {
+    /// Always fails, with a copy of the error at `error`.
+    RAISE |frame, error, _, _| fallible(frame, |_, _| Err(shared::<SqlError>(error).clone()))
+}
+
+host! {
+    HASH_STRING |head, tail, _, _| with_bytes(head, tail, |bytes| foldhash::fast::FixedState::default().hash_one(bytes) as i64)
+}
+
+host! {
+    /// Negative, zero or positive, by the order of the bytes.
+    COMPARE_STRINGS |a, b, c, d| with_bytes(a, b, |left| with_bytes(c, d, |right| left.cmp(right) as i64))
+}
+
+host! {
+    LIKE |pattern, head, tail, _| with_bytes(head, tail, |text| shared::<Like>(pattern).matches(text).into())
+}
+
+host! {
+    /// Takes the halves of a view or of a wide integer.
+    IS_IN_SET |set, low, high, _| match shared::<ValueSet>(set) {
+        ValueSet::Numbers(set) => set.contains(&(i128::from(high) << 64 | i128::from(low as u64))).into(),
+        ValueSet::Strings(set) => with_bytes(low, high, |bytes| set.contains(bytes).into()),
+    }
+}
+
+/// The kernel that orders two values of one type.
+pub fn compare_kernel<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    Ok(Datum::Int(compare::compare(&call.types[0], call.args[0], call.args[1]) as i64))
+}
+
+/// The kernel that gives bytes that compare as the value does.
+pub fn key_kernel<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    let mut key = Vec::with_capacity(32);
+    compare::write_key(&call.types[0], call.args[0], &mut key);
+    Ok(call.new_bytes(&key))
+}
+
+/// The kernel that gives one field of a row, by its index.
+pub fn field_kernel<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    Ok(wimble_sql::nested::row_items(call.args[0]).nth(call.int(1) as usize).unwrap_or(Datum::Null))
+}
+
+pub fn overflow(ty: &Type) -> SqlError {
+    match ty {
+        Type::Float8 => error!(NUMERIC_VALUE_OUT_OF_RANGE, "value out of range: overflow"),
+        Type::Decimal { .. } => error!(NUMERIC_VALUE_OUT_OF_RANGE, "value overflows numeric format"),
+        _ => error!(NUMERIC_VALUE_OUT_OF_RANGE, "{ty} out of range"),
+    }
+}

@@ -1,0 +1,125 @@
+//! A set of 64-bit keys. It indexes a join's build side, and it is what a scan filters by.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use wimble_sql::Result;
+use wimble_storage::memory::Budget;
+
+use super::memory::Block;
+use super::mix;
+use super::rows::{Page, Row};
+use super::sink::count_rows;
+
+/// Below this many rows, one thread is done before another has woken.
+pub const PARALLEL_ROWS_MIN: usize = 1 << 15;
+/// A Bloom filter sets these bits of one word. Each is picked by the six bits of the hash from here.
+pub const BLOOM_SHIFTS: [u32; 3] = [26, 32, 38];
+/// With 16 to 32 bits for each key, about one stranger in a hundred passes.
+const BLOOM_KEYS_FOR_EACH_WORD: usize = 4;
+
+#[derive(Clone)]
+pub struct KeySet {
+    /// Inclusive. `min` is above `max` if the set is empty.
+    pub min: i64,
+    pub max: i64,
+    pub members: Members,
+}
+
+#[derive(Clone)]
+pub enum Members {
+    All,
+    /// Bit `i` stands for `min + i`.
+    Bitmap(Arc<Block>),
+    /// May hold keys that were never added.
+    Bloom(Arc<Block>),
+}
+
+#[inline]
+pub fn bloom_bits(hash: u64) -> u64 {
+    BLOOM_SHIFTS.iter().fold(0, |bits, shift| bits | 1 << (hash >> shift & 63))
+}
+
+/// Cuts pages into at most `parts` runs to work on in parallel, or one if there are few rows.
+pub fn share_out(pages: &[Page], parts: usize) -> rayon::slice::Chunks<'_, Page> {
+    let parts = parts.min(count_rows(pages) / PARALLEL_ROWS_MIN).max(1);
+    pages.par_chunks(pages.len().div_ceil(parts).max(1))
+}
+
+impl KeySet {
+    pub fn range(min: i64, max: i64) -> Self {
+        Self { min, max, members: Members::All }
+    }
+
+    /// The exact set of a few keys, or `None` if a bitmap of them would be larger than `words_max`.
+    pub fn of_values(budget: &Arc<Budget>, keys: &[i64], words_max: usize) -> Result<Option<Self>> {
+        let (min, max) = keys.iter().fold((i64::MAX, i64::MIN), |(min, max), &key| (min.min(key), max.max(key)));
+        let Some(words) = bitmap_words(min, max, words_max) else {
+            return Ok(keys.is_empty().then(|| Self::range(min, max)));
+        };
+        let mut bits = Block::zeroed(budget, words * 8)?;
+        let words = bits.words_mut();
+        keys.iter().for_each(|key| set_bit(words, key.abs_diff(min)));
+        Ok(Some(Self::from_bitmap(min, max, bits)))
+    }
+
+    /// The keys of stored rows: exact if a bitmap of them is at most `words_max`, and otherwise a Bloom filter.
+    pub fn of_rows(
+        budget: &Arc<Budget>,
+        pages: &[Page],
+        words_max: usize,
+        key: impl Fn(Row) -> i64 + Sync,
+    ) -> Result<Self> {
+        let (rows, threads) = (count_rows(pages), rayon::current_num_threads());
+        let (empty, widen) = ((i64::MAX, i64::MIN), |a: (i64, i64), b: (i64, i64)| (a.0.min(b.0), a.1.max(b.1)));
+        let (min, max) = share_out(pages, threads)
+            .map(|pages| pages.iter().flat_map(|page| page.rows()).map(&key).map(|key| (key, key)).fold(empty, widen))
+            .reduce(|| empty, widen);
+        if rows == 0 {
+            return Ok(Self::range(min, max));
+        }
+        let exact = bitmap_words(min, max, words_max);
+        let words = exact.unwrap_or(rows.div_ceil(BLOOM_KEYS_FOR_EACH_WORD).next_power_of_two());
+        // Threads fill copies, since sharing one would pass its cache lines back and forth.
+        let copies = share_out(pages, threads.min(rows / words)).map(|pages| {
+            let mut block = Block::zeroed(budget, words * 8)?;
+            let bits = block.words_mut::<u64>();
+            let keys = pages.iter().flat_map(|page| page.rows()).map(&key);
+            match exact {
+                Some(_) => keys.for_each(|key| set_bit(bits, key.abs_diff(min))),
+                None => keys.map(mix).for_each(|hash| bits[hash as usize & (words - 1)] |= bloom_bits(hash)),
+            }
+            Ok(block)
+        });
+        let bits = copies.try_reduce_with(|mut all, part| {
+            all.words_mut::<u64>().iter_mut().zip(part.words::<u64>()).for_each(|(all, part)| *all |= part);
+            Ok(all)
+        });
+        let bits: Result<Block> = bits.expect("there is a page");
+        Ok(if exact.is_some() {
+            Self::from_bitmap(min, max, bits?)
+        } else {
+            Self { min, max, members: Members::Bloom(Arc::new(bits?)) }
+        })
+    }
+
+    fn from_bitmap(min: i64, max: i64, bits: Block) -> Self {
+        let (last, before) = bits.words::<u64>().split_last().expect("there is a key");
+        let is_full =
+            before.iter().all(|&word| word == u64::MAX) && u64::from(last.count_ones()) == max.abs_diff(min) % 64 + 1;
+        Self { min, max, members: if is_full { Members::All } else { Members::Bitmap(Arc::new(bits)) } }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.min > self.max
+    }
+}
+
+fn bitmap_words(min: i64, max: i64, words_max: usize) -> Option<usize> {
+    Some((max.abs_diff(min) / 64) as usize + 1).filter(|&words| min <= max && words <= words_max)
+}
+
+#[inline]
+fn set_bit(words: &mut [u64], index: u64) {
+    words[index as usize / 64] |= 1 << (index % 64);
+}

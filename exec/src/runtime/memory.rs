@@ -1,0 +1,97 @@
+//! Raw memory that counts against the budget.
+
+use std::alloc::{Layout, alloc, alloc_zeroed, dealloc};
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+
+use wimble_sql::{Arena, Result, error};
+use wimble_storage::memory::{Budget, Reservation};
+
+const CACHE_LINE_BYTES: usize = 64;
+
+pub struct Block {
+    start: NonNull<u8>,
+    layout: Layout,
+    bytes: usize,
+    _reservation: Reservation,
+}
+
+// SAFETY: a block owns plain bytes.
+unsafe impl Send for Block {}
+// SAFETY: shared writes go through atomics, or to rows that one thread has to itself.
+unsafe impl Sync for Block {}
+
+/// An integer type, for which any bits are a value.
+pub trait Word: Copy {}
+impl Word for u32 {}
+impl Word for u64 {}
+
+impl Block {
+    pub fn zeroed(budget: &Arc<Budget>, bytes: usize) -> Result<Self> {
+        Self::new(budget, bytes, true)
+    }
+
+    /// Unless it is `zeroed`, the block is for rows that are written before they are read.
+    pub fn new(budget: &Arc<Budget>, bytes: usize, zeroed: bool) -> Result<Self> {
+        let reservation = budget.reserve(bytes)?;
+        let failed = || error!(OUT_OF_MEMORY, "could not allocate {bytes} bytes");
+        let layout = Layout::from_size_align(bytes.max(1), CACHE_LINE_BYTES).map_err(|_| failed())?;
+        // SAFETY: the layout's size is not zero.
+        let start = unsafe { if zeroed { alloc_zeroed(layout) } else { alloc(layout) } };
+        Ok(Self { start: NonNull::new(start).ok_or_else(failed)?, layout, bytes, _reservation: reservation })
+    }
+
+    pub fn address(&self) -> usize {
+        self.start.as_ptr() as usize
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn words<T: Word>(&self) -> &[T] {
+        // SAFETY: the block is aligned, and callers ask for words only of one that was zeroed.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr().cast(), self.bytes / size_of::<T>()) }
+    }
+
+    pub fn words_mut<T: Word>(&mut self) -> &mut [T] {
+        // SAFETY: as above, and the borrow is exclusive.
+        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr().cast(), self.bytes / size_of::<T>()) }
+    }
+
+    pub fn counters(&mut self) -> &[AtomicU32] {
+        // SAFETY: an atomic has the layout of its integer, and the borrow is exclusive.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr().cast(), self.bytes / size_of::<u32>()) }
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        // SAFETY: it was allocated with this layout.
+        unsafe { dealloc(self.start.as_ptr(), self.layout) }
+    }
+}
+
+/// An arena whose growth is charged to the budget.
+pub struct Strings {
+    pub arena: Arena,
+    charged: Reservation,
+}
+
+// SAFETY: a task allocates only in an arena that it owns. A shared one is only kept alive.
+unsafe impl Sync for Strings {}
+
+impl Strings {
+    pub fn new(budget: &Arc<Budget>) -> Result<Self> {
+        Ok(Self { arena: Arena::new(), charged: budget.reserve(0)? })
+    }
+
+    #[inline]
+    pub fn charge(&mut self) -> Result<()> {
+        match self.arena.allocated_bytes().saturating_sub(self.charged.bytes()) {
+            0 => Ok(()),
+            grown => self.charged.grow(grown),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Sorts rows by normalized keys.
+//!
+//! Generated code packs the keys of fixed width into unsigned words. Rows are sorted by their first word,
+//! then each run of ties by the next, and a string by seven bytes at a time.
+
+use std::cmp::Ordering;
+
+use rayon::prelude::*;
+use wimble_sql::Result;
+
+use super::BATCH_ROWS;
+use super::key_set::PARALLEL_ROWS_MIN;
+use super::rows::{Field, Row};
+use super::sink::{Local, rows_of, word};
+
+/// Fewer ties than this are settled by comparing whole rows.
+const REFINED_ROWS_MIN: usize = 8;
+/// So are strings that agree this far, which bounds the recursion.
+const REFINED_BYTES_MAX: usize = 256;
+const STRING_BYTES_IN_WORD: usize = 7;
+
+#[derive(Clone)]
+pub enum Level {
+    /// The offset of a word.
+    Word(usize),
+    /// A field of views, and whether it descends. A NULL holds an empty string.
+    Bytes(Field, bool),
+}
+
+#[inline]
+pub fn compare(levels: &[Level], a: Row, b: Row) -> Ordering {
+    let orders = levels.iter().map(|level| match level {
+        Level::Word(offset) => (a.word(*offset) as u64).cmp(&(b.word(*offset) as u64)),
+        Level::Bytes(field, false) => field.bytes(a).cmp(field.bytes(b)),
+        Level::Bytes(field, true) => field.bytes(b).cmp(field.bytes(a)),
+    });
+    orders.into_iter().find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+}
+
+pub fn sort(levels: &[Level], rows: &mut [Row]) {
+    let mut entries: Vec<_> = rows.iter().map(|&row| (0, row)).collect();
+    refine(levels, 0, &mut entries);
+    rows.iter_mut().zip(entries).for_each(|(row, entry)| *row = entry.1);
+}
+
+/// Sorts entries that agree on everything before `depth` bytes into the first level.
+fn refine(levels: &[Level], depth: usize, entries: &mut [(u64, Row)]) {
+    let Some(level) = levels.first() else { return };
+    if entries.len() < REFINED_ROWS_MIN || depth > REFINED_BYTES_MAX {
+        return entries.sort_by(|a, b| compare(levels, a.1, b.1));
+    }
+    let load = |entry: &mut (u64, Row)| {
+        entry.0 = match level {
+            Level::Word(offset) => entry.1.word(*offset) as u64,
+            Level::Bytes(field, descending) => {
+                string_word(&field.bytes(entry.1)[depth..]) ^ u64::from(*descending).wrapping_neg()
+            }
+        }
+    };
+    let settle = |ties: &mut [(u64, Row)]| match level {
+        _ if ties.len() == 1 => {}
+        Level::Bytes(field, _) if field.bytes(ties[0].1).len() > depth + STRING_BYTES_IN_WORD => {
+            refine(levels, depth + STRING_BYTES_IN_WORD, ties)
+        }
+        _ => refine(&levels[1..], 0, ties),
+    };
+    if entries.len() < PARALLEL_ROWS_MIN * 4 {
+        entries.iter_mut().for_each(load);
+        // Small inputs keep the order of their ties, which is what people expect to see.
+        if entries.len() <= BATCH_ROWS {
+            entries.sort_by_key(|entry| entry.0)
+        } else {
+            entries.sort_unstable_by_key(|entry| entry.0)
+        }
+        entries.chunk_by_mut(|a, b| a.0 == b.0).for_each(settle);
+    } else {
+        entries.par_iter_mut().for_each(load);
+        entries.par_sort_unstable_by_key(|entry| entry.0);
+        entries.par_chunk_by_mut(|a, b| a.0 == b.0).for_each(settle);
+    }
+}
+
+/// The first seven bytes, and then how many there are, with 8 for "more".
+#[inline]
+fn string_word(bytes: &[u8]) -> u64 {
+    match bytes.first_chunk() {
+        Some(&first) => u64::from_be_bytes(first) & !0xff | 8,
+        None => {
+            u64::from_be_bytes(std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0))) | bytes.len() as u64
+        }
+    }
+}
+
+/// The offsets of the leading words that a top-N compares with its bound.
+pub fn bound_words(levels: &[Level]) -> impl Iterator<Item = usize> {
+    levels.iter().take(2).map_while(|level| if let Level::Word(offset) = level { Some(*offset) } else { None })
+}
+
+/// Once a top-N has collected many more rows than it needs, drops those that cannot win and tightens its bound.
+pub fn keep_best(local: &mut Local, levels: &[Level], limit: usize) -> Result<()> {
+    if local.len(0) < limit.saturating_mul(2).saturating_add(BATCH_ROWS / 8) {
+        return Ok(());
+    }
+    let mut rows = rows_of(std::slice::from_ref(local), 0);
+    let last = *rows.select_nth_unstable_by(limit - 1, |&a, &b| compare(levels, a, b)).1;
+    for (index, offset) in bound_words(levels).enumerate() {
+        local.words().set_word(word::BOUND + index * 8, last.word(offset));
+    }
+    let _pages = local.take_pages(0);
+    rows[..limit].iter().try_for_each(|row| Ok(row.copy_to(local.append(0)?, local.sink.width)))
+}

@@ -1,0 +1,191 @@
+//! Rows of fixed width, as sinks store them.
+
+use std::sync::Arc;
+
+use wimble_ir::Width;
+use wimble_sql::{Class, Datum};
+
+use super::Keep;
+use super::view::View;
+use crate::form::{Form, Range, Repr};
+
+/// The address of a row, or of a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Row(pub usize);
+
+impl Row {
+    #[inline]
+    pub fn at(self, offset: usize) -> Row {
+        Row(self.0 + offset)
+    }
+
+    #[inline]
+    pub fn load(self, width: Width, offset: usize) -> i128 {
+        // SAFETY: invariants 1 and 2.
+        unsafe { wimble_ir::load(width, (self.0 + offset) as *const u8) }
+    }
+
+    #[inline]
+    pub fn store(self, width: Width, offset: usize, value: i128) {
+        // SAFETY: invariants 1 to 3.
+        unsafe { wimble_ir::store(width, (self.0 + offset) as *mut u8, value) }
+    }
+
+    #[inline]
+    pub fn word(self, offset: usize) -> i64 {
+        self.load(Width::Int, offset) as i64
+    }
+
+    #[inline]
+    pub fn set_word(self, offset: usize, value: i64) {
+        self.store(Width::Int, offset, value.into());
+    }
+
+    #[inline]
+    pub fn copy_to(self, target: Row, width: usize) {
+        let (from, to) = (self.0 as *const u8, target.0 as *mut u8);
+        // SAFETY: both rows have this width. Copies of a fixed size, overlapping in the middle, need no call.
+        unsafe {
+            match width {
+                8..=16 => [0, width - 8].into_iter().for_each(|at| from.add(at).copy_to_nonoverlapping(to.add(at), 8)),
+                17..=32 => {
+                    [0, width - 16].into_iter().for_each(|at| from.add(at).copy_to_nonoverlapping(to.add(at), 16))
+                }
+                _ => from.copy_to_nonoverlapping(to, width),
+            }
+        }
+    }
+}
+
+/// One value's place in a row. A row of zeros holds NULL wherever it can.
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub form: Form,
+    pub offset: usize,
+    pub width: Width,
+    /// The offset of a byte that is 1 unless the value is NULL.
+    pub present: Option<usize>,
+}
+
+impl Field {
+    #[inline]
+    pub fn is_null(&self, row: Row) -> bool {
+        self.present.is_some_and(|offset| row.load(Width::U8, offset) == 0)
+    }
+
+    #[inline]
+    pub fn bits(&self, row: Row) -> i128 {
+        row.load(self.width, self.offset)
+    }
+
+    #[inline]
+    pub fn set_bits(&self, row: Row, bits: Option<i128>) {
+        row.store(self.width, self.offset, bits.unwrap_or(0));
+        if let Some(offset) = self.present {
+            row.store(Width::U8, offset, bits.is_some().into());
+        }
+    }
+
+    /// The string in a field that holds views.
+    #[inline]
+    pub fn bytes(&self, row: Row) -> &[u8] {
+        // SAFETY: invariants 1 and 2.
+        unsafe { View::bytes_at(row.at(self.offset).0 as *const View) }
+    }
+
+    #[inline]
+    pub fn read(&self, row: Row) -> Datum<'_> {
+        match &self.form.repr {
+            _ if self.is_null(row) => Datum::Null,
+            Repr::Int(_) if self.form.ty.class() == Class::Wide => Datum::Wide(self.bits(row)),
+            Repr::Int(_) => Datum::Int(self.bits(row) as i64),
+            Repr::Float => Datum::Float(f64::from_bits(self.bits(row) as u64)),
+            Repr::View { .. } => View::datum(self.bytes(row), &self.form.ty),
+            Repr::Code(dictionary) => dictionary.value(self.bits(row) as usize, &self.form.ty),
+        }
+    }
+
+    /// A string is not copied, so it must outlive the row.
+    #[inline]
+    pub fn write(&self, row: Row, value: Datum) {
+        let is_view = matches!(value, Datum::Text(_) | Datum::Bytes(_));
+        // A number read as a view would be a wild address.
+        assert!(
+            value.is_null() || is_view == matches!(self.form.repr, Repr::View { .. }),
+            "{value:?} is no {}",
+            self.form.ty
+        );
+        self.set_bits(row, register_bits(value));
+    }
+}
+
+/// What a register holds for a value that is not NULL.
+#[inline]
+pub fn register_bits(value: Datum) -> Option<i128> {
+    match value {
+        Datum::Null => None,
+        Datum::Int(value) => Some(value.into()),
+        Datum::Float(value) => Some(value.to_bits().into()),
+        Datum::Wide(value) => Some(value),
+        Datum::Text(_) | Datum::Bytes(_) => Some(View::new(value.bytes()).bits()),
+    }
+}
+
+/// The narrowest width that loads every value of the range.
+pub fn width_for(range: Range) -> Width {
+    let unsigned = [(Width::U8, u8::MAX.into()), (Width::U16, u16::MAX.into()), (Width::U32, u32::MAX.into())];
+    let widths = unsigned.map(|(width, max)| (width, Range::new(0, max))).into_iter().chain([(Width::Int, Range::INT)]);
+    widths.filter(|&(_, held)| range.within(held)).map(|(width, _)| width).next().unwrap_or(Width::Wide)
+}
+
+/// Lays fields out one after another, with no padding.
+#[derive(Default)]
+pub struct Layout {
+    bytes: usize,
+}
+
+impl Layout {
+    pub fn reserve(&mut self, bytes: usize) -> usize {
+        self.bytes += bytes;
+        self.bytes - bytes
+    }
+
+    pub fn add(&mut self, form: Form) -> Field {
+        let width = match form.repr {
+            Repr::Float => Width::Float,
+            _ => form.repr.range().map_or(Width::Wide, width_for),
+        };
+        let offset = self.reserve(width.bytes());
+        let present = form.nullable().then(|| self.reserve(1));
+        Field { form, offset, width, present }
+    }
+
+    /// Never zero, so that each row has an address of its own.
+    pub fn width(&self) -> usize {
+        self.bytes.max(1).next_multiple_of(4)
+    }
+}
+
+/// Rows that lie one after another.
+#[derive(Clone, Copy)]
+pub struct Page {
+    pub first: Row,
+    pub len: usize,
+    pub width: usize,
+}
+
+impl Page {
+    #[inline]
+    pub fn rows(self) -> impl Iterator<Item = Row> + Clone {
+        (0..self.len).map(move |index| self.first.at(index * self.width))
+    }
+}
+
+/// Finished rows, in order.
+#[derive(Default)]
+pub struct Relation {
+    pub fields: Arc<[Field]>,
+    pub rows: Vec<Row>,
+    pub keep: Vec<Keep>,
+}

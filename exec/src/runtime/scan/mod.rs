@@ -1,0 +1,200 @@
+//! Reads a table's chunks a batch at a time, and applies the filters that SIMD does best.
+//!
+//! A pipeline is generated for one form of each column. A chunk that is held in another, such as a narrower width,
+//! is converted batch by batch, so that encodings do not multiply the code.
+
+mod filter;
+mod simd;
+
+use std::sync::Arc;
+
+pub use filter::{Condition, Test};
+use wimble_ir::Width;
+use wimble_sql::Result;
+use wimble_storage::chunk::{Chunk, Data, Packed};
+use wimble_storage::table::{ColumnPath, Split, Table};
+
+use self::filter::Filters;
+use super::BATCH_ROWS;
+use super::rows::Row;
+use super::source::{Reader, Source, morsel_rows};
+use super::task::slot;
+use crate::form::{Form, Repr};
+
+/// Byte offsets of the words that describe one column's batch in the frame.
+pub mod column_word {
+    pub const VALUES: usize = 0;
+    /// What is added to an integer's offset, or the address of the buffer that views point into.
+    pub const BASE: usize = 8;
+    pub const VALIDITY: usize = 16;
+    pub const BYTES: usize = 24;
+}
+
+static ALL_VALID: [u8; BATCH_ROWS / 8] = [u8::MAX; _];
+
+#[derive(Clone)]
+pub struct ScanColumn {
+    pub form: Form,
+    pub width: Width,
+    /// The offset of its words in the frame.
+    pub slot: usize,
+}
+
+pub enum Chunks {
+    /// For each column, a chunk for each split.
+    Pinned(Arc<Vec<Vec<Arc<Chunk>>>>),
+    OnDemand(Arc<dyn Table>, Vec<ColumnPath>),
+}
+
+pub struct Scan {
+    columns: Vec<ScanColumn>,
+    tests: Vec<Test>,
+    splits: Vec<Split>,
+    chunks: Chunks,
+    /// Each a split and a range of its rows.
+    morsels: Vec<(usize, std::ops::Range<usize>)>,
+}
+
+impl Scan {
+    pub fn new(columns: Vec<ScanColumn>, tests: Vec<Test>, splits: Vec<Split>, chunks: Chunks) -> Self {
+        let size = match chunks {
+            Chunks::Pinned(_) => morsel_rows(splits.iter().map(|split| split.rows).sum()),
+            Chunks::OnDemand(..) => usize::MAX / 2,
+        };
+        let cut = |(index, split): (usize, &Split)| {
+            let rows = split.rows;
+            (0..rows).step_by(size).map(move |start| (index, start..rows.min(start + size)))
+        };
+        Self { morsels: splits.iter().enumerate().flat_map(cut).collect(), columns, tests, splits, chunks }
+    }
+}
+
+impl Source for Scan {
+    fn morsels(&self) -> usize {
+        self.morsels.len()
+    }
+
+    fn rows(&self) -> usize {
+        self.splits.iter().map(|split| split.rows).sum()
+    }
+
+    fn reader(self: Arc<Self>) -> Box<dyn Reader> {
+        let (filters, converted) = (Filters::new(self.tests.len()), vec![Vec::new(); self.columns.len()]);
+        Box::new(ScanReader { scan: self, chunks: Vec::new(), rows: 0..0, converted, vectors: Vec::new(), filters })
+    }
+}
+
+/// One column's batch. It points into a chunk, or a buffer, that the reader holds.
+#[derive(Clone, Copy)]
+struct Vector {
+    values: usize,
+    width: Width,
+    base: i64,
+    /// No integer or code in it is larger. The least is `base`.
+    max: i64,
+    sorted: bool,
+    validity: Option<usize>,
+}
+
+struct ScanReader {
+    scan: Arc<Scan>,
+    chunks: Vec<Arc<Chunk>>,
+    rows: std::ops::Range<usize>,
+    converted: Vec<Vec<u128>>,
+    vectors: Vec<Vector>,
+    filters: Filters,
+}
+
+impl Reader for ScanReader {
+    fn open(&mut self, morsel: usize) -> Result<()> {
+        let (split, rows) = self.scan.morsels[morsel].clone();
+        self.chunks = match &self.scan.chunks {
+            Chunks::Pinned(columns) => columns.iter().map(|chunks| chunks[split].clone()).collect(),
+            Chunks::OnDemand(table, paths) => table.read(self.scan.splits[split], paths)?,
+        };
+        assert!(
+            self.chunks.iter().all(|chunk| chunk.rows == self.scan.splits[split].rows),
+            "a chunk has its split's rows"
+        );
+        self.rows = rows;
+        Ok(())
+    }
+
+    fn next(&mut self, frame: Row) -> Option<usize> {
+        let batch = self.rows.start..self.rows.end.min(self.rows.start + BATCH_ROWS);
+        if batch.is_empty() {
+            return None;
+        }
+        self.rows.start = batch.end;
+        self.vectors.clear();
+        for ((column, chunk), buffer) in self.scan.columns.iter().zip(&self.chunks).zip(&mut self.converted) {
+            let vector = present(column, chunk, batch.clone(), buffer);
+            frame.set_word(column.slot + column_word::VALUES, vector.values as i64);
+            frame.set_word(column.slot + column_word::BASE, vector.base);
+            frame.set_word(
+                column.slot + column_word::VALIDITY,
+                vector.validity.unwrap_or(ALL_VALID.as_ptr() as usize) as i64,
+            );
+            self.vectors.push(vector);
+        }
+        if self.scan.tests.is_empty() {
+            return Some(batch.len());
+        }
+        let selection = self.filters.select(&self.scan.tests, &self.vectors, batch.len());
+        frame.set_word(slot::INPUT, selection.as_ptr() as i64);
+        Some(selection.len())
+    }
+}
+
+pub fn packed_width(packed: &Packed) -> Width {
+    match packed {
+        Packed::U8(_) => Width::U8,
+        Packed::U16(_) => Width::U16,
+        Packed::U32(_) => Width::U32,
+        Packed::U64(_) => Width::Int,
+    }
+}
+
+/// A batch of the chunk, in the column's form.
+#[inline]
+fn present(column: &ScanColumn, chunk: &Chunk, batch: std::ops::Range<usize>, buffer: &mut Vec<u128>) -> Vector {
+    let width = column.width;
+    let in_place = |start: *const u8| start as usize + batch.start * width.bytes();
+    let data_address =
+        |strings: &arrow::array::BinaryViewArray| strings.data_buffers().first().map_or(0, |data| data.as_ptr() as i64);
+    let mut numbers = |packed: &Packed, base: i64| match packed_width(packed) == width {
+        true => in_place(packed.bytes().as_ptr()),
+        false if width == Width::Wide => {
+            convert(buffer, width, batch.clone(), |row| base.wrapping_add(packed.get(row) as i64).into())
+        }
+        false => convert(buffer, width, batch.clone(), |row| packed.get(row).into()),
+    };
+    let (values, base, max, sorted) = match (&chunk.data, &column.form.repr) {
+        (Data::Int { min, max, sorted, offsets }, _) => (numbers(offsets, *min), *min, *max, *sorted),
+        (Data::Dictionary { codes, .. }, Repr::Code(dictionary)) => {
+            (numbers(codes, 0), 0, dictionary.len() as i64 - 1, false)
+        }
+        (Data::Dictionary { codes, dictionary }, _) => {
+            let views = dictionary.values.views();
+            let values = convert(buffer, width, batch.clone(), |row| views[codes.get(row) as usize] as i128);
+            (values, data_address(&dictionary.values), 0, false)
+        }
+        (Data::Strings(strings), _) => (in_place(strings.views().as_ptr().cast()), data_address(strings), 0, false),
+        (Data::Float(values), _) => (in_place(values.as_ptr().cast()), 0, 0, false),
+        (Data::Wide(values), _) if width == Width::Wide => (in_place(values.as_ptr().cast()), 0, 0, false),
+        (Data::Wide(values), _) => {
+            let values = convert(buffer, width, batch.clone(), |row| values[row].wrapping_sub(i64::MIN.into()));
+            (values, i64::MIN, i64::MAX, false)
+        }
+    };
+    let validity = chunk.nulls.as_ref().map(|nulls| nulls.validity().as_ptr() as usize + batch.start / 8);
+    Vector { values, width, base, max, sorted, validity }
+}
+
+#[inline]
+fn convert(buffer: &mut Vec<u128>, width: Width, rows: std::ops::Range<usize>, value: impl Fn(usize) -> i128) -> usize {
+    buffer.resize(BATCH_ROWS, 0);
+    let start = Row(buffer.as_mut_ptr() as usize);
+    rows.enumerate().for_each(|(index, row)| start.store(width, index * width.bytes(), value(row)));
+    start.0
+}

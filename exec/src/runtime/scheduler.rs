@@ -1,0 +1,120 @@
+//! Runs tasks on rayon's pool, a slice at a time.
+//!
+//! Invariants:
+//! 1. A task is either in a slice on one thread or back with its [`Crew`]. It never waits on a worker.
+//! 2. Only the query's own thread starts slices. They join the back of the pool's queue, so queries take turns.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::{Duration, Instant};
+
+use wimble_sql::{Result, SqlError};
+
+use super::BATCH_ROWS;
+use super::sink::Local;
+use super::source::{Source, Sources};
+use super::task::{Job, Step, Task, Work};
+use crate::ExecutionMode;
+
+/// How long a task keeps its thread while others wait for one.
+pub const TIME_SLICE: Duration = Duration::from_millis(2);
+
+/// Slices that are queued or running, in all queries.
+static SLICES: AtomicUsize = AtomicUsize::new(0);
+
+/// Turns a panic into an error, so that it fails one query and no more.
+pub fn contain_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(SqlError::internal("the query failed unexpectedly").detail(message.unwrap_or("No more is known.")))
+    })
+}
+
+/// The tasks of one job on one source. `T` is what a slice reports.
+pub struct Crew<T> {
+    pub work: Arc<Work>,
+    sender: Sender<(Box<Task>, Result<T>)>,
+    receiver: Receiver<(Box<Task>, Result<T>)>,
+    running: usize,
+    started: Instant,
+}
+
+impl<T: Send + 'static> Crew<T> {
+    pub fn new(job: &Arc<Job>, source: Arc<dyn Source>) -> Result<Self> {
+        let started = Instant::now();
+        if job.run.mode == ExecutionMode::Compiled && source.morsels() > 0 {
+            job.compile()?;
+        }
+        let (sender, receiver) = channel();
+        let work = Arc::new(Work { job: job.clone(), source, next_morsel: 0.into(), stopped: false.into() });
+        Ok(Self { work, sender, receiver, running: 0, started })
+    }
+
+    /// Whether handing the work to the pool would take longer than doing it.
+    fn is_tiny(&self) -> bool {
+        let Work { job, source, .. } = &*self.work;
+        source.rows() <= BATCH_ROWS / 4 || source.rows() <= BATCH_ROWS && job.expanders.iter().all(Option::is_none)
+    }
+
+    pub fn size(&self) -> usize {
+        let threads = if self.work.job.serial || self.is_tiny() { 1 } else { rayon::current_num_threads() };
+        threads.min(self.work.source.morsels())
+    }
+
+    pub fn start(&mut self, mut task: Box<Task>, slice: fn(&mut Task) -> Result<T>) {
+        let sender = self.sender.clone();
+        let run = move || {
+            let outcome = contain_panic(|| slice(&mut task));
+            SLICES.fetch_sub(1, Relaxed);
+            _ = sender.send((task, outcome));
+        };
+        self.running += 1;
+        SLICES.fetch_add(1, Relaxed);
+        if self.is_tiny() { run() } else { rayon::spawn(run) }
+    }
+
+    /// The next task to end its slice, or `None` if none is running.
+    pub fn wait(&mut self) -> Option<(Box<Task>, Result<T>)> {
+        self.running = self.running.checked_sub(1)?;
+        self.receiver.recv().ok()
+    }
+}
+
+impl<T> Drop for Crew<T> {
+    fn drop(&mut self) {
+        self.work.stopped.store(true, Relaxed);
+        let job = &self.work.job;
+        job.run.record(job.profile, |profile, pipeline| profile.pipelines[pipeline].time += self.started.elapsed());
+    }
+}
+
+/// Runs jobs that share a sink, one after another, and gives what their tasks put in it.
+pub fn run_to_end(jobs: Vec<(Arc<Job>, Sources)>) -> Result<Vec<Local>> {
+    let mut locals = Vec::new();
+    for (job, sources) in jobs {
+        for source in sources {
+            let mut crew = Crew::new(&job, source?)?;
+            for _ in 0..crew.size() {
+                let local = locals.pop().map_or_else(|| Local::new(&job.sink, job.run.budget()), Ok)?;
+                crew.start(Task::new(&crew.work, local)?, work_a_slice);
+            }
+            while let Some((task, finished)) = crew.wait() {
+                if finished? { locals.push(task.finish()) } else { crew.start(task, work_a_slice) }
+            }
+        }
+    }
+    Ok(locals)
+}
+
+/// Whether the task finished.
+fn work_a_slice(task: &mut Task) -> Result<bool> {
+    let (start, threads) = (Instant::now(), rayon::current_num_threads());
+    while !matches!(task.step()?, Step::Finished) {
+        if SLICES.load(Relaxed) > threads && start.elapsed() > TIME_SLICE {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

@@ -1,0 +1,200 @@
+//! Hands out a pipeline's rows as they are made, in the order of its source.
+//!
+//! Tasks run ahead of the reader by a bounded number of batches and then stay parked, holding no thread.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::Instant;
+
+use wimble_sql::Result;
+
+use super::rows::{Field, Relation};
+use super::scheduler::{Crew, TIME_SLICE, contain_panic};
+use super::sink::{Local, rows_of};
+use super::source::Sources;
+use super::task::{Job, Step, Task};
+use super::{BATCH_ROWS, Keep};
+
+/// A task hands its rows over once it has this many, or this many bytes of strings.
+const OUTPUT_ROWS: usize = 4 * BATCH_ROWS;
+const OUTPUT_STRING_BYTES: usize = 4 << 20;
+/// Batches that may wait for the reader, for each thread.
+const BATCHES_AHEAD: usize = 4;
+
+enum Event {
+    Rows(Box<Local>),
+    /// The morsel has no more rows. Its error, if any, comes after the rows before it, so a `LIMIT` may never meet it.
+    End(Result<()>),
+}
+
+struct Slice {
+    events: Vec<(usize, Event)>,
+    finished: bool,
+}
+
+pub struct Stream {
+    pub fields: Arc<[Field]>,
+    strings: Vec<Keep>,
+    jobs: VecDeque<(Arc<Job>, Sources)>,
+    current: Option<Ordering>,
+    skip: u64,
+    remaining: u64,
+}
+
+impl Stream {
+    pub fn new(
+        fields: Arc<[Field]>,
+        strings: Vec<Keep>,
+        jobs: Vec<(Arc<Job>, Sources)>,
+        offset: u64,
+        count: Option<u64>,
+    ) -> Self {
+        Self { fields, strings, jobs: jobs.into(), current: None, skip: offset, remaining: count.unwrap_or(u64::MAX) }
+    }
+
+    /// The next rows, of which there is at least one.
+    pub fn next(&mut self) -> Result<Option<Relation>> {
+        while self.remaining > 0
+            && let Some(local) = self.next_local()?
+        {
+            let mut rows = rows_of(std::slice::from_ref(&local), 0);
+            let skipped = self.skip.min(rows.len() as u64);
+            self.skip -= skipped;
+            rows.drain(..skipped as usize);
+            rows.truncate(self.remaining.min(rows.len() as u64) as usize);
+            self.remaining -= rows.len() as u64;
+            if !rows.is_empty() {
+                let keep = self.strings.iter().cloned().chain([Arc::new(local) as Keep]).collect();
+                return Ok(Some(Relation { fields: self.fields.clone(), rows, keep }));
+            }
+        }
+        if let Some(ordering) = self.current.take() {
+            ordering.stop();
+        }
+        Ok(None)
+    }
+
+    pub fn collect(mut self) -> Result<Relation> {
+        let mut all = Relation { fields: self.fields.clone(), rows: Vec::new(), keep: self.strings.clone() };
+        self.strings.clear();
+        while let Some(Relation { rows, keep, .. }) = self.next()? {
+            all.rows.extend(rows);
+            all.keep.extend(keep);
+        }
+        Ok(all)
+    }
+
+    fn next_local(&mut self) -> Result<Option<Local>> {
+        loop {
+            if let Some(ordering) = &mut self.current
+                && let Some(local) = ordering.next()?
+            {
+                return Ok(Some(local));
+            }
+            if let Some(ordering) = self.current.take() {
+                ordering.stop();
+            }
+            let Some((job, sources)) = self.jobs.front_mut() else { return Ok(None) };
+            match sources.next() {
+                Some(source) => self.current = Some(Ordering::new(Crew::new(job, source?)?)?),
+                None => _ = self.jobs.pop_front(),
+            }
+        }
+    }
+}
+
+/// Puts one crew's output back in the order of its morsels.
+struct Ordering {
+    crew: Crew<Slice>,
+    #[expect(clippy::vec_box, reason = "tasks travel in their boxes")]
+    parked: Vec<Box<Task>>,
+    events: BTreeMap<usize, VecDeque<Event>>,
+    /// The morsel whose rows come next.
+    head: usize,
+    waiting_batches: usize,
+}
+
+impl Ordering {
+    fn new(crew: Crew<Slice>) -> Result<Self> {
+        let job = &crew.work.job;
+        let parked = (0..crew.size()).map(|_| Task::new(&crew.work, Local::new(&job.sink, job.run.budget())?));
+        Ok(Self { parked: parked.collect::<Result<_>>()?, crew, events: BTreeMap::new(), head: 0, waiting_batches: 0 })
+    }
+
+    fn next(&mut self) -> Result<Option<Local>> {
+        while self.head < self.crew.work.source.morsels() {
+            match self.events.get_mut(&self.head).and_then(VecDeque::pop_front) {
+                Some(Event::Rows(local)) => {
+                    self.waiting_batches -= 1;
+                    if self.crew.size() > 1 {
+                        self.resume();
+                    }
+                    return Ok(Some(*local));
+                }
+                Some(Event::End(outcome)) => {
+                    outcome?;
+                    self.events.remove(&self.head);
+                    self.head += 1;
+                }
+                None => self.receive()?,
+            }
+        }
+        Ok(None)
+    }
+
+    fn resume(&mut self) {
+        let has_room = self.waiting_batches < BATCHES_AHEAD * self.crew.size();
+        let is_awaited =
+            |task: &Task| task.morsel <= self.head && self.events.get(&self.head).is_none_or(VecDeque::is_empty);
+        for task in self.parked.extract_if(.., |task| has_room || is_awaited(task)) {
+            self.crew.start(task, stream_a_slice);
+        }
+    }
+
+    fn receive(&mut self) -> Result<()> {
+        self.resume();
+        let (task, slice) = self.crew.wait().expect("a task holds the next morsel");
+        let Slice { events, finished } = slice?;
+        for (morsel, event) in events {
+            self.waiting_batches += usize::from(matches!(event, Event::Rows(_)));
+            self.events.entry(morsel).or_default().push_back(event);
+        }
+        if finished {
+            _ = task.finish()
+        } else {
+            self.parked.push(task)
+        }
+        Ok(())
+    }
+
+    /// Ends the tasks, so that the profile has their counts.
+    fn stop(mut self) {
+        self.crew.work.stopped.store(true, std::sync::atomic::Ordering::Relaxed);
+        if self.crew.work.job.profile.is_some() {
+            self.parked.extend(std::iter::from_fn(|| Some(self.crew.wait()?.0)));
+            self.parked.into_iter().for_each(|task| _ = task.finish());
+        }
+    }
+}
+
+fn stream_a_slice(task: &mut Task) -> Result<Slice> {
+    let (start, mut events) = (Instant::now(), Vec::new());
+    loop {
+        let step = contain_panic(|| task.step());
+        let local = &mut task.context.local;
+        let rows = local.len(0);
+        let is_full = rows >= OUTPUT_ROWS || local.strings.arena.allocated_bytes() >= OUTPUT_STRING_BYTES;
+        let hands_over = rows > 0 && (is_full || !matches!(step, Ok(Step::Worked)));
+        if hands_over {
+            let empty = Local::new(&local.sink, &local.budget)?;
+            events.push((task.morsel, Event::Rows(Box::new(std::mem::replace(local, empty)))));
+        }
+        let finished = matches!(step, Ok(Step::Finished) | Err(_));
+        if matches!(step, Ok(Step::EndOfMorsel) | Err(_)) {
+            events.push((task.morsel, Event::End(step.map(drop))));
+        }
+        if finished || hands_over || start.elapsed() > TIME_SLICE {
+            return Ok(Slice { events, finished });
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! One thread's share of a pipeline.
+//!
+//! A pipeline is a chain of stages, each a function that loops over a batch and leaves its surviving rows
+//! in the frame for the next. Before a stage that gets several rows for one stands an [`Expander`].
+//! A step takes one batch from the source, or from the last expander that has rows left, down to the sink.
+//! All state between steps is in the task, so it can pause after any of them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use wimble_ir::Interpreter;
+use wimble_llvm::Entry;
+use wimble_sql::function::Memo;
+use wimble_sql::{Result, SqlError};
+
+use super::expand::{Expander, NewExpander};
+use super::host::Site;
+use super::memory::{Block, Strings};
+use super::rows::Row;
+use super::sink::{Local, Sink};
+use super::source::{Reader, Source};
+use super::{BATCH_ROWS, Keep};
+use crate::ExecutionMode;
+use crate::run::Run;
+
+/// Byte offsets of the words that every frame starts with.
+pub mod slot {
+    pub const CONTEXT: usize = 0;
+    /// The address of the words that the sink shares with its code.
+    pub const SINK: usize = 8;
+    /// The address of the batch's selection vector, or of its rows' addresses.
+    pub const INPUT: usize = 16;
+    pub const FIRST_FREE: usize = 24;
+}
+
+/// What a stage returns, in place of a count, once the context holds an error.
+pub const FAILED: i64 = -1;
+
+/// What LLVM takes for any program, and for each of its instructions.
+const COMPILE_TIME: (Duration, Duration) = (Duration::from_micros(800), Duration::from_micros(8));
+/// A program that an earlier query has interpreted is likely to run this many more times.
+const EXPECTED_REPEATS: u32 = 16;
+
+/// A finished pipeline: its code, and all that the code points to.
+pub struct Job {
+    pub run: Arc<Run>,
+    pub name: String,
+    /// Its place in the run's profile, if one is kept.
+    pub profile: Option<usize>,
+    pub entry: Arc<Entry>,
+    pub is_repeat: bool,
+    pub frame_bytes: usize,
+    /// Literals and addresses, by their offsets in the frame. They are not in the code, so it can be cached.
+    pub arguments: Vec<(usize, i64)>,
+    /// Plan nodes, with the offsets of their row counts.
+    pub counters: Vec<(u32, usize)>,
+    pub sites: Vec<Site>,
+    /// By the stage that each feeds.
+    pub expanders: Vec<Option<NewExpander>>,
+    pub sink: Arc<Sink>,
+    /// Whether the sink must get the rows in the source's order.
+    pub serial: bool,
+    pub _keep: Vec<Keep>,
+}
+
+/// A job on one source.
+pub struct Work {
+    pub job: Arc<Job>,
+    pub source: Arc<dyn Source>,
+    pub next_morsel: AtomicUsize,
+    pub stopped: AtomicBool,
+}
+
+/// What host functions reach through the frame.
+pub struct Context {
+    pub job: Arc<Job>,
+    pub local: Local,
+    /// For each stage, the strings that it has made for the current batch.
+    pub scratch: Vec<Strings>,
+    pub stage: usize,
+    pub memos: Vec<Memo>,
+    pub error: Option<SqlError>,
+}
+
+pub enum Step {
+    Worked,
+    EndOfMorsel,
+    Finished,
+}
+
+pub struct Task {
+    pub work: Arc<Work>,
+    pub context: Context,
+    /// The morsel that it is reading, or last read.
+    pub morsel: usize,
+    in_morsel: bool,
+    frame: Block,
+    reader: Box<dyn Reader>,
+    expanders: Vec<Option<Box<dyn Expander>>>,
+    /// The stages whose expanders have rows left, in order.
+    pending: Vec<usize>,
+    interpreter: Interpreter,
+    interpreted: Duration,
+    batches: usize,
+    rows: u64,
+}
+
+impl Task {
+    pub fn new(work: &Arc<Work>, local: Local) -> Result<Box<Self>> {
+        let job = &work.job;
+        let frame = Block::zeroed(&local.budget, job.frame_bytes)?;
+        job.arguments.iter().for_each(|&(offset, value)| Row(frame.address()).set_word(offset, value));
+        let context = Context {
+            job: job.clone(),
+            scratch: job.expanders.iter().map(|_| Strings::new(&local.budget)).collect::<Result<_>>()?,
+            local,
+            stage: 0,
+            memos: job.sites.iter().map(|_| Memo::default()).collect(),
+            error: None,
+        };
+        Ok(Box::new(Self {
+            work: work.clone(),
+            context,
+            morsel: 0,
+            in_morsel: false,
+            frame,
+            reader: work.source.clone().reader(),
+            expanders: job.expanders.iter().map(|new| new.as_ref().map(|new| new())).collect(),
+            pending: Vec::new(),
+            interpreter: Interpreter::default(),
+            interpreted: Duration::ZERO,
+            batches: 0,
+            rows: 0,
+        }))
+    }
+
+    fn frame(&self) -> Row {
+        Row(self.frame.address())
+    }
+
+    pub fn step(&mut self) -> Result<Step> {
+        if self.work.stopped.load(Relaxed) {
+            return Ok(Step::Finished);
+        }
+        self.work.job.run.check_canceled()?;
+        let frame = self.frame();
+        if let Some(&stage) = self.pending.last() {
+            let expander = self.expanders[stage].as_mut().expect("a pending stage has an expander");
+            match expander.fill(frame, &self.context)? {
+                0 => _ = self.pending.pop(),
+                rows => self.run_from(stage, rows)?,
+            }
+        } else if !self.in_morsel {
+            self.morsel = self.work.next_morsel.fetch_add(1, Relaxed);
+            if self.morsel >= self.work.source.morsels() {
+                return Ok(Step::Finished);
+            }
+            self.reader.open(self.morsel)?;
+            self.in_morsel = true;
+        } else if let Some(rows) = self.reader.next(frame) {
+            self.batches += 1;
+            self.rows += rows as u64;
+            if rows > 0 {
+                self.run_from(0, rows)?;
+            }
+        } else {
+            self.in_morsel = false;
+            return Ok(Step::EndOfMorsel);
+        }
+        Ok(Step::Worked)
+    }
+
+    fn run_from(&mut self, first: usize, mut rows: usize) -> Result<()> {
+        if let Some(prepare) = &self.work.job.sink.prepare {
+            prepare(&mut self.context.local)?;
+        }
+        self.frame().set_word(slot::SINK, self.context.local.words().0 as i64);
+        for stage in first..self.expanders.len() {
+            if stage > first
+                && let Some(expander) = &mut self.expanders[stage]
+            {
+                expander.start(Row(self.frame.address()), rows);
+                self.pending.push(stage);
+                break;
+            }
+            rows = self.run_stage(stage, rows)?;
+            if rows == 0 {
+                break;
+            }
+        }
+        self.context.local.strings.charge()
+    }
+
+    fn run_stage(&mut self, stage: usize, rows: usize) -> Result<usize> {
+        self.context.stage = stage;
+        self.context.scratch[stage].arena.reset();
+        let (frame, job) = (self.frame(), &self.work.job);
+        frame.set_word(slot::CONTEXT, (&raw mut self.context) as i64);
+        let passed = match job.entry.code().filter(|_| job.run.mode != ExecutionMode::Interpreted) {
+            // SAFETY: the frame was laid out for this program, and the job keeps all that it points to.
+            Some(code) => unsafe { code.run(stage, frame.0 as *mut u8, rows as i64) },
+            None => {
+                let start = Instant::now();
+                // SAFETY: as above.
+                let passed = unsafe {
+                    self.interpreter.run(&job.entry.program.functions[stage], frame.0 as *mut u8, rows as i64)
+                };
+                self.compile_if_it_repays(start.elapsed())?;
+                passed
+            }
+        };
+        match passed {
+            FAILED => Err(self.context.error.take().unwrap_or_else(|| SqlError::internal("a pipeline failed"))),
+            passed => Ok(passed as usize),
+        }
+    }
+
+    /// Projects the time left to interpret from the time spent so far, so no estimate of the planner's is needed.
+    fn compile_if_it_repays(&mut self, spent: Duration) -> Result<()> {
+        let job = &self.work.job;
+        if job.run.mode != ExecutionMode::Auto {
+            return Ok(());
+        }
+        self.interpreted += spent;
+        let by_all_queries = job.entry.add_interpreted_time(spent);
+        let batches = self.work.source.rows().div_ceil(BATCH_ROWS).max(self.batches);
+        let projected = self.interpreted.mul_f64(batches as f64 / self.batches as f64);
+        let saving = projected.max(by_all_queries) * if job.is_repeat { EXPECTED_REPEATS } else { 1 };
+        let cost = COMPILE_TIME.0 + COMPILE_TIME.1 * job.entry.program.instructions() as u32;
+        if saving > cost && job.entry.claim() { job.compile() } else { Ok(()) }
+    }
+
+    /// Reports what it counted, and gives up its share of the sink.
+    pub fn finish(self) -> Local {
+        let job = &self.work.job;
+        job.run.record(job.profile, |profile, pipeline| {
+            profile.pipelines[pipeline].rows += self.rows;
+            profile.pipelines[pipeline].compiled |=
+                job.run.mode != ExecutionMode::Interpreted && job.entry.code().is_some();
+            for &(node, offset) in &job.counters {
+                *profile.node_rows.entry(node).or_default() += self.frame().word(offset) as u64;
+            }
+        });
+        self.context.local
+    }
+}
+
+impl Job {
+    pub fn compile(&self) -> Result<()> {
+        let start = Instant::now();
+        self.entry
+            .compile(&self.name)
+            .map_err(|error| SqlError::internal("could not compile a pipeline").detail(error))?;
+        self.run.record(self.profile, |profile, pipeline| profile.pipelines[pipeline].compile_time += start.elapsed());
+        Ok(())
+    }
+}

@@ -1,0 +1,313 @@
+//! Computes window functions over sorted rows, and writes the results into them.
+//!
+//! A large partition is cut into runs that threads compute apart. A frame that only grows extends one accumulator;
+//! any other is put together from a tree of accumulators, so no frame takes time in proportion to its size.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use rayon::prelude::*;
+use wimble_planner::expr::FrameExclusion;
+use wimble_sql::function::{Accumulator, Body, Call, Function, Memo, WindowFunction};
+use wimble_sql::{Arena, Datum, Result, bail, compare};
+
+use super::Keep;
+use super::host::Signature;
+use super::memory::Strings;
+use super::order::{self, Level};
+use super::rows::{Field, Row};
+use crate::run::Run;
+
+const RUN_ROWS: usize = 1 << 14;
+/// Rows under a leaf of the tree, and children of its other nodes.
+const FANOUT: usize = 8;
+
+pub enum Bound {
+    Unbounded,
+    Rows(i64),
+    Groups(i64),
+    Range { key: Field, target: Field },
+}
+
+pub struct WindowCall {
+    pub function: &'static Function,
+    pub signature: Signature,
+    pub filter: Option<Field>,
+    pub start: Bound,
+    pub end: Bound,
+    pub exclude: FrameExclusion,
+    pub result: Field,
+}
+
+pub struct Window {
+    pub run: Arc<Run>,
+    /// The levels of the partition keys, and then those of the order.
+    pub levels: Vec<Level>,
+    pub partition_levels: usize,
+    /// Whether the first sort key descends, and whether its NULLs come first.
+    pub direction: (bool, bool),
+    pub calls: Vec<WindowCall>,
+}
+
+/// Each level holds the accumulators of `FANOUT` of the level below. Runs only read them, to merge them.
+type Tree = Vec<Vec<Mutex<Box<dyn Accumulator>>>>;
+
+struct Partition<'a> {
+    window: &'a Window,
+    call: &'a WindowCall,
+    rows: &'a [Row],
+    /// Where each group of peers starts, and then the end.
+    peers: &'a [usize],
+    tree: OnceLock<Result<Tree>>,
+}
+
+impl Window {
+    /// Sorts the rows and fills in their results. Gives what holds the strings among those.
+    pub fn compute(&self, rows: &mut [Row]) -> Result<Vec<Keep>> {
+        order::sort(&self.levels, rows);
+        let (partition_levels, order_levels) = self.levels.split_at(self.partition_levels);
+        let needs_peers = self.calls.iter().any(|call| {
+            !matches!(
+                call.function.body,
+                Body::Window(WindowFunction::RowNumber | WindowFunction::Lag | WindowFunction::Lead)
+            )
+        });
+        let (mut strings, memo) = (Strings::new(self.run.budget())?, Memo::default());
+        let (mut keep, mut peers) = (Vec::<Keep>::new(), Vec::new());
+        for rows in rows.chunk_by(|&a, &b| order::compare(partition_levels, a, b).is_eq()) {
+            peers.clear();
+            peers.push(0);
+            if needs_peers {
+                peers
+                    .extend((1..rows.len()).filter(|&at| order::compare(order_levels, rows[at - 1], rows[at]).is_ne()));
+            }
+            peers.push(rows.len());
+            for call in &self.calls {
+                let partition = Partition { window: self, call, rows, peers: &peers, tree: OnceLock::new() };
+                if rows.len() <= RUN_ROWS {
+                    partition.compute(0..rows.len(), &mut strings, &memo)?;
+                    continue;
+                }
+                let runs = (0..rows.len()).into_par_iter().step_by(RUN_ROWS).map(|start| {
+                    let mut strings = Strings::new(self.run.budget())?;
+                    partition.compute(start..rows.len().min(start + RUN_ROWS), &mut strings, &Memo::default())?;
+                    Ok(Arc::new(strings) as Keep)
+                });
+                keep.extend(runs.collect::<Result<Vec<_>>>()?);
+            }
+        }
+        keep.push(Arc::new(strings));
+        Ok(keep)
+    }
+}
+
+impl Partition<'_> {
+    fn compute(&self, positions: Range<usize>, strings: &mut Strings, memo: &Memo) -> Result<()> {
+        self.window.run.check_canceled()?;
+        let mut group = self.peers.partition_point(|&start| start <= positions.start) - 1;
+        let mut running = None;
+        for at in positions {
+            group += usize::from(at == self.peers[group + 1]);
+            match self.call.function.body {
+                Body::Window(function) => {
+                    self.call.result.write(self.rows[at], self.window_value(function, at, group)?)
+                }
+                _ => {
+                    self.aggregate(at, group, &mut running, &self.call(&[], &strings.arena, memo))?;
+                    strings.charge()?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn call<'a>(&'a self, args: &'a [Datum<'a>], arena: &'a Arena, memo: &'a Memo) -> Call<'a> {
+        let Signature { types, returns, .. } = &self.call.signature;
+        Call { args, types, returns, env: &self.window.run.env, arena, memo }
+    }
+
+    fn argument(&self, index: usize, at: usize) -> Option<Datum<'_>> {
+        self.call.signature.read(self.rows[at]).nth(index)
+    }
+
+    #[inline]
+    fn window_value(&self, function: WindowFunction, at: usize, group: usize) -> Result<Datum<'_>> {
+        let len = self.rows.len();
+        let value_at =
+            |position: Option<usize>| position.and_then(|position| self.argument(0, position)).unwrap_or(Datum::Null);
+        let framed = || self.frame(at, group).into_iter().flatten();
+        Ok(match function {
+            WindowFunction::RowNumber => Datum::Int(at as i64 + 1),
+            WindowFunction::Rank => Datum::Int(self.peers[group] as i64 + 1),
+            WindowFunction::DenseRank => Datum::Int(group as i64 + 1),
+            WindowFunction::PercentRank => Datum::Float(self.peers[group] as f64 / (len - 1).max(1) as f64),
+            WindowFunction::CumeDist => Datum::Float(self.peers[group + 1] as f64 / len as f64),
+            WindowFunction::Ntile => match value_at(Some(0)) {
+                Datum::Int(..=0) => bail!(INVALID_ARGUMENT_FOR_NTILE, "argument of ntile must be greater than zero"),
+                Datum::Int(tiles) => {
+                    let (size, larger) = (len / tiles as usize, len % tiles as usize);
+                    let tile = if at < larger * (size + 1) { at / (size + 1) } else { (at - larger) / size };
+                    Datum::Int(tile as i64 + 1)
+                }
+                _ => Datum::Null,
+            },
+            WindowFunction::Lag | WindowFunction::Lead => {
+                let Datum::Int(offset) = self.argument(1, at).unwrap_or(Datum::Int(1)) else { return Ok(Datum::Null) };
+                let offset = if function == WindowFunction::Lag { offset.saturating_neg() } else { offset };
+                match at.checked_add_signed(offset as isize).filter(|&position| position < len) {
+                    None => self.argument(2, at).unwrap_or(Datum::Null),
+                    position => value_at(position),
+                }
+            }
+            WindowFunction::FirstValue => value_at(framed().next()),
+            WindowFunction::LastValue => value_at(framed().next_back()),
+            WindowFunction::NthValue => match self.argument(1, at) {
+                Some(Datum::Int(..=0)) => {
+                    bail!(INVALID_ARGUMENT_FOR_NTH_VALUE, "argument of nth_value must be greater than zero")
+                }
+                Some(Datum::Int(nth)) => value_at(framed().nth(nth as usize - 1)),
+                _ => Datum::Null,
+            },
+        })
+    }
+
+    /// The position that a bound gives: of the frame's first row, or if `is_end` of the one after its last.
+    fn position(&self, bound: &Bound, is_end: bool, at: usize, group: usize) -> usize {
+        let moved = |from: usize, by: i64, last: usize| {
+            (from + usize::from(is_end)).saturating_add_signed(by as isize).min(last)
+        };
+        match bound {
+            Bound::Unbounded => usize::from(is_end) * self.rows.len(),
+            Bound::Rows(offset) => moved(at, *offset, self.rows.len()),
+            Bound::Groups(offset) => self.peers[moved(group, *offset, self.peers.len() - 1)],
+            Bound::Range { key, target } => {
+                let Some(goal) = target.read(self.rows[at]).non_null() else {
+                    return self.peers[group + usize::from(is_end)];
+                };
+                let (descending, nulls_first) = self.window.direction;
+                self.rows.partition_point(|&row| match key.read(row) {
+                    Datum::Null => nulls_first,
+                    value => {
+                        let order = compare::compare(&target.form.ty, value, goal);
+                        if order.is_eq() { is_end } else { order.is_lt() != descending }
+                    }
+                })
+            }
+        }
+    }
+
+    /// The frame's rows: those before what is excluded, the current row if it alone is kept, and those after.
+    fn frame(&self, at: usize, group: usize) -> [Range<usize>; 3] {
+        let start = self.position(&self.call.start, false, at, group);
+        let end = self.position(&self.call.end, true, at, group).max(start);
+        let clip = |range: Range<usize>| range.start.clamp(start, end)..range.end.clamp(start, end);
+        let (excluded, kept) = match self.call.exclude {
+            FrameExclusion::NoOthers => return [start..end, 0..0, 0..0],
+            FrameExclusion::CurrentRow => (clip(at..at + 1), 0..0),
+            FrameExclusion::Group => (clip(self.peers[group]..self.peers[group + 1]), 0..0),
+            FrameExclusion::Ties => (clip(self.peers[group]..self.peers[group + 1]), clip(at..at + 1)),
+        };
+        [start..excluded.start, kept, excluded.end..end]
+    }
+
+    fn new_accumulator(&self) -> Box<dyn Accumulator> {
+        let Body::Aggregate(new) = self.call.function.body else {
+            unreachable!("the binder allows no other kind over a window")
+        };
+        new()
+    }
+
+    /// `running` is the accumulator of the row before, and its frame.
+    fn aggregate(
+        &self,
+        at: usize,
+        group: usize,
+        running: &mut Option<(Box<dyn Accumulator>, [Range<usize>; 3])>,
+        call: &Call,
+    ) -> Result<()> {
+        let (frame, result) = (self.frame(at, group), &self.call.result);
+        let accumulator = match running.take() {
+            Some((accumulator, before)) if before == frame => {
+                let previous = self.rows[at - 1];
+                result.set_bits(self.rows[at], (!result.is_null(previous)).then(|| result.bits(previous)));
+                *running = Some((accumulator, frame));
+                return Ok(());
+            }
+            Some((mut accumulator, [before, ..]))
+                if self.call.exclude == FrameExclusion::NoOthers
+                    && before.start == frame[0].start
+                    && before.end <= frame[0].end =>
+            {
+                self.update(&mut *accumulator, before.end..frame[0].end, call)?;
+                accumulator
+            }
+            _ => {
+                let mut accumulator = self.new_accumulator();
+                for range in frame.clone() {
+                    let is_cheap = range.len() <= 4 * FANOUT || at == 0;
+                    if is_cheap {
+                        self.update(&mut *accumulator, range, call)
+                    } else {
+                        self.take_in(&mut *accumulator, 0, range, call)
+                    }?;
+                }
+                accumulator
+            }
+        };
+        result.write(self.rows[at], accumulator.finish(call)?);
+        *running = Some((accumulator, frame));
+        Ok(())
+    }
+
+    fn update(&self, accumulator: &mut dyn Accumulator, positions: Range<usize>, call: &Call) -> Result<()> {
+        let passes = |row: &&Row| self.call.filter.as_ref().is_none_or(|filter| filter.read(**row) == Datum::Int(1));
+        self.rows[positions].iter().filter(passes).try_for_each(|&row| {
+            self.call.signature.with_arguments(row, |args| match args.first() {
+                Some(Datum::Null) if self.call.function.strict => Ok(()),
+                _ => accumulator.update(&Call { args, ..*call }),
+            })
+        })
+    }
+
+    /// Takes in a range of one level's nodes, in order, through their parents where it can. Level 0 is the rows.
+    fn take_in(&self, accumulator: &mut dyn Accumulator, level: usize, range: Range<usize>, call: &Call) -> Result<()> {
+        let tree = self.tree.get_or_init(|| self.build_tree(call)).as_ref().map_err(Clone::clone)?;
+        let parents = range.start.div_ceil(FANOUT)..range.end / FANOUT;
+        if parents.is_empty() {
+            return self.take_nodes(accumulator, tree, level, range, call);
+        }
+        self.take_nodes(accumulator, tree, level, range.start..parents.start * FANOUT, call)?;
+        self.take_in(accumulator, level + 1, parents.clone(), call)?;
+        self.take_nodes(accumulator, tree, level, parents.end * FANOUT..range.end, call)
+    }
+
+    fn take_nodes(
+        &self,
+        accumulator: &mut dyn Accumulator,
+        tree: &Tree,
+        level: usize,
+        range: Range<usize>,
+        call: &Call,
+    ) -> Result<()> {
+        match level {
+            0 => self.update(accumulator, range, call),
+            _ => tree[level - 1][range].iter().try_for_each(|node| accumulator.merge(&**node.lock())),
+        }
+    }
+
+    fn build_tree(&self, call: &Call) -> Result<Tree> {
+        let (mut tree, mut nodes) = (Tree::new(), self.rows.len() / FANOUT);
+        while nodes > 0 {
+            let level = (0..nodes).map(|node| {
+                let mut accumulator = self.new_accumulator();
+                self.take_nodes(&mut *accumulator, &tree, tree.len(), node * FANOUT..(node + 1) * FANOUT, call)?;
+                Ok(Mutex::new(accumulator))
+            });
+            let level = level.collect::<Result<_>>()?;
+            tree.push(level);
+            nodes /= FANOUT;
+        }
+        Ok(tree)
+    }
+}
