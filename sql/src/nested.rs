@@ -14,6 +14,7 @@ const TEXT: u8 = 4;
 const BYTES: u8 = 5;
 
 /// Appends one item of a row or an array.
+#[inline(always)]
 pub fn push_item(out: &mut Vec<u8>, item: Datum) {
     let mut push = |tag, head: &[u8], tail: &[u8]| {
         out.push(tag);

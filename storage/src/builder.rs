@@ -15,6 +15,7 @@ const DICTIONARY_TRIAL_ROWS: usize = 2048;
 pub struct ChunkBuilder {
     nulls: NullBufferBuilder,
     values: Values,
+    null_count: usize,
     is_decimal: bool,
 }
 
@@ -32,16 +33,18 @@ impl ChunkBuilder {
             Class::Int => Values::Int(Vec::new()),
             Class::Float => Values::Float(Vec::new()),
             Class::Wide => Values::Wide(Vec::new()),
+            // Whole lists and objects seldom repeat enough to repay hashing them.
+            Class::Bytes if matches!(ty, Type::Array(_) | Type::Struct(_)) => Values::Strings(Strings::default()),
             Class::Text | Class::Bytes => Values::Coded(Vec::new(), Interner::default()),
         };
-        Self { nulls: NullBufferBuilder::new(0), values, is_decimal: matches!(ty, Type::Decimal { .. }) }
+        Self { nulls: NullBufferBuilder::new(0), values, null_count: 0, is_decimal: matches!(ty, Type::Decimal { .. }) }
     }
 
     pub fn rows(&self) -> usize {
         self.nulls.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, value: Datum) {
         match value {
             Datum::Null => self.push_null(),
@@ -53,9 +56,10 @@ impl ChunkBuilder {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_null(&mut self) {
         self.nulls.append_null();
+        self.null_count += 1;
         match &mut self.values {
             Values::Int(values) => values.push(0),
             Values::Float(values) => values.push(0.0),
@@ -65,21 +69,21 @@ impl ChunkBuilder {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_int(&mut self, value: i64) {
         let Values::Int(values) = &mut self.values else { panic!("the column does not hold integers") };
         values.push(value);
         self.nulls.append_non_null();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_float(&mut self, value: f64) {
         let Values::Float(values) = &mut self.values else { panic!("the column does not hold floats") };
         values.push(value);
         self.nulls.append_non_null();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_wide(&mut self, value: i128) {
         let Values::Wide(values) = &mut self.values else { panic!("the column does not hold wide integers") };
         values.push(value);
@@ -88,14 +92,14 @@ impl ChunkBuilder {
 
     /// For a type of class `Text`, the caller has checked that the bytes are UTF-8.
     /// A chunk's strings must total under 4 GiB.
-    #[inline]
+    #[inline(always)]
     pub fn push_bytes(&mut self, value: &[u8]) {
         self.nulls.append_non_null();
         match &mut self.values {
             Values::Strings(strings) => strings.push(value),
             Values::Coded(codes, interner) => {
                 codes.push(interner.intern(value));
-                if interner.len() >= DICTIONARY_TRIAL_ROWS && interner.len() > codes.len() / 8 * 7 {
+                if interner.len() >= DICTIONARY_TRIAL_ROWS && interner.len() > (codes.len() - self.null_count) / 8 * 7 {
                     self.drop_dictionary();
                 }
             }

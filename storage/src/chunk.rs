@@ -164,7 +164,7 @@ impl Chunk {
             Data::Float(values) => Data::Float(vec![values[0]; rows].into()),
             Data::Wide(values) => Data::Wide(vec![values[0]; rows].into()),
             Data::Dictionary { dictionary, .. } => Data::Dictionary { codes: zeros(), dictionary },
-            Data::Strings(_) => unreachable!("one string makes a dictionary"),
+            Data::Strings(values) => Data::Dictionary { codes: zeros(), dictionary: Arc::new(Dictionary { values }) },
         };
         Self { rows, nulls: value.is_null().then(|| NullBuffer::new_null(rows)), data }
     }

@@ -7,7 +7,7 @@ use wimble_sql::{Field, Type, Value};
 use wimble_storage::options::Options;
 use wimble_storage::plugin::{Plugin, Request};
 
-use crate::folder::{try_values, values};
+use crate::folder::{Folder, try_values, values};
 use crate::text::{describe, failure, folder_with, read, star, try_open};
 
 fn csv(content: &str) -> Vec<String> {
@@ -211,5 +211,54 @@ fn arbitrary_text_never_panics_and_never_depends_on_the_splits() {
             table.map(|table| (describe(&*table), table.notices())).map_err(|error| error.message.clone())
         };
         assert_eq!(outcome("3"), outcome("1000"), "{content:?}");
+    }
+}
+
+/// Regular rows are read a column at a time, and all rows singly when bad ones may be skipped. The two must agree.
+#[test]
+fn an_odd_cell_among_regular_rows_reads_as_it_would_alone() {
+    const CELLS: [&str; 24] = [
+        "",
+        "\"\"",
+        " ",
+        "7",
+        " 7",
+        "-",
+        "-7 ",
+        "07",
+        "\"7\"",
+        "7.",
+        ".5",
+        "0.5",
+        "00.5",
+        "1.2.3",
+        "1e3",
+        "x",
+        " x ",
+        "\" x\"",
+        "6\" nail",
+        "\"a\"\"\n\"",
+        "#",
+        "12345678901234567890",
+        "2023-02-29",
+        "2024-01-02 03:04:05",
+    ];
+    let folder = Folder::new();
+    let cases = Vec::from_iter((0..600).map(|seed| {
+        let rng = &mut StdRng::seed_from_u64(seed);
+        let mut rows = vec![vec!["12", "-3.25", "2024-01-02", "\"a, b\"", "word"]; 9];
+        (0..2).for_each(|_| *rows[6].choose_mut(rng).unwrap() = CELLS.choose(rng).unwrap());
+        rows[7].truncate(rng.random_range(0..9));
+        // A long first row fills the first run, which settles what is usual in each column.
+        let long = "w".repeat(16_320);
+        rows[0][4] = &long;
+        let lines = Vec::from_iter(rows.iter().map(|cells| cells.join(",")));
+        let content = format!("a,b,c,d,e\n{}", lines.join(["\n", "\r\n"].choose(rng).unwrap()));
+        fs::write(folder.path(&format!("{seed}.csv")), &content).unwrap();
+        (format!("{seed}.csv"), content)
+    }));
+    for (name, content) in cases {
+        let outcome = |skip| describe(&*try_open(&folder, &name, &[("skipMalformedRows", skip)], star()).unwrap());
+        assert_eq!(outcome("false"), outcome("true"), "{content}");
     }
 }

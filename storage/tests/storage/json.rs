@@ -221,3 +221,55 @@ fn damaged_documents_are_refused_exactly_when_they_are_not_json() {
         assert_eq!(table.is_ok(), is_json, "{}", content.escape_ascii());
     }
 }
+
+/// Records that repeat an earlier one's shape are not parsed, so each change here must be noticed some other way.
+#[test]
+fn a_changed_record_among_many_alike_reads_as_it_would_alone() {
+    const CHANGES: [&str; 24] = [
+        "",
+        "0",
+        "00",
+        "-",
+        ".",
+        "e",
+        "e999",
+        "1234567890123456789",
+        "\"",
+        "\\",
+        "\\\\",
+        "\\\"",
+        "\\u00e9",
+        "\\u00g9",
+        "\\x",
+        "\t",
+        "\n",
+        " ",
+        ":",
+        "\":",
+        ",",
+        "}",
+        "é",
+        "null",
+    ];
+    let record = |rng: &mut StdRng| {
+        let (text, n) = ("x".repeat(rng.random_range(0..70)), rng.random_range(-99..99));
+        format!(r#"{{"k1": "{text}\"", "": {{"n":{n},"f":{n}.05}},"list":["{n}",{n}],"ok":true}}"#)
+    };
+    let folder = Folder::new();
+    let cases = Vec::from_iter((0..1200).map(|seed| {
+        let rng = &mut StdRng::seed_from_u64(seed);
+        let mut lines: Vec<_> = (0..4).map(|_| record(rng)).collect();
+        let at = rng.random_range(0..lines[2].len());
+        lines[2].replace_range(at..at + rng.random_range(0..2), CHANGES.choose(rng).unwrap());
+        let content = if rng.random() { lines.join("\n") } else { format!("[\n  {}\n]", lines.join(",\r\n  ")) };
+        fs::write(folder.path(&format!("{seed}.json")), &content).unwrap();
+        (format!("{seed}.json"), content)
+    }));
+    for (name, content) in cases {
+        let outcome = |size| {
+            let table = try_open(&folder, &name, &[("blockSize", size)], star());
+            table.map(|table| describe(&*table)).map_err(|error| error.message.clone())
+        };
+        assert_eq!(outcome("10000"), outcome("40"), "{content}");
+    }
+}

@@ -15,7 +15,7 @@ pub type Settings<'a> = &'a [(&'a str, &'a str)];
 pub fn try_open(folder: &Folder, name: &str, settings: Settings, hints: Hints) -> Result<Arc<dyn Source>> {
     let mut options = Options::default();
     settings.iter().for_each(|(name, value)| options.set(name, *value));
-    Ok(folder.workspace.open(name, &Request { options, hints, filter: None })?.expect("the table exists"))
+    Ok(folder.workspace.open(name, &Request { options, hints, ..Request::default() })?.expect("the table exists"))
 }
 
 pub fn star() -> Hints {

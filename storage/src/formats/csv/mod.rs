@@ -2,9 +2,11 @@
 //!
 //! The start of the file decides its separator and its header ([`sniff`], [`header`]). Types come from every row.
 
+mod bulk;
 mod cells;
 mod dates;
 mod header;
+mod index;
 mod sniff;
 mod values;
 
@@ -19,7 +21,7 @@ use super::text::seen::Seen;
 use super::text::shape::{COLUMNS_MAX, Node};
 use super::text::source::Text;
 use super::text::window::Window;
-use super::text::{Decoder, Fault, Problem, Reading, Step, Syntax};
+use super::text::{Bulk, Decoder, Fault, Problem, Reading, Step, Syntax};
 use super::{FileReader, Format, Opening};
 use crate::options::Hints;
 
@@ -152,6 +154,8 @@ impl Layout {
 impl Syntax for Layout {
     const SKIP_OPTION: &str = SKIP_OPTION;
 
+    type BulkState = index::Index;
+
     fn alphabet(&self) -> Alphabet {
         self.dialect.alphabet()
     }
@@ -198,6 +202,21 @@ impl Syntax for Layout {
             }
         })?;
         Ok(Step { next: dialect.after_line(window, end)?, is_row })
+    }
+
+    fn scan_bulk(
+        &self,
+        state: &mut Self::BulkState,
+        window: &Window,
+        span: Range<usize>,
+        root: &mut Node,
+        row: u32,
+        _: &Hints,
+    ) -> Bulk {
+        if self.is_raw {
+            return Bulk { next: span.start, rows: 0, was_worthwhile: false };
+        }
+        bulk::scan(state, window, span, &self.dialect, &mut root.fields[..self.names.len()], row)
     }
 
     fn check(&self, window: &Window, at: usize) -> Result<usize, Fault> {

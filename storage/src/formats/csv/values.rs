@@ -15,41 +15,72 @@ use crate::formats::text::{Decoder, Reading};
 const SHORT_DIGITS_MAX: usize = 18;
 
 /// One load of a bitmap covers a value that is shorter than this.
-const QUICK_BYTES_MAX: usize = 32;
+const BITMAP_BYTES: usize = 57;
+
+/// The values that a column is likely to go on with, which would add nothing to what it has held.
+#[derive(Clone, Copy)]
+pub enum Usual {
+    Anything,
+    /// All that is left to learn about a column of text is whether it also has numbers.
+    Words,
+    Integers,
+    /// Integers, and fractions with this decimal mark.
+    Decimals(u8),
+    /// Those of these kinds that are in the commonest spelling.
+    Iso(Seen),
+    Nothing,
+}
+
+impl Usual {
+    #[inline(always)]
+    pub fn of(seen: Seen) -> Self {
+        match seen {
+            _ if seen.has(Seen::TEXT) => {
+                if seen.has(Seen::NUMBER) {
+                    Self::Anything
+                } else {
+                    Self::Words
+                }
+            }
+            _ if seen.has(Seen::POINT) => Self::Decimals(b'.'),
+            _ if seen.has(Seen::COMMA) => Self::Decimals(b','),
+            _ if seen.has(Seen::INT) => Self::Integers,
+            _ if seen.has(Seen::DATE | Seen::TIMESTAMP) => Self::Iso(seen),
+            _ => Self::Nothing,
+        }
+    }
+
+    /// A quick test with few branches, which may say no in doubt.
+    #[inline(always)]
+    pub fn covers(self, window: &Window, span: Range<usize>) -> bool {
+        let first = window.byte(span.start);
+        let mark = match self {
+            Self::Anything => return true,
+            Self::Words => return !(b'+'..=b'9').contains(&first),
+            Self::Iso(kinds) => return dates::iso(window, span).is_some_and(|(_, kind)| kinds.has(kind)),
+            Self::Nothing => return false,
+            Self::Integers => None,
+            Self::Decimals(mark) => Some(mark),
+        };
+        let start = span.start + usize::from(first == b'-');
+        let (len, marks) = (span.end.wrapping_sub(start), window.non_digits.bits(start));
+        let whole = marks.trailing_zeros() as usize;
+        let is_whole = (whole.wrapping_sub(1) < SHORT_DIGITS_MAX) & ((whole == 1) | (window.byte(start) != b'0'));
+        let has_fraction = mark.is_some_and(|mark| {
+            let end = (marks & marks.wrapping_sub(1)).trailing_zeros() as usize;
+            (window.byte(start + whole) == mark) & (end == len) & (whole + 1 < len) & (len < BITMAP_BYTES)
+        });
+        is_whole & ((whole == len) | has_fraction)
+    }
+}
 
 /// The kind of a cell that is not empty, or less if that adds as much to what its column has `seen`.
 #[inline(always)]
 pub fn classify(window: &Window, cell: &Cell, dialect: &Dialect, seen: Seen) -> Seen {
-    let Range { start, end } = cell.span;
-    let first = window.byte(start);
-    let is_text = seen.has(Seen::TEXT);
-    // All that is left to learn about a column of text is whether it also has numbers.
-    if is_text && (seen.has(Seen::NUMBER) || !(b'+'..=b'9').contains(&first)) {
-        return Seen::TEXT;
+    if !(cell.is_quoted && dialect.quotes_mean_text) && Usual::of(seen).covers(window, cell.span.clone()) {
+        return Seen::NOTHING;
     }
-    let digits = start + usize::from(first == b'-');
-    let len = end - digits;
-    if (1..QUICK_BYTES_MAX).contains(&len) && !(cell.is_quoted && dialect.quotes_mean_text) {
-        let marks = window.non_digits.bits(digits) & ((1 << len) - 1);
-        let starts_with_zero = window.byte(digits) == b'0';
-        if marks == 0 {
-            if (len <= SHORT_DIGITS_MAX) & (!starts_with_zero | (len == 1)) {
-                return Seen::INT;
-            }
-        } else if marks & (marks - 1) == 0 {
-            let whole = marks.trailing_zeros() as usize;
-            let is_number = (whole > 0) & (whole + 1 < len) & (!starts_with_zero | (whole == 1));
-            let may_be_thousands = dialect.has_decimal_commas & (whole + 4 == len);
-            match window.byte(digits + whole) {
-                b'.' if is_number & !may_be_thousands => return Seen::POINT,
-                b',' if is_number & dialect.has_decimal_commas => return Seen::COMMA,
-                _ => {}
-            }
-        } else if let Some((_, kind)) = dates::iso(window, start..end) {
-            return kind;
-        }
-    }
-    classify_unusual(window.text(start..end), cell.is_quoted, dialect, is_text)
+    classify_unusual(window.text(cell.span.clone()), cell.is_quoted, dialect, seen.has(Seen::TEXT))
 }
 
 #[inline(never)]

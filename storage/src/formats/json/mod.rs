@@ -1,7 +1,9 @@
 //! JSON: values one after another, on any number of lines, or the items of one top-level array.
 
+mod bulk;
 mod decode;
 mod scan;
+mod skeleton;
 mod tokens;
 
 use std::ops::Range;
@@ -15,7 +17,7 @@ use super::text::reader::TextReader;
 use super::text::shape::Node;
 use super::text::source::Text;
 use super::text::window::{Buffer, Window};
-use super::text::{Decoder, Fault, Problem, Reading, Rules, Step, Syntax};
+use super::text::{Bulk, Decoder, Fault, Problem, Reading, Rules, Step, Syntax};
 use super::{FileReader, Format, Opening};
 use crate::options::Hints;
 
@@ -159,6 +161,8 @@ fn next_token(text: &Text, mut offset: u64) -> Result<(u64, Option<u8>, usize)> 
 impl Syntax for Layout {
     const SKIP_OPTION: &str = "skipMalformedJSONRecords";
 
+    type BulkState = bulk::Known;
+
     fn alphabet(&self) -> Alphabet {
         ALPHABET
     }
@@ -181,6 +185,18 @@ impl Syntax for Layout {
         let scan = Scan { tokens: Tokens { window: *window, dialect: self.dialect }, row, hints };
         let end = if self.is_wrapped { scan.field(at, &mut root.fields[0], 0) } else { scan.object(at, root, 0) }?;
         Ok(Step { next: self.next_record(window, end)?, is_row: true })
+    }
+
+    fn scan_bulk(
+        &self,
+        state: &mut Self::BulkState,
+        window: &Window,
+        span: Range<usize>,
+        root: &mut Node,
+        row: u32,
+        hints: &Hints,
+    ) -> Bulk {
+        state.scan(self, window, span, root, row, hints)
     }
 
     fn check(&self, window: &Window, at: usize) -> Result<usize, Fault> {

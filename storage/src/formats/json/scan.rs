@@ -20,7 +20,7 @@ impl Scan<'_> {
     #[inline(always)]
     pub fn field(&self, at: usize, node: &mut Node, depth: usize) -> Result<usize, Fault> {
         // Of duplicate keys the last wins, as in `jsonb`.
-        if node.capture.as_ref().is_some_and(|capture| capture.has(self.row)) {
+        if node.capture.as_ref().is_some_and(|capture| capture.span_of(self.row).is_some()) {
             node.forget(self.row);
         }
         let end = self.value(at, node, depth)?;

@@ -12,7 +12,7 @@ use crate::chunk::Chunk;
 /// A chunk's strings must total under 4 GiB, and one value may add a quarter of that.
 const CHUNK_BYTES_MAX: usize = 2 << 30;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Place {
     row: u32,
     start: u32,
@@ -51,9 +51,25 @@ impl Capture {
         self.places.push(Place { row, start: span.start as u32, end: span.end as u32 });
     }
 
+    /// Notes `count` rows in a row, but for those whose span is empty. It has no branch on that.
     #[inline(always)]
-    pub fn has(&self, row: u32) -> bool {
-        self.places.last().is_some_and(|place| place.row == row)
+    pub fn note_each(&mut self, first_row: u32, count: usize, spans: impl Iterator<Item = Range<usize>>) {
+        let mut len = self.places.len();
+        self.places.resize(len + count, Place::default());
+        for (span, row) in spans.zip(first_row..) {
+            self.places[len] = Place { row, start: span.start as u32, end: span.end as u32 };
+            len += usize::from(!span.is_empty());
+        }
+        self.places.truncate(len);
+    }
+
+    #[inline(always)]
+    pub fn span_of(&self, row: u32) -> Option<Range<usize>> {
+        self.places.last().filter(|place| place.row == row).map(|place| place.start as usize..place.end as usize)
+    }
+
+    pub fn is_abandoned(&self) -> bool {
+        matches!(self.state, State::Abandoned)
     }
 
     pub fn forget(&mut self, row: u32) {

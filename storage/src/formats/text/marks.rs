@@ -1,7 +1,7 @@
 //! Marks the bytes that matter to a grammar in bitmaps, with the widest vector instructions that the host has.
 //!
 //! Invariant, on which the `unsafe` calls rest: a function that needs a processor feature is called only once that
-//! feature has been detected, and loads only from the block of 64 bytes that it was given.
+//! feature has been detected, and each load and store is of one whole array.
 
 #![allow(unsafe_code)]
 

@@ -6,6 +6,7 @@
 //! in the processor's cache. Columns that are wanted later take the same way, from the splits' known boundaries.
 
 mod capture;
+pub mod lanes;
 pub mod marks;
 pub mod reader;
 mod scan;
@@ -28,10 +29,16 @@ use crate::options::{Hints, Options};
 /// Gives splits of 50,000 to 500,000 ordinary rows.
 const SPLIT_BYTES: u64 = 16 << 20;
 
+/// What [`Syntax::scan_bulk`] looks at in one go. It fits a first-level cache, and places in it fit 16 bits.
+pub const BULK_BYTES: usize = 16 << 10;
+
 /// The grammar of one file. A record's start is all that is needed to read on from it.
 pub trait Syntax: Send + Sync + 'static {
     /// The option that has bad records skipped.
     const SKIP_OPTION: &str;
+
+    /// What `scan_bulk` keeps while it fills one tree.
+    type BulkState: Default;
 
     fn alphabet(&self) -> Alphabet;
 
@@ -43,6 +50,17 @@ pub trait Syntax: Send + Sync + 'static {
 
     /// Reads the record at `at` into the tree, as the row `row`.
     fn scan(&self, window: &Window, at: usize, root: &mut Node, row: u32, hints: &Hints) -> Result<Step, Fault>;
+
+    /// Does what `scan` would for as many of the records that start within `span` as a quicker way can take.
+    fn scan_bulk(
+        &self,
+        state: &mut Self::BulkState,
+        window: &Window,
+        span: Range<usize>,
+        root: &mut Node,
+        row: u32,
+        hints: &Hints,
+    ) -> Bulk;
 
     /// Where the next record starts. It fails wherever `scan` would.
     fn check(&self, window: &Window, at: usize) -> Result<usize, Fault>;
@@ -75,6 +93,14 @@ pub trait Syntax: Send + Sync + 'static {
     fn notice(&self) -> Option<String> {
         None
     }
+}
+
+pub struct Bulk {
+    /// Where the first record that was not taken starts.
+    pub next: usize,
+    pub rows: usize,
+    /// Whether it was quicker than a record at a time would have been.
+    pub was_worthwhile: bool,
 }
 
 pub struct Step {

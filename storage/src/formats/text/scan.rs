@@ -9,7 +9,7 @@ use super::seen::Seen;
 use super::shape::Node;
 use super::source::Text;
 use super::window::{Buffer, Window};
-use super::{Decoder, Fault, NOT_UTF8, Rules, Step, Syntax};
+use super::{BULK_BYTES, Decoder, Fault, NOT_UTF8, Rules, Step, Syntax};
 use crate::formats::SkippedRow;
 use crate::memory::Budget;
 use crate::options::Hints;
@@ -46,6 +46,14 @@ pub struct Scanned {
     pub skipped_count: usize,
     /// The first few, each with its offset in place of its line.
     pub skipped: Vec<SkippedRow>,
+}
+
+/// Where a run of records is next tried in bulk. Each attempt that is not worthwhile doubles the pause.
+#[derive(Default)]
+struct Pace<T> {
+    state: T,
+    bulk_from: u64,
+    pause: u64,
 }
 
 /// An error whose line has yet to be counted, which is not worth doing after a guessed start.
@@ -89,13 +97,13 @@ impl<S: Syntax> Scanner<S> {
         let size_max = if is_guessed { GUESSED_RECORD_BYTES_MAX } else { RECORD_BYTES_MAX };
         let (mut buffer, mut decoder, mut size) = (Buffer::default(), Decoder::default(), usual_size);
         let mut scanned = Scanned { end: range.start, ..Scanned::default() };
-        let mut _reservation = None;
+        let (mut pace, mut _reservation) = (Pace::default(), None);
         while scanned.end < range.end && !scanned.reached_end_of_file {
             let offset = scanned.end;
             buffer.fill(&self.text, offset, size)?;
             let window = buffer.window(self.syntax.alphabet());
             let limit = (range.end - offset).min(window.len as u64) as usize;
-            let consumed = self.scan_window(&window, limit, root, hints, &mut scanned)?;
+            let consumed = self.scan_window(&window, limit, root, hints, &mut scanned, &mut pace)?;
             let locate = |(at, error)| Failure { offset: Some(offset + at as u64), error };
             self.flush(root, &window, &mut decoder).map_err(locate)?;
             scanned.end += consumed as u64;
@@ -120,11 +128,20 @@ impl<S: Syntax> Scanner<S> {
         root: &mut Node,
         hints: &Hints,
         scanned: &mut Scanned,
+        pace: &mut Pace<S::BulkState>,
     ) -> Result<usize, Failure> {
         // A record that will be skipped must leave no trace in the types, so it is checked first.
         let checks_first = self.rules.skips_bad_records || !window.invalid.is_empty();
         let mut at = 0;
         while at < limit {
+            if !checks_first && scanned.end + at as u64 >= pace.bulk_from {
+                let bulk = self.syntax.scan_bulk(&mut pace.state, window, at..limit, root, scanned.rows as u32, hints);
+                (at, scanned.rows) = (bulk.next, scanned.rows + bulk.rows);
+                pace.pause = if bulk.was_worthwhile { 0 } else { (pace.pause * 2).max(BULK_BYTES as u64) };
+                // At least the record that it stopped at is taken singly.
+                pace.bulk_from = scanned.end + at as u64 + pace.pause.max(1);
+                continue;
+            }
             let row = scanned.rows as u32;
             let checked = if checks_first { self.check(window, at) } else { Ok(()) };
             let fault = match checked.and_then(|()| self.syntax.scan(window, at, root, row, hints)) {

@@ -49,7 +49,7 @@ impl Buffer {
 
     pub fn window(&mut self, alphabet: Alphabet) -> Window<'_> {
         let Self { bytes, len, is_last, invalid, marks } = self;
-        if !bytes.is_ascii() && simdutf8::basic::from_utf8(bytes).is_err() {
+        if simdutf8::basic::from_utf8(bytes).is_err() {
             let mut at = 0;
             for piece in bytes.utf8_chunks() {
                 at += piece.valid().len();
@@ -58,14 +58,15 @@ impl Buffer {
             }
             invalid.iter().for_each(|&at| bytes[at] = b'?');
         }
-        marks.mark(bytes.as_chunks().0, alphabet);
+        let text = simdutf8::basic::from_utf8(bytes).expect("invalid bytes were replaced");
+        marks.mark(text.as_bytes().as_chunks().0, alphabet);
         for map in [&mut marks.stops, &mut marks.quotes] {
             let map = map.as_flattened_mut();
             map[*len / 8] |= 0xFF << (*len % 8);
             map[*len / 8 + 1..].fill(0xFF);
         }
         Window {
-            text: simdutf8::basic::from_utf8(bytes).expect("invalid bytes were replaced"),
+            text,
             len: *len,
             is_last: *is_last,
             invalid,
@@ -139,6 +140,12 @@ impl<'a> Window<'a> {
     #[inline(always)]
     pub fn text(&self, span: Range<usize>) -> &'a str {
         &self.text[span]
+    }
+
+    /// As much of the span as the window has, and then enough to make whole blocks.
+    pub fn blocks(&self, span: Range<usize>) -> &'a [[u8; BLOCK]] {
+        let len = span.end.min(self.len) - span.start;
+        self.bytes(span.start..span.start + len.next_multiple_of(BLOCK)).as_chunks().0
     }
 
     pub fn rest(&self, at: usize) -> &'a [u8] {
