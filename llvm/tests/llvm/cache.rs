@@ -1,0 +1,34 @@
+//! The code cache shares programs, and stays bounded.
+
+use std::sync::Arc;
+
+use wimble_ir::{Builder, Program};
+use wimble_llvm::CodeCache;
+
+fn returning(number: i128) -> Program {
+    let b = Builder::default();
+    b.ret(b.int(number));
+    Program { functions: vec![b.finish()] }
+}
+
+#[test]
+fn equal_programs_share_their_code_until_it_is_discarded() {
+    let cache = CodeCache::default();
+    cache.entry(returning(1)).compile("one").unwrap();
+    assert!(cache.entry(returning(1)).code().is_some());
+    assert!(cache.entry(returning(2)).code().is_none());
+    cache.clear();
+    assert!(cache.entry(returning(1)).code().is_none());
+}
+
+#[test]
+fn what_is_not_used_is_freed_and_what_is_used_stays() {
+    let cache = CodeCache::default();
+    let [unused, used] = [-1, -2].map(|number| Arc::downgrade(&cache.entry(returning(number))));
+    for number in 0..10_000 {
+        cache.entry(returning(number));
+        cache.entry(returning(-2));
+    }
+    assert!(unused.upgrade().is_none());
+    assert!(used.upgrade().is_some());
+}

@@ -1,0 +1,5 @@
+//! Tests of the IR and of its two back ends.
+
+mod cache;
+mod differential;
+mod text;
