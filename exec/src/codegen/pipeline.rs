@@ -108,7 +108,9 @@ pub struct Pipeline {
     pub estimated_rows: f64,
     /// Whether the source's order is one that the query asked for.
     pub ordered: bool,
-    /// Whether the sink needs that order.
+    /// Integer columns that never decrease from one row of the source to the next. It is emptied if rows multiply.
+    pub ascending: Vec<ColumnId>,
+    /// Whether the sink needs the source's order.
     pub serial: bool,
     /// What stable views point into. A sink that stores them keeps these alive.
     pub strings: Vec<Keep>,
@@ -143,6 +145,7 @@ impl Pipeline {
             rows_max: rows_max.min(ROWS_MAX),
             estimated_rows: rows_max as f64,
             ordered: false,
+            ascending: Vec::new(),
             serial: false,
             strings: Vec::new(),
             bindings: HashMap::default(),
@@ -170,6 +173,7 @@ impl Pipeline {
     }
 
     pub fn multiply_rows(&mut self, factor: u64) {
+        self.ascending.clear();
         self.rows_max = self.rows_max.saturating_mul(factor).min(ROWS_MAX);
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wimble_ir::{Value, Width};
+use wimble_ir::{Type as Register, Value, Width};
 use wimble_planner::expr::{AggregateCall, ColumnId, Expr};
 use wimble_planner::physical::Node;
 use wimble_sql::{Result, Type};
@@ -12,9 +12,10 @@ use super::{Demand, Reading, open as open_input, rows_max};
 use crate::codegen::{Packing, Pipeline, Val, agree, finish_all};
 use crate::form::{Form, Range, Repr};
 use crate::run::Run;
-use crate::runtime::groups::{ENTRY_ADDRESS_MASK, ENTRY_HASH_SHIFT, Groups, HASH_TO_ENTRY_SHIFT, make_room};
+use crate::runtime::groups::{ENTRY_ADDRESS_MASK, ENTRY_HASH_SHIFT, Groups, HASH_TO_ENTRY_SHIFT, State, make_room};
 use crate::runtime::memory::Block;
 use crate::runtime::rows::{Field, Layout};
+use crate::runtime::runs::group_runs;
 use crate::runtime::scheduler::run_to_end;
 use crate::runtime::sink::{Local, Prepare, Sink, word};
 use crate::runtime::source::{RowSource, only};
@@ -71,6 +72,14 @@ pub(super) fn open(
     )?;
 
     let packing = Packing::new(&key_forms);
+    if let ([p], [(column, key)], Some(packing)) = (&pipelines[..], keys, &packing)
+        && key.as_column().is_some_and(|key| p.ascending.contains(&key))
+        && (ARRAY_ROWS_ALWAYS as u64..u64::MAX).contains(&packing.max)
+        && states.combined.iter().all(|state| matches!(state, State::Sum(_) | State::Extreme(..)))
+    {
+        let outputs = aggregates.iter().map(|(column, _)| *column).collect();
+        return open_runs(pipelines, (*column, &key_vals[0][0]), packing, states, outputs, layout);
+    }
     let array_rows = packing.as_ref().map(|packing| packing.max.saturating_add(1)).filter(|&rows| {
         let expected = input.estimated_rows.min(input_rows_max as f64);
         original_forms.is_empty()
@@ -145,6 +154,56 @@ pub(super) fn open(
     Ok(p)
 }
 
+/// Groups rows that come in the order of their one key.
+fn open_runs(
+    mut pipelines: Vec<Pipeline>,
+    key: (ColumnId, &Val),
+    packing: &Packing,
+    states: States,
+    outputs: Vec<ColumnId>,
+    mut layout: Layout,
+) -> Result<Pipeline> {
+    let tag = layout.add(Form::new(Type::Int8, false, Repr::Int(Range::new(0, (packing.max + 1).into()))));
+    let (input, width) = (&mut pipelines[0], layout.width());
+    let [group, current] = [word::TABLE, word::MASK].map(|word| input.hold(Width::Int, input.sink_word(word)));
+    let packed = packing.pack(input, std::slice::from_ref(key.1));
+    let packed = input.add(packed, 1);
+    let row =
+        input.element(input.get(group), input.convert(input.ne(packed, input.get(current)), Register::Int), width);
+    input.set(group, row);
+    input.set(current, packed);
+    input.store(tag.width, input.offset(row, tag.offset), packed);
+    states.update(input, 0, Place::Row(row));
+
+    let run = input.run.clone();
+    let mut p = Pipeline::new(&run, "Runs", input.rows_max);
+    let row = p.source_row();
+    bind_packed(&mut p, key.0, packing, 0, &tag, 1);
+    outputs.into_iter().zip(states.results).for_each(|(column, field)| p.bind_field(column, row, field));
+    let (job, mut sources) = finish_all(pipelines, "Aggregate", Sink::rows(width, 0))?.0.remove(0);
+    let groups = Groups {
+        locals: Vec::new(),
+        width,
+        tag,
+        keys: Vec::new(),
+        states: states.combined,
+        env: run.env.clone(),
+        budget: run.budget().clone(),
+    };
+    p.read_from(group_runs(job, sources.next().expect("a scan has a source")?, groups)?);
+    Ok(p)
+}
+
+/// Binds one of the keys that are packed in the tags of the source's rows, which are `bias` above them.
+fn bind_packed(p: &mut Pipeline, column: ColumnId, packing: &Packing, index: usize, tag: &Field, bias: i128) {
+    let (row, packing, tag) = (p.source_row(), packing.clone(), tag.clone());
+    p.bind(column, move |p| {
+        let row = p.import(row);
+        let packed = p.sub(p.load_field(row, &tag).data, bias);
+        Ok(packing.unpack(p, packed, index))
+    });
+}
+
 impl Shape {
     fn table(p: &Pipeline) -> Value {
         p.hoisted(|| p.load(Width::Int, p.sink_word(word::TABLE)))
@@ -215,17 +274,10 @@ impl Shape {
     fn bind_keys(&self, p: &mut Pipeline, keys: &[(ColumnId, Expr)], is_array: bool) {
         let (row, mut originals) = (p.source_row(), self.originals.iter());
         for (index, (column, expr)) in keys.iter().enumerate() {
-            match (self.packing.clone(), expr.ty.compares_as_held()) {
+            match (&self.packing, expr.ty.compares_as_held()) {
                 (_, false) => p.bind_field(*column, row, originals.next().expect("it was stored").clone()),
                 (None, true) => p.bind_field(*column, row, self.keys[index].clone()),
-                (Some(packing), true) => {
-                    let tag = self.tag.clone();
-                    p.bind(*column, move |p| {
-                        let row = p.import(row);
-                        let packed = p.sub(p.load_field(row, &tag).data, i128::from(is_array));
-                        Ok(packing.unpack(p, packed, index))
-                    });
-                }
+                (Some(packing), true) => bind_packed(p, *column, packing, index, &self.tag, is_array.into()),
             }
         }
     }

@@ -234,6 +234,16 @@ fn new_accumulator(call: &AggregateCall, args: &[&Expr]) -> Result<NewAccumulato
     if !call.distinct && call.order.is_empty() {
         return Ok(Arc::new(new));
     }
+    if let ([key], false) = (&call.order[..], call.distinct)
+        && new().sort_by_itself(key.descending)
+    {
+        let descending = key.descending;
+        return Ok(Arc::new(move || {
+            let mut accumulator = new();
+            accumulator.sort_by_itself(descending);
+            accumulator
+        }));
+    }
     let position = |key: &Expr| args.iter().position(|arg| *arg == key).expect("each sort key is passed");
     let mut order: Vec<_> =
         call.order.iter().map(|key| (position(&key.expr), key.descending, key.nulls_first)).collect();

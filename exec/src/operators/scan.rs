@@ -48,6 +48,7 @@ pub(super) fn open(run: &Arc<Run>, scan: &physical::Scan, demand: &Demand) -> Re
     for (index, &id) in ids.iter().enumerate() {
         let ty = run.plan.columns.ty(id);
         let (form, width) = pinned.as_ref().map_or_else(|| general_form(ty), |chunks| exact_form(ty, &chunks[index]));
+        p.ascending.extend(pinned.as_ref().filter(|chunks| is_ascending(&chunks[index])).map(|_| id));
         columns.push(ScanColumn { form, width, slot: p.allocate(column_word::BYTES) });
     }
     let (tests, rest) = scan_tests::tests(run, &ids, &columns, &scan.predicates, runtime_filters, rows)?;
@@ -102,6 +103,14 @@ fn exact_form(ty: &Type, chunks: &[Arc<Chunk>]) -> (Form, Width) {
     let (form, width) = chunks.iter().map(of_chunk).reduce(merge).expect("there is a split");
     let width = if form.repr.register() == Register::Wide { Width::Wide } else { width };
     (form, width)
+}
+
+fn is_ascending(chunks: &[Arc<Chunk>]) -> bool {
+    let follow = |before: i64, chunk: &Arc<Chunk>| match chunk.data {
+        Data::Int { min, max, sorted: true, .. } if min >= before => Some(max),
+        _ => None,
+    };
+    chunks.iter().try_fold(i64::MIN, follow).is_some()
 }
 
 fn load(p: &mut Pipeline, column: &ScanColumn, row: Root) -> Val {

@@ -1,7 +1,5 @@
 //! Finds the predicates that a scan can use to skip splits, and those that it can test without generated code.
 
-use std::sync::Arc;
-
 use rayon::prelude::*;
 use wimble_planner::eval::Evaluator;
 use wimble_planner::expr::{ColumnId, Comparison, Expr, ExprKind};
@@ -15,7 +13,7 @@ use crate::form::{Dictionary, Range, Repr};
 use crate::run::Run;
 use crate::runtime::key_set::KeySet;
 use crate::runtime::rows::register_bits;
-use crate::runtime::scan::{Condition, ScanColumn, Test};
+use crate::runtime::scan::{Condition, Pattern, ScanColumn, Test};
 
 /// An `IN` list becomes a bitmap if that stays in cache.
 const LIST_BITMAP_WORDS_MAX: usize = 1 << 15;
@@ -95,9 +93,7 @@ pub(super) fn tests<'a>(
                 Repr::Code(dictionary) if dictionary.len() <= rows => {
                     on_dictionary(run, predicate, dictionary, &form.ty)?
                 }
-                Repr::View { .. } => {
-                    like(predicate).map(|(pattern, wanted)| Condition::Like(Arc::new(pattern), wanted))
-                }
+                Repr::View { .. } => like(predicate).map(|pattern| Condition::Like(Box::new(pattern))),
                 _ => None,
             },
             None => None,
@@ -156,43 +152,39 @@ fn on_integers(run: &Run, predicate: &Expr) -> Result<Option<Condition>> {
     Ok(keys.map(|keys| Condition::In { keys, optional: false }))
 }
 
-/// The pattern of a `LIKE` on a column, and the outcome that passes.
-fn like(predicate: &Expr) -> Option<(Like, bool)> {
-    match &predicate.kind {
-        ExprKind::Not(operand) => like(operand).map(|(pattern, wanted)| (pattern, !wanted)),
-        ExprKind::Call(function, args) => match (function.get().name, &args[..]) {
-            (
-                name @ ("~~" | "!~~"),
-                [Expr { kind: ExprKind::Column(_), .. }, Expr { kind: ExprKind::Constant(Value::Text(pattern)), .. }],
-            ) => Some((Like::new(pattern).ok()?, name == "~~")),
-            _ => None,
-        },
+/// The pattern of a `LIKE` or a `NOT LIKE` on a column.
+fn like(predicate: &Expr) -> Option<Pattern> {
+    let ExprKind::Call(function, args) = &predicate.kind else { return None };
+    match (function.get().name, &args[..]) {
+        (name @ ("~~" | "!~~"), [text, pattern]) if text.as_column().is_some() => {
+            let Value::Text(pattern) = pattern.as_constant()? else { return None };
+            Some(Pattern::new(Like::new(pattern).ok()?, name == "~~"))
+        }
         _ => None,
     }
 }
 
 /// The codes that pass. `None` if NULL passes too, or if the predicate fails for some entry.
 fn on_dictionary(run: &Run, predicate: &Expr, dictionary: &Dictionary, ty: &Type) -> Result<Option<Condition>> {
-    let like = like(predicate);
-    let new_state = || (Evaluator::new(predicate), Arena::new());
-    let passes = |(evaluator, arena): &mut (Evaluator, Arena), value: Datum| match (&like, value) {
-        (Some((pattern, wanted)), Datum::Text(text)) => Some(pattern.matches(text.as_bytes()) == *wanted),
-        _ => {
-            arena.reset();
-            Some(evaluator.evaluate(&|_| value, &run.env, arena).ok()? == Datum::Int(1))
-        }
+    let passes = |evaluator: &Evaluator, value: Datum, arena: &Arena| {
+        Some(evaluator.evaluate(&|_| value, &run.env, arena).ok()? == Datum::Int(1))
     };
-    if passes(&mut new_state(), Datum::Null) != Some(false) {
+    if passes(&Evaluator::new(predicate), Datum::Null, &Arena::new()) != Some(false) {
         return Ok(None);
     }
-    let codes = (0..dictionary.len()).into_par_iter().with_min_len(ENTRIES_IN_PARALLEL);
-    let passing = codes.map_init(new_state, |state, code| {
-        passes(state, dictionary.value(code, ty)).map(|passes| passes.then_some(code as i64))
+    let pattern = like(predicate);
+    let passing = dictionary.views.par_chunks(ENTRIES_IN_PARALLEL).enumerate().map(|(chunk, views)| {
+        let codes = (chunk * ENTRIES_IN_PARALLEL..).zip(views);
+        if let Some(mut passes) = pattern.as_ref().map(|pattern| pattern.tester(&dictionary.data)) {
+            return Some(codes.filter(|(_, view)| passes(view)).map(|(code, _)| code as i64).collect());
+        }
+        let (evaluator, arena, mut passing) = (Evaluator::new(predicate), Arena::new(), Vec::new());
+        for (code, _) in codes {
+            passing.extend(passes(&evaluator, dictionary.value(code, ty), &arena)?.then_some(code as i64));
+        }
+        Some(passing)
     });
-    let Some(codes) =
-        passing.filter_map(|outcome| outcome.map_or(Some(None), |code| code.map(Some))).collect::<Option<Vec<_>>>()
-    else {
-        return Ok(None);
-    };
-    Ok(KeySet::of_values(run.budget(), &codes, usize::MAX)?.map(|keys| Condition::In { keys, optional: false }))
+    let Some(codes) = passing.collect::<Option<Vec<_>>>() else { return Ok(None) };
+    let keys = KeySet::of_values(run.budget(), &codes.concat(), usize::MAX)?;
+    Ok(keys.map(|keys| Condition::In { keys, optional: false }))
 }

@@ -189,7 +189,7 @@ impl Groups {
     }
 
     /// Takes each pair's second row into its first.
-    fn combine(&self, pairs: &[(Row, Row)]) -> Result<()> {
+    pub fn combine(&self, pairs: &[(Row, Row)]) -> Result<()> {
         for state in &self.states {
             match state {
                 State::Sum(field) => pairs.iter().try_for_each(|&(into, from)| add(field, into, from))?,

@@ -17,6 +17,7 @@ pub mod key_set;
 pub mod memory;
 pub mod order;
 pub mod rows;
+pub mod runs;
 pub mod scan;
 pub mod scheduler;
 pub mod sink;

@@ -32,6 +32,13 @@ pub fn contain_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     })
 }
 
+pub fn prepare_work(job: &Arc<Job>, source: Arc<dyn Source>, first_morsel: usize) -> Result<Arc<Work>> {
+    if job.run.mode == ExecutionMode::Compiled && source.morsels() > 0 {
+        job.compile()?;
+    }
+    Ok(Arc::new(Work { job: job.clone(), source, next_morsel: first_morsel.into(), stopped: false.into() }))
+}
+
 /// The tasks of one job on one source. `T` is what a slice reports.
 pub struct Crew<T> {
     pub work: Arc<Work>,
@@ -44,11 +51,7 @@ pub struct Crew<T> {
 impl<T: Send + 'static> Crew<T> {
     pub fn new(job: &Arc<Job>, source: Arc<dyn Source>) -> Result<Self> {
         let started = Instant::now();
-        if job.run.mode == ExecutionMode::Compiled && source.morsels() > 0 {
-            job.compile()?;
-        }
-        let (sender, receiver) = channel();
-        let work = Arc::new(Work { job: job.clone(), source, next_morsel: 0.into(), stopped: false.into() });
+        let (work, (sender, receiver)) = (prepare_work(job, source, 0)?, channel());
         Ok(Self { work, sender, receiver, running: 0, started })
     }
 

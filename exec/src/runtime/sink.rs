@@ -13,6 +13,7 @@ use super::rows::{Page, Row};
 pub mod word {
     /// The address of a hash directory, or of an array of groups.
     pub const TABLE: usize = 0;
+    /// The directory's size less one, or the key of the current run.
     pub const MASK: usize = 8;
     /// The entries in the directory.
     pub const GROUPS: usize = 16;

@@ -26,6 +26,10 @@ pub trait Accumulator: std::any::Any + Send {
     fn update(&mut self, call: &Call) -> Result<()>;
     /// Takes in an accumulator of the same function, whose rows come after this one's.
     fn merge(&mut self, later: &dyn Accumulator) -> Result<()>;
+    /// Asks an aggregate that has one sort key to take its rows in any order, and tells whether it will.
+    fn sort_by_itself(&mut self, _descending: bool) -> bool {
+        false
+    }
     /// May be called between updates. The call has the types and no arguments.
     fn finish<'a>(&self, call: &Call<'a>) -> Result<Datum<'a>>;
 }

@@ -65,10 +65,13 @@ impl Like {
             .is_some()
     }
 
-    /// The longest literal that every match contains.
-    pub fn required_piece(&self) -> Option<&[u8]> {
-        let segments = [&self.first].into_iter().chain(&self.middle).chain(&self.last);
-        segments.flat_map(|segment| &segment.pieces).map(|(_, piece)| piece.needle()).max_by_key(|piece| piece.len())
+    /// The longest literal that every match contains, and that is not at a fixed place in it.
+    pub fn searched_piece(&self) -> Option<&[u8]> {
+        self.middle
+            .iter()
+            .flat_map(|segment| &segment.pieces)
+            .map(|(_, piece)| piece.needle())
+            .max_by_key(|piece| piece.len())
     }
 }
 

@@ -28,7 +28,7 @@ fn like_follows_its_definition() {
         let like = Like::new(&pattern).unwrap();
         let expected = like_by_definition(&Vec::from_iter(pattern.chars()), &Vec::from_iter(text.chars()));
         assert_eq!(like.matches(text.as_bytes()), expected, "{text} LIKE {pattern}");
-        if expected && let Some(piece) = like.required_piece() {
+        if expected && let Some(piece) = like.searched_piece() {
             assert!(text.contains(str::from_utf8(piece).unwrap()), "{text} LIKE {pattern}");
         }
     }

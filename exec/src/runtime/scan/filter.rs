@@ -3,12 +3,9 @@
 //! Ranges, and sets over byte-wide columns, run first over the whole batch as bit masks. The other tests then refine
 //! the selection, those that have dropped the most first.
 
-use std::sync::Arc;
-
 use wimble_ir::Width;
-use wimble_sql::pattern::Like;
 
-use super::{Vector, simd};
+use super::{Pattern, Vector, simd};
 use crate::runtime::key_set::{KeySet, Members, bloom_bits};
 use crate::runtime::view::View;
 use crate::runtime::{BATCH_ROWS, mix};
@@ -32,8 +29,8 @@ pub enum Condition {
         optional: bool,
     },
     NotEqual(i64),
-    /// On views, with the outcome that passes.
-    Like(Arc<Like>, bool),
+    /// On views.
+    Like(Box<Pattern>),
 }
 
 #[derive(Clone, Default)]
@@ -221,17 +218,14 @@ fn refine(condition: &Condition, vector: &Vector, rows: usize, selection: &mut [
                 !words[hash as usize & (words.len() - 1)] & bloom_bits(hash) == 0
             }))
         }
-        Condition::Like(pattern, wanted) => {
-            let views = items::<u128>(vector.values, rows);
-            simd::retain(selection, |row| {
-                let end = if views[row] as u32 as usize > View::INLINE_BYTES {
-                    (views[row] >> 96) as usize + views[row] as u32 as usize
-                } else {
-                    0
-                };
-                let data = if end == 0 { &[] } else { items(vector.base as usize, end) };
-                pattern.matches(View::arrow_bytes(&views[row], data)) == *wanted
-            })
+        Condition::Like(pattern) => {
+            let (views, data) = (items::<u128>(vector.values, rows), items(vector.base as usize, vector.max as usize));
+            // A search through the buffer would mostly read strings that are already out.
+            if selection.len() < rows / 4 {
+                return simd::retain(selection, |row| pattern.passes(View::arrow_bytes(&views[row], data)));
+            }
+            let mut passes = pattern.tester(data);
+            simd::retain(selection, |row| passes(&views[row]))
         }
         _ => selection.len(),
     }

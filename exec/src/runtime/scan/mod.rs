@@ -4,11 +4,13 @@
 //! is converted batch by batch, so that encodings do not multiply the code.
 
 mod filter;
+mod like;
 mod simd;
 
 use std::sync::Arc;
 
 pub use filter::{Condition, Test};
+pub use like::Pattern;
 use wimble_ir::Width;
 use wimble_sql::Result;
 use wimble_storage::chunk::{Chunk, Data, Packed};
@@ -90,7 +92,7 @@ struct Vector {
     values: usize,
     width: Width,
     base: i64,
-    /// No integer or code in it is larger. The least is `base`.
+    /// No integer or code in it is larger, and the least is `base`. For views, the length of their buffer.
     max: i64,
     sorted: bool,
     validity: Option<usize>,
@@ -160,8 +162,10 @@ pub fn packed_width(packed: &Packed) -> Width {
 fn present(column: &ScanColumn, chunk: &Chunk, batch: std::ops::Range<usize>, buffer: &mut Vec<u128>) -> Vector {
     let width = column.width;
     let in_place = |start: *const u8| start as usize + batch.start * width.bytes();
-    let data_address =
-        |strings: &arrow::array::BinaryViewArray| strings.data_buffers().first().map_or(0, |data| data.as_ptr() as i64);
+    let with_buffer = |views: usize, strings: &arrow::array::BinaryViewArray| {
+        let data = strings.data_buffers().first().map_or(&[][..], |data| data.as_slice());
+        (views, data.as_ptr() as i64, data.len() as i64, false)
+    };
     let mut numbers = |packed: &Packed, base: i64| match packed_width(packed) == width {
         true => in_place(packed.bytes().as_ptr()),
         false if width == Width::Wide => {
@@ -177,9 +181,9 @@ fn present(column: &ScanColumn, chunk: &Chunk, batch: std::ops::Range<usize>, bu
         (Data::Dictionary { codes, dictionary }, _) => {
             let views = dictionary.values.views();
             let values = convert(buffer, width, batch.clone(), |row| views[codes.get(row) as usize] as i128);
-            (values, data_address(&dictionary.values), 0, false)
+            with_buffer(values, &dictionary.values)
         }
-        (Data::Strings(strings), _) => (in_place(strings.views().as_ptr().cast()), data_address(strings), 0, false),
+        (Data::Strings(strings), _) => with_buffer(in_place(strings.views().as_ptr().cast()), strings),
         (Data::Float(values), _) => (in_place(values.as_ptr().cast()), 0, 0, false),
         (Data::Wide(values), _) if width == Width::Wide => (in_place(values.as_ptr().cast()), 0, 0, false),
         (Data::Wide(values), _) => {

@@ -99,7 +99,7 @@ pub fn positions(mask: &[u64], selection: &mut [u16; BATCH_ROWS + SELECTION_SLAC
 
 /// Moves the rows that pass to the front, with no branch to mispredict, and gives their number.
 #[inline(always)]
-pub fn retain(selection: &mut [u16], passes: impl Fn(usize) -> bool) -> usize {
+pub fn retain(selection: &mut [u16], mut passes: impl FnMut(usize) -> bool) -> usize {
     let mut kept = 0;
     for index in 0..selection.len() {
         let row = selection[index];

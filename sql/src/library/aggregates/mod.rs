@@ -27,6 +27,9 @@ pub(super) fn declare(table: &mut Vec<Function>) {
 trait State: Default + Send + 'static {
     fn update(&mut self, call: &Call) -> Result<()>;
     fn merge(&mut self, later: &Self) -> Result<()>;
+    fn sort_by_itself(&mut self, _descending: bool) -> bool {
+        false
+    }
 }
 
 type Start = fn() -> Box<dyn Accumulator>;
@@ -53,6 +56,10 @@ where
     fn merge(&mut self, later: &dyn Accumulator) -> Result<()> {
         let later: &Self = (later as &dyn Any).downcast_ref().expect("both are of one function");
         self.state.merge(&later.state)
+    }
+
+    fn sort_by_itself(&mut self, descending: bool) -> bool {
+        self.state.sort_by_itself(descending)
     }
 
     fn finish<'a>(&self, call: &Call<'a>) -> Result<Datum<'a>> {

@@ -1,4 +1,4 @@
-//! Percentiles and `mode`, over values that arrive sorted.
+//! Percentiles, which select the values that they need, and `mode`, over values that arrive sorted.
 
 use super::collect::Items;
 use super::{Start, State, start};
@@ -41,18 +41,37 @@ fn mode<'a>(items: &Items, call: &Call<'a>) -> Result<Datum<'a>> {
 struct Percentiles {
     /// One fraction, or an array of them.
     fractions: Option<Value>,
-    values: Items,
+    descending: bool,
+    /// Floats as integers in the same order, which are quick to select among. Other types are in `others`.
+    floats: Vec<i64>,
+    others: Items,
 }
 
-/// Gives the percentile of values that are sorted and not empty.
-type Percentile = for<'v> fn(&[Datum<'v>], f64) -> Result<Datum<'v>>;
+/// Gives the value of a rank, counted from 0.
+type Ranked<'r, 'v> = &'r mut dyn FnMut(usize) -> Datum<'v>;
+
+/// Gives the percentile of this many values, of which there is at least one.
+type Percentile = for<'v> fn(Ranked<'_, 'v>, usize, f64) -> Result<Datum<'v>>;
+
+/// Turns a float's bits into an integer in the same order, and back.
+fn flip_negative(bits: i64) -> i64 {
+    if bits < 0 { bits ^ i64::MAX } else { bits }
+}
 
 impl Percentiles {
     fn finish<'a>(&self, call: &Call<'a>, percentile: Percentile) -> Result<Datum<'a>> {
-        let values: Vec<Datum> = self.values.iter().collect();
+        let (mut floats, mut others): (_, Vec<Datum>) = (self.floats.clone(), self.others.iter().collect());
+        let count = floats.len() + others.len();
+        let mut ranked = |rank| {
+            let rank = if self.descending { count - 1 - rank } else { rank };
+            if others.is_empty() {
+                return Datum::Float(f64::from_bits(flip_negative(*floats.select_nth_unstable(rank).1) as u64));
+            }
+            *others.select_nth_unstable_by(rank, |a, b| compare(&call.types[1], *a, *b)).1
+        };
         let Some(fractions) = &self.fractions else { return Ok(Datum::Null) };
-        let at = |fraction: Datum| match fraction {
-            Datum::Float(0.0..=1.0) if !values.is_empty() => percentile(&values, fraction.float()),
+        let mut at = |fraction: Datum| match fraction {
+            Datum::Float(0.0..=1.0) if count > 0 => percentile(&mut ranked, count, fraction.float()),
             Datum::Float(0.0..=1.0) | Datum::Null => Ok(Datum::Null),
             _ => {
                 let fraction = io::to_text(&Type::Float8, fraction, call.env);
@@ -60,7 +79,7 @@ impl Percentiles {
             }
         };
         match fractions.datum() {
-            Datum::Bytes(_) if values.is_empty() => Ok(Datum::Null),
+            Datum::Bytes(_) if count == 0 => Ok(Datum::Null),
             array @ Datum::Bytes(_) => {
                 Ok(nested::array(call.arena, array_items(array).map(at).collect::<Result<Vec<_>>>()?))
             }
@@ -72,22 +91,35 @@ impl Percentiles {
 impl State for Percentiles {
     fn update(&mut self, call: &Call) -> Result<()> {
         self.fractions.get_or_insert_with(|| call.args[0].to_value());
-        call.args[1].non_null().map_or(Ok(()), |value| self.values.push(value))
+        match call.args[1] {
+            Datum::Null => {}
+            Datum::Float(value) => {
+                self.floats.push(if value.is_nan() { i64::MAX } else { flip_negative(value.to_bits() as i64) })
+            }
+            value => self.others.push(value)?,
+        }
+        Ok(())
     }
 
     fn merge(&mut self, later: &Self) -> Result<()> {
         self.fractions = self.fractions.take().or_else(|| later.fractions.clone());
-        self.values.merge(&later.values)
+        self.floats.extend(&later.floats);
+        self.others.merge(&later.others)
+    }
+
+    fn sort_by_itself(&mut self, descending: bool) -> bool {
+        self.descending = descending;
+        true
     }
 }
 
-fn pick<'v>(values: &[Datum<'v>], fraction: f64) -> Result<Datum<'v>> {
-    Ok(values[((fraction * values.len() as f64).ceil() as usize).saturating_sub(1)])
+fn pick<'v>(ranked: Ranked<'_, 'v>, count: usize, fraction: f64) -> Result<Datum<'v>> {
+    Ok(ranked(((fraction * count as f64).ceil() as usize).saturating_sub(1)))
 }
 
-fn interpolate<'v>(values: &[Datum<'v>], fraction: f64) -> Result<Datum<'v>> {
-    let place = fraction * (values.len() - 1) as f64;
-    Ok(match (values[place.floor() as usize], values[place.ceil() as usize]) {
+fn interpolate<'v>(ranked: Ranked<'_, 'v>, count: usize, fraction: f64) -> Result<Datum<'v>> {
+    let place = fraction * (count - 1) as f64;
+    Ok(match (ranked(place.floor() as usize), ranked(place.ceil() as usize)) {
         (exact, _) if place.fract() == 0.0 => exact,
         (Datum::Float(low), Datum::Float(high)) => (low + place.fract() * (high - low)).into(),
         (low, high) => {
