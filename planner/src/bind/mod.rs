@@ -43,6 +43,7 @@ use wimble_sql::cast::Coercion;
 use wimble_sql::{Dialect, Env, Result, SqlError, Type, Value, bail};
 
 use self::cte::Cte;
+pub use self::intrinsic::drill_names;
 use self::literal::Placeholders;
 use self::mentions::Survey;
 use self::query::Literals;

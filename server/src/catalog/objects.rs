@@ -169,6 +169,7 @@ impl Session for Scope {
             }
             Reg::Role if split()?.0 == self.backend.user => Ok(OWNER_OID),
             Reg::Role => Err(error!(UNDEFINED_OBJECT, "role \"{text}\" does not exist")),
+            Reg::Type if let Some((oid, _)) = Type::PSEUDO.iter().find(|(_, name)| *name == text) => Ok(*oid),
             Reg::Type => Type::from_name(text).map(|ty| ty.oid()),
         }
     }

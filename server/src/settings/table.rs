@@ -77,6 +77,7 @@ pub static SETTINGS: &[Setting] = &[
     reported(only("standard_conforming_strings", "on", &Bool, "A backslash in an ordinary string is itself.")),
     only("transaction_timeout", "0", &Duration, "A transaction may last any time."),
 
+    setting("default_table_access_method", "files", ReadOnly, "The one row of pg_am."),
     reported(setting("in_hot_standby", "off", ReadOnly, "Whether the server is a standby.")),
     reported(setting("integer_datetimes", "on", ReadOnly, "Whether times are integers in binary form.")),
     reported(setting("is_superuser", "on", ReadOnly, "Whether the user is an administrator.")),

@@ -54,8 +54,13 @@ impl Type {
     };
 
     /// The OIDs and names of the types that only a function's signature has.
-    pub const POLYMORPHIC: [(u32, &str); 3] =
-        [(2276, "\"any\""), (5077, "anycompatible"), (5078, "anycompatiblearray")];
+    pub const PSEUDO: [(u32, &str); 5] = [
+        (2276, "\"any\""),
+        (5077, "anycompatible"),
+        (5078, "anycompatiblearray"),
+        (2279, "trigger"),
+        (2281, "internal"),
+    ];
 
     /// Every other type of `pg_type`.
     pub fn catalogued() -> impl Iterator<Item = Type> {
@@ -65,7 +70,7 @@ impl Type {
 
     /// What `format_type` gives, if there is a type with that OID.
     pub fn format(oid: u32, typmod: Option<i32>) -> Option<String> {
-        if let Some((_, name)) = Type::POLYMORPHIC.iter().find(|(known, _)| *known == oid) {
+        if let Some((_, name)) = Type::PSEUDO.iter().find(|(known, _)| *known == oid) {
             return Some((*name).into());
         }
         let ty = Type::catalogued().find(|ty| ty.oid() == oid)?;

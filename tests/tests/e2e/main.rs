@@ -3,4 +3,4 @@
 mod messages;
 mod protocol;
 mod psql;
-mod sql;
+mod slt;

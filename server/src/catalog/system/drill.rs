@@ -2,6 +2,7 @@
 
 use std::time::SystemTime;
 
+use wimble_planner::bind::drill_names;
 use wimble_sql::{Result, Type};
 use wimble_storage::store::Metadata;
 
@@ -93,8 +94,8 @@ fn columns(reading: &Reading) -> Result<Rows> {
     Ok(rows)
 }
 
-pub fn type_name(ty: &Type) -> String {
-    ty.name().to_uppercase()
+pub fn type_name(ty: &Type) -> &'static str {
+    if ty.element().is_some() { "ARRAY" } else { drill_names(ty).1 }
 }
 
 fn files(reading: &Reading) -> Result<Rows> {

@@ -3,6 +3,7 @@
 use super::NO_PARAMS;
 use crate::Type::{Bool, Int4, Int8, Name, Oid, Text};
 use crate::function::{Call, Function, Kernel, Param, Returns, Rows};
+use crate::library::strings::keywords;
 use crate::session::OWNER_OID;
 use crate::{Datum, Field, Reg, Result, SqlState, Type, nested};
 
@@ -78,11 +79,12 @@ pub(super) fn declare(table: &mut Vec<Function>) {
     let item_and_place = Returns::Computed(|args| {
         Ok(Type::Row([Field::new("x", args[0].ty.leaf().clone()), Field::new("n", Int4)].into()))
     });
+    let word = Type::Row([Field::new("word", Text)].into());
     table.extend([
-        Function::scalar("pg_typeof", [Param::Any], Type::Reg(Reg::Type), "A value's type.", |call| {
-            Ok(Datum::Int(call.types[0].oid().into()))
-        })
-        .called_on_null(),
+        Function::set("pg_get_keywords", NO_PARAMS, word, "The words that need quotes to be names.", |call| {
+            let arena = call.arena;
+            Ok(Box::new(keywords().map(move |word| Ok(nested::row(arena, [word.into()])))))
+        }),
         Function::scalar("format_type", [Oid, Int4], Text, "A type's name, with its modifier.", format_type)
             .called_on_null(),
         Function::scalar("pg_get_userbyid", [Oid], Name, "A role's name.", |call| {
@@ -102,7 +104,7 @@ pub(super) fn declare(table: &mut Vec<Function>) {
             Ok(call.new_text(&pretty_size(call.int(0))))
         }),
         Function::set(
-            "_pg_expandarray",
+            "information_schema._pg_expandarray",
             [Param::Array],
             item_and_place,
             "An array's items, with their places.",

@@ -63,6 +63,6 @@ impl Function {
 }
 
 fn pseudo_type(index: usize) -> (u32, String) {
-    let (oid, name) = Type::POLYMORPHIC[index];
+    let (oid, name) = Type::PSEUDO[index];
     (oid, name.into())
 }

@@ -15,6 +15,10 @@ const KEYWORDS: &str = "\
     xmlattributes xmlconcat xmlelement xmlexists xmlforest xmlnamespaces xmlparse xmlpi xmlroot xmlserialize \
     xmltable";
 
+pub fn keywords() -> impl Iterator<Item = &'static str> {
+    KEYWORDS.split(' ')
+}
+
 pub(super) fn needs_quotes(word: &str) -> bool {
-    KEYWORDS.split(' ').any(|keyword| keyword == word)
+    keywords().any(|keyword| keyword == word)
 }

@@ -13,6 +13,7 @@ mod split;
 mod substring;
 mod unicode;
 
+pub(super) use keywords::keywords;
 pub use quote::{quote_ident, split_ident};
 
 use crate::function::{Call, Function};

@@ -113,7 +113,10 @@ fn types(_: &Reading) -> Result<Rows> {
         ]
         .concat()
     });
-    Ok(rows.collect())
+    let pseudo = Type::PSEUDO.map(|(oid, name)| {
+        row![oid, name.trim_matches('"'), 4, true, "p", "P", false, ",", 0, 0, 0, 0, 0, 0, "i", "p", 0]
+    });
+    Ok(rows.chain(pseudo).collect())
 }
 
 fn functions(reading: &Reading) -> Result<Rows> {
