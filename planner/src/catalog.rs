@@ -45,6 +45,8 @@ pub trait Catalog {
 /// One mention of a table in `FROM`, with what is known of its use before its columns are.
 pub struct TableRequest<'a> {
     pub name: &'a [Name],
+    /// What the rest of the statement calls it.
+    pub alias: &'a str,
     /// The arguments of `table(name(option => value, …))`, with names as written and values as text.
     /// An inline schema is not among them.
     pub options: &'a [(String, String)],

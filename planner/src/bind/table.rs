@@ -112,6 +112,7 @@ impl Binder<'_> {
         let file_filter = |fields: &[Field], files: &[Vec<Value>]| self.needed_files(range, pruning, fields, files);
         self.catalog.table(&TableRequest {
             name: &name.iter().map(|part| Name::from(*part)).collect::<Vec<_>>(),
+            alias: range,
             options: &options,
             schema: schema.as_deref(),
             mentions: &self.survey.mentions,

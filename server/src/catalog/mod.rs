@@ -14,8 +14,9 @@ use wimble_planner::catalog::{
     Catalog, ColumnPath, ColumnStatistics, Statistics, TableColumn, TableId, TableRequest, TableSource,
 };
 use wimble_planner::parse::{Name, Quoting};
-use wimble_sql::{Env, Result, SqlError, Value, error};
+use wimble_sql::{Dialect, Env, Result, SqlError, Value, error};
 use wimble_storage::files::Workspace;
+use wimble_storage::formats::{COLUMNS_ARRAY, COLUMNS_ARRAY_OPTION};
 use wimble_storage::options::Hints;
 use wimble_storage::plugin::{Plugin, Request, Source};
 use wimble_storage::store::Version;
@@ -114,6 +115,20 @@ impl StatementCatalog {
     }
 }
 
+/// Drill's `columns[n]` has a row for the header too, so a table is read either that way or by name.
+/// It is read by name if the statement qualifies its columns, and qualifies `columns` only with other tables.
+fn wants_columns_array(table: &TableRequest) -> bool {
+    let is_array = |name: &String| name.eq_ignore_ascii_case(COLUMNS_ARRAY);
+    let is_own = |name: &String| name.eq_ignore_ascii_case(table.alias);
+    let has_pair = |test: &dyn Fn(&String, &String) -> bool| {
+        table.mentions.paths.iter().any(|path| matches!(&path[..], [first, second, ..] if test(first, second)))
+    };
+    let is_by_name = has_pair(&|owner, _| is_own(owner))
+        && has_pair(&|_, name| is_array(name))
+        && !has_pair(&|owner, name| is_own(owner) && is_array(name));
+    table.mentions.paths.iter().flatten().any(is_array) && !is_by_name
+}
+
 impl Catalog for StatementCatalog {
     fn table(&self, wanted: &TableRequest) -> Result<TableSource> {
         let mut names: Vec<_> = wanted.mentions.paths.iter().flatten().cloned().collect();
@@ -123,6 +138,9 @@ impl Catalog for StatementCatalog {
         let mut request = Request { hints, filter: wanted.file_filter, ..self.scope.request() };
         for (name, value) in wanted.options {
             request.options.set(name, value);
+        }
+        if self.scope.settings.dialect() == Dialect::Drill && wants_columns_array(wanted) {
+            request.options.set_default(COLUMNS_ARRAY_OPTION, "true");
         }
         request.options.schema = wanted.schema.unwrap_or_default().to_vec();
 

@@ -10,7 +10,7 @@ mod text;
 use serde::{Deserialize, Serialize};
 use wimble_sql::{Field, Result, Type, Value};
 
-pub use self::csv::COLUMNS_ARRAY_OPTION;
+pub use self::csv::{COLUMNS_ARRAY, COLUMNS_ARRAY_OPTION};
 use crate::chunk::Chunk;
 pub use crate::opening::Opening;
 

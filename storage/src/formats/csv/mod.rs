@@ -26,7 +26,7 @@ use super::{FileReader, Format, Opening};
 use crate::options::Hints;
 
 /// Drill's array of a record's fields, and the option that asks for it in place of named columns.
-const COLUMNS_ARRAY: &str = "columns";
+pub const COLUMNS_ARRAY: &str = "columns";
 pub const COLUMNS_ARRAY_OPTION: &str = "columnsArray";
 
 const SKIP_OPTION: &str = "skipMalformedRows";
