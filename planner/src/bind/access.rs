@@ -32,6 +32,11 @@ impl Binder<'_> {
             Type::Variant => return self.call("$path", vec![value, build::text(&ident.value, Type::Text)]),
             Type::Row(fields) => (fields, false),
             Type::Struct(fields) => (fields, true),
+            Type::Array(element) if matches!(element.leaf(), Type::Struct(_)) => {
+                return Err(error!(WRONG_OBJECT_TYPE, "column notation .{name} applied to a list")
+                    .hint("Pick an item with a subscript, or make rows of the items with FLATTEN or unnest."))
+                .at(ident);
+            }
             other => bail!(
                 WRONG_OBJECT_TYPE,
                 "column notation .{name} applied to type {}, which is not a composite type",
@@ -41,7 +46,10 @@ impl Binder<'_> {
         match self.matching(ident, fields.iter().enumerate(), |(_, field)| (&field.name, any_case))[..] {
             [(index, _)] => Ok(build::field(value, index)),
             [] => {
-                let error = error!(UNDEFINED_COLUMN, "could not identify column \"{name}\" in record data type");
+                let error = match value.ty {
+                    Type::Struct(_) => error!(UNDEFINED_COLUMN, "field \"{name}\" does not exist"),
+                    _ => error!(UNDEFINED_COLUMN, "could not identify column \"{name}\" in record data type"),
+                };
                 Err(naming::suggest(error, &name, fields.iter().map(|field| &*field.name))).at(ident)
             }
             _ => Err(error!(AMBIGUOUS_COLUMN, "column reference \"{name}\" is ambiguous")).at(ident),

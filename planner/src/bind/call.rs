@@ -89,8 +89,8 @@ impl Binder<'_> {
                 bail!(UNDEFINED_FUNCTION, "function {} does not exist", names.join("."))
             }
             [name] => Ok(name.clone()),
-            [schema, name] if schema == "pg_catalog" => Ok(name.clone()),
-            [schema, _] if schema != "public" && schema != "information_schema" => {
+            [schema, name] if schema == "pg_catalog" || schema == "information_schema" => Ok(name.clone()),
+            [schema, _] if schema != "public" => {
                 bail!(INVALID_SCHEMA_NAME, "schema \"{schema}\" does not exist")
             }
             names => Ok(names.join(".")),

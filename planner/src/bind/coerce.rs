@@ -109,7 +109,13 @@ pub fn common_type<'a>(exprs: impl IntoIterator<Item = &'a Expr>, construct: &st
     types.retain(|ty| *ty != Type::Unknown);
     let clash = types.iter().find(|ty| cast::common_type(&[types[0].clone(), (*ty).clone()]).is_none());
     let (first, other) = (&types[0], clash.unwrap_or(&types[types.len() - 1]));
-    if first.element().is_some() && other.element().is_some() || first.is_datetime() && other.is_datetime() {
+    // PostgreSQL finds a common type within one category of types, and only then that there is no cast to it.
+    let categories: [fn(&Type) -> bool; _] = [
+        |ty| ty.element().is_some(),
+        |ty| ty.is_datetime() && *ty != Type::Interval,
+        |ty| matches!(ty, Type::Json | Type::Jsonb | Type::Bytea | Type::Uuid),
+    ];
+    if categories.iter().any(|holds| holds(first) && holds(other)) {
         bail!(CANNOT_COERCE, "{construct} could not convert type {} to {}", other.name(), first.name());
     }
     bail!(DATATYPE_MISMATCH, "{construct} types {} and {} cannot be matched", first.name(), other.name())

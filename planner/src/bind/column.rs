@@ -29,7 +29,7 @@ impl Binder<'_> {
                 if let Some(column) = only(self.matching_columns(name, range.columns.iter()), name)? {
                     return Ok((level, column.clone(), &names[qualifiers + 1..]));
                 }
-                // `unnest(items) item` names its one column after the range, and `item.sku` reaches into that.
+                // In Drill, `unnest(items) item` names its one column `item`, and `item.sku` reaches into that.
                 if let Ok(Some((level, column))) = self.find_unqualified(&names[0])
                     && self.has_paths(column.id)
                 {

@@ -192,7 +192,7 @@ impl Binder<'_> {
     /// One test for several constants, if they have a type in common with the value.
     fn among_constants(&mut self, value: &Expr, constants: &[Expr]) -> Result<Option<Expr>> {
         let Ok(common) = coerce::common_type(std::iter::once(value).chain(constants), "IN") else { return Ok(None) };
-        if constants.len() < 2 {
+        if constants.len() < 2 || common.element().is_some() || common == Type::Json {
             return Ok(None);
         }
         let mut value = self.reuse(value)?;

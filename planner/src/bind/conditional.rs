@@ -48,7 +48,9 @@ impl Binder<'_> {
         self.evaluate_once(&mut value);
         // The result is the first operand as its `=` takes it, and some take two different types.
         let compared = super::compare::comparison_type(Comparison::Eq, &value.ty, &other.ty)?;
-        let families: [fn(&Type) -> bool; _] = [Type::is_integer, Type::is_float, Type::is_numeric, Type::is_datetime];
+        let families: [fn(&Type) -> bool; _] = [Type::is_integer, Type::is_float, Type::is_numeric, |ty| {
+            matches!(ty, Type::Date | Type::Timestamp | Type::TimestampTz)
+        }];
         let is_kept =
             families.iter().any(|family| family(&value.ty) && family(&compared)) || value.ty.oid() == compared.oid();
         let ty = match value.ty.as_decimal() {

@@ -130,8 +130,10 @@ impl Binder<'_> {
 
         let input = select::expand(input, take_calls_under(&keys, &mut set_calls));
         let keys: Vec<_> = keys.into_iter().map(|key| (self.key_column(&key), key)).collect();
+        // A constant stays one, unless some grouping set may leave it out.
+        let may_vary = |(_, key): &&(_, Expr)| sets.len() > 1 || key.as_constant().is_none();
         let grouped = Grouped {
-            keys: keys.iter().map(|(id, key)| (key.clone(), *id)).collect(),
+            keys: keys.iter().filter(may_vary).map(|(id, key)| (key.clone(), *id)).collect(),
             renaming: Renaming::new(keys.iter().filter_map(|(id, key)| Some((key.as_column()?, *id)))),
             input: input.output_columns(),
         };
@@ -153,10 +155,7 @@ impl Binder<'_> {
     }
 
     fn regroup(&mut self, expr: &mut Expr, grouped: &Grouped) -> Result<()> {
-        // A constant stays one, though it is also a key that a grouping set leaves out.
-        if expr.as_constant().is_none()
-            && let Some(key) = grouped.keys.get(expr)
-        {
+        if let Some(key) = grouped.keys.get(expr) {
             *expr = self.columns.expr(*key);
             return Ok(());
         }

@@ -39,10 +39,8 @@ impl Binder<'_> {
             ("pg_typeof", [value]) => {
                 self.describe(value, |ty| build::integer(ty.oid().into(), Type::Reg(Reg::Type)))?
             }
-            ("typeof" | "drilltypeof", [value]) => {
-                self.describe(value, |ty| build::text(drill_names(ty).0, Type::Text))?
-            }
-            ("sqltypeof", [value]) => self.describe(value, |ty| build::text(drill_names(ty).1, Type::Text))?,
+            ("typeof" | "drilltypeof", [value]) => self.drill_type(value, |(name, _)| name)?,
+            ("sqltypeof", [value]) => self.drill_type(value, |(_, sql_name)| sql_name)?,
             ("modeof", [value]) => self.mode_of(value)?,
             ("maxdir" | "mindir" | "imaxdir" | "imindir", [_] | [_, _]) => self.extreme_directory(name, args)?,
             _ => return Ok(None),
@@ -61,9 +59,17 @@ impl Binder<'_> {
         Ok(build::case(vec![(build::and(vec![build::boolean(false), is_null]), fact.clone())], fact))
     }
 
+    fn drill_type(
+        &mut self,
+        value: &ast::Expr,
+        pick: fn((&'static str, &'static str)) -> &'static str,
+    ) -> Result<Expr> {
+        let is_string = literal_of(value).is_some_and(|literal| matches!(literal, ast::Value::SingleQuotedString(_)));
+        self.describe(value, |ty| build::text(pick(drill_names(if is_string { &Type::Text } else { ty })), Type::Text))
+    }
+
     fn mode_of(&mut self, value: &ast::Expr) -> Result<Expr> {
-        let is_literal =
-            matches!(form::unwrapped(value), ast::Expr::Value(literal) if literal.value != ast::Value::Null);
+        let is_literal = literal_of(value).is_some_and(|literal| *literal != ast::Value::Null);
         let scalar_mode = if is_literal { "NOT NULL" } else { "NULLABLE" };
         self.describe(value, |ty| build::text(if ty.element().is_some() { "ARRAY" } else { scalar_mode }, Type::Text))
     }
@@ -85,8 +91,12 @@ impl Binder<'_> {
     }
 }
 
+fn literal_of(expr: &ast::Expr) -> Option<&ast::Value> {
+    if let ast::Expr::Value(literal) = form::unwrapped(expr) { Some(&literal.value) } else { None }
+}
+
 /// What Drill's `typeof` and `sqlTypeOf` call a type. A list has the names of its items.
-pub fn drill_names(ty: &Type) -> (&'static str, &'static str) {
+fn drill_names(ty: &Type) -> (&'static str, &'static str) {
     use Type::*;
     match ty {
         Unknown => ("NULL", "NULL"),

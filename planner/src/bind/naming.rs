@@ -50,6 +50,11 @@ pub fn column_name(expr: &Expr, subquery_name: &dyn Fn() -> String) -> Option<(S
     Some((name, true))
 }
 
+/// Drill names a column that is computed by its place.
+pub fn drill_name(index: usize) -> String {
+    format!("EXPR${index}")
+}
+
 /// The name that a select item ends in, if it is a column or a field of one.
 pub fn last_ident(expr: &Expr) -> Option<&ast::Ident> {
     match form::unwrapped(expr) {

@@ -1,10 +1,10 @@
 //! A query: its CTEs, its body, and the clauses that follow the body.
 
-use wimble_sql::{Result, SqlError, bail, error};
+use wimble_sql::{Dialect, Result, SqlError, bail, error};
 
 use super::scope::{Clause, Range, Table};
 use super::select::Target;
-use super::{Binder, Locate, coerce, refuse};
+use super::{Binder, Locate, coerce, naming, refuse};
 use crate::logical::Plan;
 use crate::parse::{ast, form};
 
@@ -139,8 +139,11 @@ impl Binder<'_> {
         let types = types.collect::<Result<Vec<_>>>()?;
         let cast_row = |row: Vec<_>| row.into_iter().zip(&types).map(|(item, ty)| self.convert(item, ty)).collect();
         let rows = rows.into_iter().map(cast_row).collect::<Result<_>>()?;
-        let columns: Vec<_> =
-            (1..).zip(types).map(|(number, ty)| self.new_column(format!("column{number}"), ty)).collect();
+        let column = |(index, ty)| match self.dialect {
+            Dialect::Postgres => self.new_column(format!("column{}", index + 1), ty),
+            Dialect::Drill => self.new_column(naming::drill_name(index), ty),
+        };
+        let columns: Vec<_> = types.into_iter().enumerate().map(column).collect();
         Ok(Table { plan: Plan::Values { columns: columns.iter().map(|column| column.id).collect(), rows }, columns })
     }
 }

@@ -141,7 +141,7 @@ impl Binder<'_> {
         let expr = self.expr(syntax)?;
         let (name, any_case) = match (naming::last_ident(syntax), form::unwrapped(syntax)) {
             (Some(ident), _) if self.dialect == Dialect::Drill => (ident.value.clone(), true),
-            (None, _) if self.dialect == Dialect::Drill => (format!("EXPR${index}"), true),
+            (None, _) if self.dialect == Dialect::Drill => (naming::drill_name(index), true),
             // A column is named as its file spells it.
             (Some(ident), path) => {
                 let names =

@@ -226,7 +226,7 @@ fn inline_schema(text: &str) -> Result<Vec<Field>> {
         Some((kind, columns)) if kind.trim().eq_ignore_ascii_case("inline") => {
             // The position would be within the option, not within the statement.
             parse::parse_schema(columns)
-                .map_err(|error| SqlError::new(error.state, format!("{} in the inline schema", error.message)))
+                .map_err(|error| SqlError::new(error.state, format!("invalid inline schema: {}", error.message)))
         }
         _ => Err(SqlError::unsupported("a schema that is not inline").hint("Write schema => 'inline=(name type, …)'.")),
     }

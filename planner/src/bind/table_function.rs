@@ -43,7 +43,10 @@ impl Binder<'_> {
             if is_alone && !with_ordinality {
                 range.row = Some(call.column);
             }
-            if let Type::Row(_) = value.ty {
+            // Drill keeps an object whole, and so does an alias that names one column for it.
+            let is_named = alias.is_some_and(|alias| !alias.columns.is_empty());
+            let spreads_objects = self.dialect == Dialect::Postgres && !is_named;
+            if matches!(value.ty, Type::Row(_)) || spreads_objects && matches!(value.ty, Type::Struct(_)) {
                 for (column, field) in self.expand_fields(value)? {
                     fields.push((column.id, field));
                     columns.push(column);

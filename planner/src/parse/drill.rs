@@ -86,7 +86,7 @@ impl Reader<'_, '_> {
             let ty = types::resolve(&reader.delegate(Parser::parse_data_type)?, Dialect::Drill)?.ty;
             reader.eat("null");
             match reader.eat_any(&["NOT NULL", "FORMAT", "DEFAULT", "PROPERTIES"]) {
-                Some(clause) => Err(SqlError::unsupported(format_args!("{clause} in an inline schema"))),
+                Some(clause) => Err(SqlError::unsupported(clause)),
                 None => Ok(Field::new(name, ty)),
             }
         };

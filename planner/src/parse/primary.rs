@@ -187,6 +187,8 @@ impl Reader<'_, '_> {
         let fields = self.choose(types::INTERVAL_FIELDS);
         let precision = match fields {
             Some(Second | DayToSecond | HourToSecond | MinuteToSecond) => self.if_parenthesized(Self::unsigned)?,
+            // Drill wants the digits of the leading field to be declared, which changes no value.
+            Some(_) if self.grammar.dialect == Dialect::Drill => self.if_parenthesized(Self::unsigned)?.and(None),
             _ => None,
         };
         Ok(DataType::Interval { fields, precision })

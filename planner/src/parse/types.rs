@@ -69,6 +69,9 @@ pub fn resolve(data_type: &DataType, dialect: Dialect) -> Result<TypeName> {
             _ => Err(SqlError::unsupported(format_args!("the type {data_type}"))),
         };
     }
+    if let DataType::Float(ExactNumberInfo::Precision(0 | 54..)) = data_type {
+        bail!(INVALID_PARAMETER_VALUE, "precision for type float must be between 1 and 53 bits");
+    }
     let (name, modifiers) = spelling(data_type);
     let Some(ty) = named(&name, dialect) else {
         if UNSUPPORTED.contains(&&*name) {

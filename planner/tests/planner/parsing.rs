@@ -77,7 +77,7 @@ fn errors_point_at_characters() {
         [+ n_name] 42883: operator does not exist: integer + text No operator matches the given name and argument types. You might need to add explicit type casts.
         ['x' FROM] 22P02: invalid input syntax for type integer: "x"
         [n_name F] 42803: column "nation.n_name" must appear in the GROUP BY clause or be used in an aggregate function
-        [cty FROM] 42703: could not identify column "cty" in record data type Perhaps you meant "city".
+        [cty FROM] 42703: field "cty" does not exist Perhaps you meant "city".
         [n_name F] 42804: UNION types integer and text cannot be matched
     "#]].assert_eq(&statements.map(report).concat());
 }
