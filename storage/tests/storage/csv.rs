@@ -48,6 +48,13 @@ fn skipped_titles_are_a_notice() {
 }
 
 #[test]
+fn a_row_of_totals_is_kept_with_a_notice() {
+    let table = folder_with("a.csv", "town,n\nUlm,1\n\"Total:\",1\n,\n").open("a.csv");
+    assert_eq!(table.rows(), 2);
+    assert_eq!(table.notices(), ["file \"a.csv\": its last row is labelled \"Total:\", and is read like any other"]);
+}
+
+#[test]
 fn one_column_is_not_cut_by_separators_in_its_values() {
     assert_eq!(csv("note\nfine\nwet;muddy\n"), ["note Text: fine|wet;muddy"]);
     assert_eq!(csv("name\nDoe, Jo\nRoe, Al\n"), ["name Text: Doe, Jo|Roe, Al"]);
@@ -82,6 +89,8 @@ fn decimal_commas() {
     assert_eq!(column(';', &["1.234", "0.5"]), "Float8: 1.234|0.5");
     assert_eq!(column(';', &["1,5", "2.5"]), "Drifted: 1,5|2.5");
     assert_eq!(column(';', &["192.168.100.200"]), "Text: 192.168.100.200");
+    assert_eq!(column(';', &["1\u{A0}234,5", "2\u{202F}000"]), "Float8: 1234.5|2000");
+    assert_eq!(csv("a;b\n1,5;1.234\n2;7\n"), ["a Float8: 1.5|2", "b Float8: 1234|7"]);
     assert_eq!(csv("a;b\n1,5;1.234\n"), ["a Float8: 1.5", "b Text: 1.234"]);
     assert_eq!(csv("1,5;2,5\n3,5;4,5\n"), ["column1 Float8: 1.5|3.5", "column2 Float8: 2.5|4.5"]);
 }

@@ -97,13 +97,8 @@ impl Run<'_> {
             Usual::Integers => NOT_NUMBER | HAS_POINT | HAS_COMMA,
             Usual::Decimals(b'.') => NOT_NUMBER | HAS_COMMA,
             Usual::Decimals(_) => NOT_NUMBER | HAS_POINT,
-            Usual::Iso(kinds) => {
-                let is_usual = |&cell: &usize| Usual::Iso(kinds).covers(self.window, self.span(cell));
-                return self
-                    .cells(position)
-                    .filter(|cell| !is_usual(cell))
-                    .for_each(|cell| self.classify_cell(cell, column));
-            }
+            Usual::Iso(kinds) => return self.classify_spans(position, column, Usual::Iso(kinds)),
+            Usual::Truths => return self.classify_spans(position, column, Usual::Truths),
             Usual::Nothing => NOT_NUMBER | STARTS_LIKE_NUMBER,
         };
         let mut cell = position;
@@ -112,6 +107,16 @@ impl Run<'_> {
                 self.classify_cell(cell, column);
             }
             cell += self.stride;
+        }
+    }
+
+    /// For the kinds that the flags do not tell.
+    #[inline(always)]
+    fn classify_spans(&self, position: usize, column: &mut Node, usual: Usual) {
+        for cell in self.cells(position) {
+            if !usual.covers(self.window, self.span(cell)) {
+                self.classify_cell(cell, column);
+            }
         }
     }
 

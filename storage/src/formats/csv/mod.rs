@@ -35,6 +35,9 @@ const SKIP_OPTION: &str = "skipMalformedRows";
 const GUESS_TRIES: usize = 64;
 const GUESS_RECORDS: usize = 8;
 
+/// A last row with such a label would be counted twice by a sum. It might be data, so it only earns a notice.
+const TOTAL_LABELS: [&str; 9] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "итого", "合计", "合計"];
+
 const TOO_MANY_FIELDS: Problem = Problem::new("expected no more fields than the header has")
     .hint("A value that holds the separator must be in quotes.");
 const TOO_WIDE: Problem = Problem::new("expected at most 16384 fields");
@@ -264,12 +267,12 @@ impl Syntax for Layout {
         values::decode(window, span, &self.dialect, reading, out, decoder)
     }
 
-    /// Where other columns have decimal commas, a column of only `1.234` and the like could mean either.
+    /// Where other columns have decimal commas, `1.234` among integers is one too. Among its like it could be either.
     fn settle(&self, root: &mut Node) {
         if root.fields.iter().any(|column| column.seen.has(Seen::COMMA) && !column.seen.has(Seen::TEXT)) {
             for Node { seen, .. } in &mut root.fields {
-                if seen.has(Seen::POINT_OR_THOUSANDS) && !seen.has(Seen::POINT | Seen::COMMA) {
-                    *seen = Seen::TEXT;
+                if seen.has(Seen::POINT_OR_THOUSANDS | Seen::THOUSANDS) && !seen.has(Seen::POINT | Seen::COMMA) {
+                    *seen = if seen.has(Seen::INT) { *seen | Seen::COMMA } else { Seen::TEXT };
                 }
             }
         }
@@ -279,8 +282,19 @@ impl Syntax for Layout {
         column.seen == Seen::NOTHING && self.names.is_optional(&column.name)
     }
 
-    fn notice(&self) -> Option<String> {
+    fn notices(&self, ending: &str) -> Vec<String> {
         let rows = if self.titles == 1 { "row" } else { "rows" };
-        (self.titles > 0).then(|| format!("skipped {} title {rows} above the header", self.titles))
+        let titles = (self.titles > 0).then(|| format!("skipped {} title {rows} above the header", self.titles));
+        let is_mark = |mark: char| {
+            mark.is_whitespace() || [self.dialect.separator, self.dialect.quote].map(char::from).contains(&mark)
+        };
+        let last_line = ending.trim_end_matches(is_mark).rsplit_once(['\n', '\r']).map_or("", |(_, line)| line);
+        let label = last_line
+            .trim_start_matches(is_mark)
+            .split([self.dialect.separator, self.dialect.quote].map(char::from))
+            .next();
+        let total = label.filter(|label| TOTAL_LABELS.contains(&&*label.trim_end_matches([':', ' ']).to_lowercase()));
+        let total = total.map(|label| format!("its last row is labelled \"{label}\", and is read like any other"));
+        titles.into_iter().chain(total).collect()
     }
 }

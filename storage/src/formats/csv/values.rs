@@ -14,6 +14,9 @@ use crate::formats::text::{Decoder, Reading};
 /// Any integer of this many digits fits 64 bits.
 const SHORT_DIGITS_MAX: usize = 18;
 
+/// The no-break spaces that may stand between thousands where the decimal mark is a comma.
+const GROUP_SPACES: [char; 2] = ['\u{A0}', '\u{202F}'];
+
 /// One load of a bitmap covers a value that is shorter than this.
 const BITMAP_BYTES: usize = 57;
 
@@ -28,6 +31,7 @@ pub enum Usual {
     Decimals(u8),
     /// Those of these kinds that are in the commonest spelling.
     Iso(Seen),
+    Truths,
     Nothing,
 }
 
@@ -46,6 +50,7 @@ impl Usual {
             _ if seen.has(Seen::COMMA) => Self::Decimals(b','),
             _ if seen.has(Seen::INT) => Self::Integers,
             _ if seen.has(Seen::DATE | Seen::TIMESTAMP) => Self::Iso(seen),
+            _ if seen.has(Seen::BOOL) => Self::Truths,
             _ => Self::Nothing,
         }
     }
@@ -58,6 +63,7 @@ impl Usual {
             Self::Anything => return true,
             Self::Words => return !(b'+'..=b'9').contains(&first),
             Self::Iso(kinds) => return dates::iso(window, span).is_some_and(|(_, kind)| kinds.has(kind)),
+            Self::Truths => return truth(window.bytes(span)).is_some(),
             Self::Nothing => return false,
             Self::Integers => None,
             Self::Decimals(mark) => Some(mark),
@@ -90,10 +96,15 @@ fn classify_unusual(text: &str, is_quoted: bool, dialect: &Dialect, numbers_only
         Some(kind) if is_quoted && dialect.quotes_mean_text => kind | Seen::TEXT,
         Some(kind) => kind,
         None if numbers_only => Seen::TEXT,
-        None if is_one_of(&["true", "false"]) => Seen::BOOL,
+        None if truth(text.as_bytes()).is_some() => Seen::BOOL,
         None if is_one_of(&["nan", "inf", "-inf", "infinity", "-infinity"]) => Seen::NOT_FINITE,
         None => dates::parse(text, false).map_or(Seen::TEXT, |(_, kind)| kind),
     }
+}
+
+#[inline(always)]
+fn truth(text: &[u8]) -> Option<bool> {
+    if text.eq_ignore_ascii_case(b"true") { Some(true) } else { text.eq_ignore_ascii_case(b"false").then_some(false) }
 }
 
 /// Leading zeros, and a plus sign on an integer, say that it is a code or a phone number and not an amount.
@@ -105,6 +116,10 @@ fn number(text: &str, has_decimal_commas: bool) -> Option<Seen> {
         let is_group = |group: &str| group.len() == 3 && is_digits(group);
         has_decimal_commas && first.len() <= 3 && is_whole(first) && first != "0" && rest.split('.').all(is_group)
     };
+    if has_decimal_commas && text.contains(GROUP_SPACES) {
+        let kind = number(&text.replace(GROUP_SPACES, "."), true).filter(|_| !text.contains('.'))?;
+        return kind.has(Seen::COMMA | Seen::POINT_OR_THOUSANDS | Seen::THOUSANDS).then_some(Seen::COMMA);
+    }
     if !text.bytes().all(|byte| matches!(byte, b'+'..=b'9' | b'e' | b'E')) {
         return None;
     }
@@ -139,11 +154,18 @@ pub fn decode<'a>(
     out: &'a mut Vec<u8>,
     decoder: &'a mut Decoder,
 ) -> Result<Datum<'a>> {
-    let has_commas = reading.conventions.has(Seen::COMMA);
+    let mark = if reading.conventions.has(Seen::COMMA) { b',' } else { b'.' };
     Ok(match reading.ty {
         Type::Text | Type::Drifted => Datum::Text(dialect.text(window, span, out)),
         Type::Int8 if let Some(value) = window.int(span.clone()) => Datum::Int(value),
-        Type::Float8 if !has_commas && let Some(value) = window.float(span.clone()) => Datum::Float(value),
+        Type::Float8 if let Some(value) = window.decimal(span.clone(), mark) => Datum::Float(value),
+        Type::Float8
+            if mark == b'.'
+                && let Some(value) = window.float(span.clone()) =>
+        {
+            Datum::Float(value)
+        }
+        Type::Bool if let Some(value) = truth(window.bytes(span.clone())) => Datum::from(value),
         Type::Date if let Some((micros, Seen::DATE)) = dates::iso(window, span.clone()) => {
             Datum::Int(micros / MICROS_PER_DAY)
         }
@@ -163,8 +185,9 @@ fn decode_unusual<'a>(text: &str, reading: &Reading, decoder: &'a mut Decoder) -
             Ok(Datum::Int(if *ty == Type::Date { micros.div_euclid(MICROS_PER_DAY) } else { micros }))
         }
         Type::Float4 | Type::Float8 | Type::Decimal { .. } | Type::Numeric if conventions.has(Seen::COMMA) => {
+            let is_kept = |character: &char| *character != '.' && !GROUP_SPACES.contains(character);
             let point = |character| if character == ',' { '.' } else { character };
-            decoder.parse(ty, &text.chars().filter(|&character| character != '.').map(point).collect::<String>())
+            decoder.parse(ty, &text.chars().filter(is_kept).map(point).collect::<String>())
         }
         Type::Variant => match text.parse::<serde_json::Number>() {
             Ok(_) => decoder.parse(&Type::Text, text),

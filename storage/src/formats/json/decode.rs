@@ -32,6 +32,7 @@ pub fn value<'a>(
         (_, b'n') => Datum::Null,
         (Type::Text | Type::Drifted, b'"') => Datum::Text(string(window, span.start + 1..span.end - 1, out)),
         (Type::Int8, _) if let Some(value) = window.int(span.clone()) => Datum::Int(value),
+        (Type::Float8, _) if let Some(value) = window.decimal(span.clone(), b'.') => Datum::Float(value),
         (Type::Float8, _) if let Some(value) = window.float(span.clone()) => Datum::Float(value),
         (Type::Bool, first @ (b't' | b'f')) => Datum::from(first == b't'),
         _ => return other_value(window, span, ty, out, decoder),

@@ -89,9 +89,9 @@ pub trait Syntax: Send + Sync + 'static {
         false
     }
 
-    /// What each statement that reads the file should be told.
-    fn notice(&self) -> Option<String> {
-        None
+    /// What each statement that reads the file should be told, given the end of its text.
+    fn notices(&self, _ending: &str) -> Vec<String> {
+        Vec::new()
     }
 }
 

@@ -84,7 +84,7 @@ impl<S: Syntax> FileReader for TextReader<S> {
                 if count == 1 { "row" } else { "rows" }
             )
         });
-        let notices = self.scanner.syntax.notice().into_iter().chain(skipped);
+        let notices = self.survey.notices.iter().cloned().chain(skipped);
         notices.map(|notice| format!("file \"{}\": {notice}", self.scanner.text.file.path)).collect()
     }
 

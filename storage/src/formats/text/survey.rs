@@ -28,6 +28,9 @@ const PREVIEW_SPLIT_BYTES: u64 = 1 << 20;
 /// A compressed file is taken to unpack to at most this many times its size, to decide how many threads it gets.
 const UNPACKED_RATIO: u64 = 32;
 
+/// Enough for the last row of a report.
+const ENDING_BYTES: u64 = 1 << 10;
+
 /// What is learned about a file, and kept in the state folder.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Survey {
@@ -41,13 +44,14 @@ pub struct Survey {
     pub known_columns: usize,
     pub ranges: Vec<Range<u64>>,
     pub rows: Vec<usize>,
+    pub notices: Vec<String>,
     pub skipped_count: usize,
     pub skipped: Vec<SkippedRow>,
 }
 
 impl Survey {
     /// Change it whenever a file could get another survey than before.
-    pub const LAYOUT: u32 = 1;
+    pub const LAYOUT: u32 = 2;
 }
 
 struct Built {
@@ -110,7 +114,7 @@ pub fn survey<S: Syntax>(scanner: &Scanner<S>, opening: &Opening) -> Result<Surv
         _ => pass.work(),
     }
 
-    let Progress { error, mut root, mut survey, built, .. } = pass.progress.into_inner();
+    let Progress { error, end, mut root, mut survey, built, .. } = pass.progress.into_inner();
     error.map_or(Ok(()), Err)?;
     syntax.settle(&mut root);
     for (split, Built { path, reading, chunk, memory }) in built {
@@ -123,6 +127,9 @@ pub fn survey<S: Syntax>(scanner: &Scanner<S>, opening: &Opening) -> Result<Surv
     survey.conventions = root.fields.iter().map(|field| field.seen.conventions()).collect();
     survey.known_columns = syntax.root(&Hints::default()).fields.len();
     survey.is_map = root.seen.has(Seen::MAP);
+    let mut ending = vec![0; if survey.is_partial { 0 } else { end.min(ENDING_BYTES) as usize }];
+    text.read(end - ending.len() as u64, &mut ending)?;
+    survey.notices = syntax.notices(&String::from_utf8_lossy(&ending));
     if !survey.skipped.is_empty() {
         let lines = text.lines(&survey.skipped.iter().map(|row| row.line).collect::<Vec<_>>())?;
         survey.skipped.iter_mut().zip(lines).for_each(|(row, line)| row.line = line);

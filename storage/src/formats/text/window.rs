@@ -189,25 +189,33 @@ impl<'a> Window<'a> {
         Some(if is_negative { -value } else { value })
     }
 
-    /// Gives `None` for what is not a finite number.
+    /// The quick way with a short number that has no exponent. Gives `None` for anything else.
     #[inline(always)]
-    pub fn float(&self, span: Range<usize>) -> Option<f64> {
+    pub fn decimal(&self, span: Range<usize>, mark: u8) -> Option<f64> {
         let is_negative = self.byte(span.start) == b'-';
         let start = span.start + usize::from(is_negative);
-        let point = self.non_digits.next(start);
-        let (whole, fraction) = (point - start, span.end.wrapping_sub(point + 1));
-        if (1..=8).contains(&whole)
-            && (1..=8).contains(&fraction)
-            && whole + fraction <= EXACT_DIGITS_MAX
-            && self.byte(point) == b'.'
-            && self.non_digits.next(point + 1) == span.end
-        {
-            // Both operands are exact, so the quotient is correctly rounded.
-            let scale = POWERS_OF_TEN[fraction];
-            let scaled = self.digits(start, whole) * scale + self.digits(point + 1, fraction);
-            let value = scaled as i64 as f64 / scale as i64 as f64;
-            return Some(f64::from_bits(value.to_bits() | u64::from(is_negative) << 63));
-        }
+        let marks = self.non_digits.bits(start);
+        let (whole, len) = (marks.trailing_zeros() as usize, span.end - start);
+        let fraction = len.wrapping_sub(whole + 1);
+        let magnitude = match (whole, fraction) {
+            (1..=8, _) if whole == len => self.digits(start, whole) as i64 as f64,
+            (1..=8, 1..=8)
+                if whole + fraction <= EXACT_DIGITS_MAX
+                    && self.byte(start + whole) == mark
+                    && (marks & (marks - 1)).trailing_zeros() as usize == len =>
+            {
+                // Both operands are exact, so the quotient is correctly rounded.
+                let scale = POWERS_OF_TEN[fraction];
+                let scaled = self.digits(start, whole) * scale + self.digits(start + whole + 1, fraction);
+                scaled as i64 as f64 / scale as i64 as f64
+            }
+            _ => return None,
+        };
+        Some(f64::from_bits(magnitude.to_bits() | u64::from(is_negative) << 63))
+    }
+
+    /// Gives `None` for what is not a finite number.
+    pub fn float(&self, span: Range<usize>) -> Option<f64> {
         fast_float2::parse(self.bytes(span)).ok().filter(|value: &f64| value.is_finite())
     }
 }
