@@ -198,8 +198,8 @@ impl Binder<'_> {
         Ok(self.columns.expr(column))
     }
 
-    pub(super) fn calls_set_function(&mut self, expr: &Expr) -> bool {
-        let calls = &self.level().set_calls;
+    pub(super) fn calls_set_function(&self, expr: &Expr) -> bool {
+        let calls = self.levels.last().map_or(&[][..], |level| &level.set_calls);
         !calls.is_empty() && expr.any(&|expr| calls.iter().any(|call| expr.as_column() == Some(call.column)))
     }
 }

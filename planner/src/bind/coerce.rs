@@ -2,7 +2,7 @@
 
 use wimble_sql::cast::{self, Coercion};
 use wimble_sql::numeric::Numeric;
-use wimble_sql::{Arena, Result, Type, Value, bail, error, io};
+use wimble_sql::{Arena, Result, SqlError, Type, Value, bail, error, io, nested};
 
 use super::{Binder, Locate, build};
 use crate::eval;
@@ -78,7 +78,14 @@ impl Binder<'_> {
     }
 
     /// Casts the branches of a construct such as `CASE` to their common type.
-    pub(super) fn unify(&mut self, exprs: Vec<Expr>, construct: &str) -> Result<Vec<Expr>> {
+    pub(super) fn unify(&mut self, mut exprs: Vec<Expr>, construct: &str) -> Result<Vec<Expr>> {
+        // An empty array has no dimensions of its own.
+        let dimensions = exprs.iter().map(|expr| expr.ty.dimensions()).max().unwrap_or(0);
+        for expr in exprs.iter_mut().filter(|expr| expr.ty.element().is_some()) {
+            if expr.as_constant().is_some_and(|array| array.is_null() || nested::array_len(array.datum()) == 0) {
+                expr.ty = super::literal::nested(expr.ty.leaf(), dimensions);
+            }
+        }
         let ty = common_type(&exprs, construct)?;
         exprs.into_iter().map(|expr| self.convert(expr, &ty)).collect()
     }
@@ -109,6 +116,9 @@ pub fn common_type<'a>(exprs: impl IntoIterator<Item = &'a Expr>, construct: &st
     types.retain(|ty| *ty != Type::Unknown);
     let clash = types.iter().find(|ty| cast::common_type(&[types[0].clone(), (*ty).clone()]).is_none());
     let (first, other) = (&types[0], clash.unwrap_or(&types[types.len() - 1]));
+    if first.element().is_some() && other.element().is_some() && first.dimensions() != other.dimensions() {
+        return Err(SqlError::unsupported(format_args!("{construct} over arrays of different dimensions")));
+    }
     // PostgreSQL finds a common type within one category of types, and only then that there is no cast to it.
     let categories: [fn(&Type) -> bool; _] = [
         |ty| ty.element().is_some(),

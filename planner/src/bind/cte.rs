@@ -83,6 +83,7 @@ impl Binder<'_> {
         for group in ctes.chunk_by(|_, next| is_clause(next)) {
             self.count_plan_level()?;
             let (cte, name) = (&group[0], self.label(&group[0].alias.name));
+            naming::refuse_reserved(&cte.alias.name)?;
             if waiting.iter().any(|(other, _)| other.name == name) {
                 return Err(error!(DUPLICATE_ALIAS, "WITH query name \"{name}\" specified more than once"))
                     .at(&cte.alias.name);

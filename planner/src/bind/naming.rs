@@ -1,6 +1,6 @@
 //! The names that PostgreSQL gives to columns that have no alias, and the places that its errors point at.
 
-use wimble_sql::SqlError;
+use wimble_sql::{Result, SqlError, error};
 
 use crate::parse::ast::{self, AccessExpr, Expr};
 use crate::parse::{Name, form, types};
@@ -14,6 +14,14 @@ pub fn identifier(ident: &ast::Ident) -> String {
     let mut name = Name::from(ident).folded();
     name.truncate(name.floor_char_boundary(NAME_BYTES_MAX));
     name
+}
+
+/// sqlparser takes any word for the name of a table.
+pub fn refuse_reserved(ident: &ast::Ident) -> Result<()> {
+    if Name::from(ident).is_reserved() {
+        return Err(locate(error!(SYNTAX_ERROR, "syntax error at or near \"{}\"", ident.value), ident));
+    }
+    Ok(())
 }
 
 /// A name, and whether it holds against the name of a cast or a `CASE` around it.

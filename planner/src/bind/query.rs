@@ -2,6 +2,7 @@
 
 use wimble_sql::{Dialect, Result, SqlError, bail, error};
 
+use super::order::Distinct;
 use super::scope::{Clause, Range, Table};
 use super::select::Target;
 use super::{Binder, Locate, coerce, naming, refuse};
@@ -118,8 +119,7 @@ impl Binder<'_> {
                 !(level.aggregates.is_empty() && level.windows.is_empty() && level.set_calls.is_empty()),
                 "sorting VALUES by an aggregate, a window function or a set-returning function",
             )])?;
-            let (plan, columns) = binder.project(table.plan, targets);
-            let plan = binder.sort_and_limit(plan, binder.keys_over(&order, &columns), tail)?;
+            let Table { plan, columns } = binder.finish(table.plan, targets, &Distinct::No, &order, tail)?;
             Ok(Table { plan, columns: columns[..width].to_vec() })
         })
     }

@@ -1,10 +1,12 @@
 //! One `SELECT`. Its clauses are bound over the columns of `FROM`, and then stacked in the order that they apply.
 
+use std::mem::take;
+
 use wimble_sql::{Dialect, Result, SqlError, Type, bail};
 
 use super::call::multiplies;
 use super::naming::Positioned;
-use super::order::Distinct;
+use super::order::{Distinct, Ordering};
 use super::query::{Literals, Tail};
 use super::scope::{Clause, Column, Table};
 use super::{Binder, build, naming, refuse};
@@ -69,22 +71,46 @@ impl Binder<'_> {
             plan = self.group(plan, groups.unwrap_or_default(), above.collect())?;
             plan = build::filter(plan, Vec::from_iter(having));
         }
-        plan = std::mem::take(&mut self.level().windows).into_iter().fold(plan, |plan, window| window.apply(plan));
-        plan = expand(plan, std::mem::take(&mut self.level().set_calls));
-        let (mut plan, mut columns) = match distinct {
-            Distinct::Rows => self.project_distinct(plan, targets),
-            _ => self.project(plan, targets),
-        };
-        let keys = self.keys_over(&order, &columns);
-        if let Distinct::On(on) = distinct {
-            plan = self.first_of_each(
-                plan,
-                on.iter().map(|index| self.columns.expr(columns[*index].id)).collect(),
-                &keys,
-            )?;
-        }
+        plan = take(&mut self.level().windows).into_iter().fold(plan, |plan, window| window.apply(plan));
+        let Table { plan, mut columns } = self.finish(plan, targets, &distinct, &order, tail)?;
         columns.truncate(width);
         columns.iter_mut().zip(untyped).for_each(|(column, untyped)| column.untyped = untyped);
+        Ok(Table { plan, columns })
+    }
+
+    /// Computes the targets, and applies `DISTINCT`, `ORDER BY` and `LIMIT`.
+    pub(super) fn finish(
+        &mut self,
+        input: Plan,
+        targets: Vec<Target>,
+        distinct: &Distinct,
+        order: &[Ordering],
+        tail: Tail,
+    ) -> Result<Table> {
+        let (mut definitions, columns) = self.name_targets(targets);
+        let mut keys = self.keys_over(order, &columns);
+        let on: Vec<_> = match distinct {
+            Distinct::On(on) => on.iter().map(|index| self.columns.expr(columns[*index].id)).collect(),
+            Distinct::No | Distinct::Rows => Vec::new(),
+        };
+        // As in PostgreSQL, sets are expanded after the rows are sorted and picked, unless that needs their values.
+        let is_key = |id| on.iter().chain(keys.iter().map(|key| &key.expr)).any(|key| key.as_column() == Some(id));
+        let expands_first = matches!(distinct, Distinct::Rows)
+            || definitions.iter().any(|(id, expr)| is_key(*id) && self.calls_set_function(expr));
+        let late: Vec<_> =
+            definitions.extract_if(.., |(_, expr)| !expands_first && self.calls_set_function(expr)).collect();
+        let mut calls = take(&mut self.level().set_calls);
+
+        let mut plan = if expands_first { expand(input, take(&mut calls)) } else { input };
+        plan = match distinct {
+            Distinct::No => build::map(plan, definitions),
+            Distinct::Rows => build::distinct(plan, definitions),
+            Distinct::On(_) => self.first_of_each(build::map(plan, definitions), on, &keys)?,
+        };
+        if !calls.is_empty() {
+            let sorted = if tail.with_ties { plan } else { build::sort(plan, take(&mut keys)) };
+            plan = build::map(expand(sorted, calls), late);
+        }
         Ok(Table { plan: self.sort_and_limit(plan, keys, tail)?, columns })
     }
 
@@ -185,16 +211,6 @@ impl Binder<'_> {
             ((column.id, expr), column)
         };
         targets.into_iter().map(name).unzip()
-    }
-
-    pub(super) fn project(&mut self, input: Plan, targets: Vec<Target>) -> (Plan, Vec<Column>) {
-        let (definitions, columns) = self.name_targets(targets);
-        (build::map(input, definitions), columns)
-    }
-
-    fn project_distinct(&mut self, input: Plan, targets: Vec<Target>) -> (Plan, Vec<Column>) {
-        let (keys, columns) = self.name_targets(targets);
-        (build::distinct(input, keys), columns)
     }
 }
 

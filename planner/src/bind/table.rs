@@ -65,9 +65,7 @@ impl Binder<'_> {
     ) -> Result<Source> {
         let parts = form::parts(name);
         let (last, qualifiers) = parts.split_last().expect("a name has a part");
-        if Name::from(parts[0]).is_reserved() {
-            bail!(SYNTAX_ERROR, "syntax error at or near \"{}\"", parts[0].value);
-        }
+        naming::refuse_reserved(parts[0])?;
         let mut range = Range { name: Some(self.label(last)), ..Range::default() };
         if qualifiers.is_empty()
             && options.is_empty()
