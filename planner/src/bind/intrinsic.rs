@@ -96,7 +96,7 @@ fn literal_of(expr: &ast::Expr) -> Option<&ast::Value> {
 }
 
 /// What Drill's `typeof` and `sqlTypeOf` call a type. A list has the names of its items.
-fn drill_names(ty: &Type) -> (&'static str, &'static str) {
+pub fn drill_names(ty: &Type) -> (&'static str, &'static str) {
     use Type::*;
     match ty {
         Unknown => ("NULL", "NULL"),
