@@ -219,7 +219,7 @@ impl Binder<'_> {
         let unknown = values.iter().any(Value::is_null).then(|| build::null(Type::Bool));
         values.retain(|value| !value.is_null());
         let value = Box::new(self.convert(value, &ty)?);
-        let test = (!values.is_empty()).then(|| Expr { kind: ExprKind::InList(value, values), ty: Type::Bool });
+        let test = (!values.is_empty()).then_some(Expr { kind: ExprKind::InList(value, values), ty: Type::Bool });
         Ok(Some(build::or(test.into_iter().chain(unknown).collect())))
     }
 

@@ -154,8 +154,10 @@ impl Session for Scope {
         };
         match kind {
             Reg::Class => split().and_then(|(whole, name, schema)| {
-                let schema = (!schema.is_empty()).then(|| self.existing_schema(&schema)).transpose()?;
-                self.relation_oid(schema, &name)
+                let schema = (!schema.is_empty()).then(|| self.existing_schema(&schema)).transpose();
+                schema
+                    .ok()
+                    .and_then(|schema| self.relation_oid(schema, &name))
                     .ok_or_else(|| error!(UNDEFINED_TABLE, "relation \"{whole}\" does not exist"))
             }),
             Reg::Namespace => Ok(self.existing_schema(&split()?.0)?.oid()),

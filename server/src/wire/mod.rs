@@ -174,9 +174,7 @@ impl Connection<'_, '_> {
     }
 
     fn ready(&mut self) -> Result<()> {
-        for (name, value) in self.session.changed_settings() {
-            self.writer.put(ParameterStatus::new(name.into(), value))?;
-        }
+        report_settings(&mut self.session, self.writer)?;
         self.writer.put(ReadyForQuery::new(match self.session.status() {
             Status::Idle => TransactionStatus::Idle,
             Status::InTransaction => TransactionStatus::Transaction,
@@ -184,6 +182,13 @@ impl Connection<'_, '_> {
         }))?;
         self.writer.send_all()
     }
+}
+
+fn report_settings(session: &mut Session, writer: &mut Writer) -> Result<()> {
+    session
+        .changed_settings()
+        .into_iter()
+        .try_for_each(|(name, value)| writer.put(ParameterStatus::new(name.into(), value)))
 }
 
 fn formats(codes: &[i16]) -> Result<Formats> {

@@ -9,6 +9,7 @@ use pgwire::messages::{PgWireFrontendMessage as Frontend, ProtocolVersion, SslNe
 use wimble_sql::{Result, bail, error};
 
 use super::reader::Reader;
+use super::report_settings;
 use super::writer::Writer;
 use crate::engine::Engine;
 use crate::session::{Interruption, Login, Session};
@@ -64,8 +65,9 @@ pub fn open_session(
     let mut settings = command_line_settings(&parameters.remove("options").unwrap_or_default())?;
     settings.extend(parameters);
 
-    let session = Session::open(engine, Login { user, database, settings })?;
+    let mut session = Session::open(engine, Login { user, database, settings })?;
     writer.put(Authentication::Ok)?;
+    report_settings(&mut session, writer)?;
     writer.put(BackendKeyData::new(session.backend().pid, SecretKey::I32(session.backend().secret)))?;
     Ok(Some(session))
 }

@@ -34,15 +34,38 @@ fn query(args: &[&str]) -> String {
 #[test]
 fn query_prints_each_format() {
     let sql = r#"SELECT c.id, name, country, tags FROM customers c LEFT JOIN orders ON customer_id = c.id WHERE c.id > 3 ORDER BY 1"#;
-    expect![""].assert_eq(&query(&[sql]));
-    expect![""].assert_eq(&query(&["--format", "csv", sql]));
-    expect![""].assert_eq(&query(&["--format", "json", sql]));
+    expect![[r#"
+         id |     name     | country |  tags
+        ----+--------------+---------+--------
+          4 | Diaz, Elena  | Spain   | {gift}
+          5 | Farah Haddad |         |
+        (2 rows)
+        [0]"#]]
+    .assert_eq(&query(&[sql]));
+    expect![[r#"
+        id,name,country,tags
+        4,"Diaz, Elena",Spain,{gift}
+        5,Farah Haddad,,
+        [0]"#]]
+    .assert_eq(&query(&["--format", "csv", sql]));
+    expect![[r#"
+        {"id":4,"name":"Diaz, Elena","country":"Spain","tags":["gift"]}
+        {"id":5,"name":"Farah Haddad","country":null,"tags":null}
+        [0]"#]]
+    .assert_eq(&query(&["--format", "json", sql]));
 }
 
 #[test]
 fn query_stops_at_an_error_and_points_at_it() {
-    expect![""]
-        .assert_eq(&query(&["--format=csv", "-- two queries\nSELECT 1 AS one;\nSELECT nmae FROM products; SELECT 2"]));
+    expect![[r#"
+        one
+        1
+        ERROR 42703: column "nmae" does not exist
+        LINE 3: SELECT nmae FROM products; SELECT 2
+                       ^
+        HINT: Perhaps you meant "name".
+        [1]"#]]
+    .assert_eq(&query(&["--format=csv", "-- two queries\nSELECT 1 AS one;\nSELECT nmae FROM products; SELECT 2"]));
 }
 
 #[test]
@@ -91,6 +114,12 @@ fn serve_prints_a_psql_line_that_works() {
 #[test]
 fn serve_refuses_what_it_cannot_do_safely() {
     let serve = |args: &[&str]| outcome(wimble(&TempDir::new().unwrap(), &["serve"]).args(args));
-    expect![""].assert_eq(&serve(&["--listen", "0.0.0.0:0"]));
-    expect![""].assert_eq(&serve(&["missing", "--listen=127.0.0.1:0", "--http=127.0.0.1:0"]));
+    expect![[r#"
+        wimble: cannot listen on 0.0.0.0:0: Wimble has no logins, so it serves only loopback
+        [1]"#]]
+    .assert_eq(&serve(&["--listen", "0.0.0.0:0"]));
+    expect![[r#"
+        wimble: could not open the folder missing: No such file or directory (os error 2)
+        [1]"#]]
+    .assert_eq(&serve(&["missing", "--listen=127.0.0.1:0", "--http=127.0.0.1:0"]));
 }

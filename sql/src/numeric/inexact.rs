@@ -143,7 +143,7 @@ impl Finite {
             return Ok(if exponent == 0 { &one } else { self }.rounded(scale));
         }
         let (digits, mut product) = (scale + weight as i32 + GUARD_DIGITS, one.clone());
-        for bit in (0..i32::BITS - exponent.unsigned_abs().leading_zeros()).rev() {
+        for bit in (0..exponent.unsigned_abs().bit_width()).rev() {
             product = product.times(&product);
             if exponent.unsigned_abs() >> bit & 1 == 1 {
                 product = product.times(self);

@@ -26,7 +26,7 @@ pub(super) fn declare(table: &mut Vec<Function>) {
 fn equal_width<'a, T: PartialOrd>(
     call: &Call<'a>,
     numbers @ [value, low, high]: &[T; 3],
-    (is_nan, is_finite): (fn(&T) -> bool, fn(&T) -> bool),
+    [is_nan, is_finite]: [fn(&T) -> bool; 2],
     inside: impl FnOnce(i64) -> Result<i64>,
 ) -> Result<Datum<'a>> {
     let count = call.int(3);
@@ -52,7 +52,7 @@ fn equal_width<'a, T: PartialOrd>(
 
 fn of_floats<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     let numbers @ [value, low, high] = [0, 1, 2].map(|index| call.float(index));
-    equal_width(call, &numbers, (|x| x.is_nan(), |x| x.is_finite()), |count| {
+    equal_width(call, &numbers, [|x| x.is_nan(), |x| x.is_finite()], |count| {
         // Halves keep the distance between huge bounds finite.
         let unit = if (high - low).is_finite() { 1.0 } else { 2.0 };
         Ok((count as f64 * ((value / unit - low / unit) / (high / unit - low / unit))) as i64)
@@ -61,7 +61,7 @@ fn of_floats<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
 
 fn of_numerics<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     let numbers @ [value, low, high] = &[0, 1, 2].map(|index| call.numeric(index));
-    equal_width(call, numbers, (|x| x.is_nan(), |x| x.is_finite()), |count| {
+    equal_width(call, numbers, [|x| x.is_nan(), |x| x.is_finite()], |count| {
         Ok((&(value - low) * &count.into()).divide_whole(&(high - low))?.to_i64().unwrap_or(count))
     })
 }

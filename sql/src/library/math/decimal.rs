@@ -113,7 +113,7 @@ fn bounded(args: &[Argument], (whole, scale): (i64, i64)) -> Type {
     Type::Decimal { precision: (whole.clamp(0, room) + scale).max(1) as u8, scale: scale as u8 }
 }
 
-fn binary_type(args: &[Argument], bound: fn((i64, i64), (i64, i64)) -> (i64, i64)) -> Result<Type> {
+fn binary_type(args: &[Argument], bound: impl Fn((i64, i64), (i64, i64)) -> (i64, i64)) -> Result<Type> {
     Ok(shape(&args[0]).zip(shape(&args[1])).map_or(Type::Numeric, |(left, right)| bounded(args, bound(left, right))))
 }
 

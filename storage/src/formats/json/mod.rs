@@ -31,7 +31,7 @@ const HEAD_BYTES: usize = 4 << 10;
 const GUESS_TRIES: usize = 256;
 const GUESS_RECORDS: usize = 16;
 
-const ALPHABET: Alphabet = Alphabet { stops: [b'"', b'\\', b'"'], stops_below: 0x20, quotes: [b'"'; 2] };
+const ALPHABET: Alphabet = Alphabet { stops: *br#""\""#, stops_below: 0x20, quotes: [b'"'; 2] };
 
 const OBJECT: Problem = Problem::new("expected an object");
 const NEXT_RECORD: Problem = Problem::new("expected the end of the line, or another object");
