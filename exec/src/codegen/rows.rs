@@ -35,8 +35,10 @@ pub fn agree(
     Ok((forms, vals))
 }
 
+type Jobs = Vec<(Arc<Job>, Sources)>;
+
 /// Gives the jobs, and what the strings that they store may point into.
-pub fn finish_all(pipelines: Vec<Pipeline>, name: &str, sink: Sink) -> Result<(Vec<(Arc<Job>, Sources)>, Vec<Keep>)> {
+pub fn finish_all(pipelines: Vec<Pipeline>, name: &str, sink: Sink) -> Result<(Jobs, Vec<Keep>)> {
     let (sink, strings) = (Arc::new(sink), pipelines.iter().flat_map(|p| p.strings.iter().cloned()).collect());
     let jobs = pipelines.into_iter().map(|mut p| {
         p.describe(name);

@@ -109,8 +109,9 @@ pub(super) fn open(
     }
 
     let (tag, width, partitions) = (shape.tag.clone(), shape.width, 1 << shape.partition_bits);
-    let add_array =
-        move |local: &mut Local, rows: u64| Ok(local.set_table(Block::zeroed(&local.budget, rows as usize * width)?));
+    let add_array = move |local: &mut Local, rows: u64| {
+        Block::zeroed(&local.budget, rows as usize * width).map(|table| local.set_table(table))
+    };
     let prepare: Prepare = match array_rows {
         Some(rows) => Box::new(move |local| if local.table.is_none() { add_array(local, rows) } else { Ok(()) }),
         None => Box::new(move |local| make_room(local, &tag)),

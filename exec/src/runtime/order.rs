@@ -107,5 +107,5 @@ pub fn keep_best(local: &mut Local, levels: &[Level], limit: usize) -> Result<()
         local.words().set_word(word::BOUND + index * 8, last.word(offset));
     }
     let _pages = local.take_pages(0);
-    rows[..limit].iter().try_for_each(|row| Ok(row.copy_to(local.append(0)?, local.sink.width)))
+    rows[..limit].iter().try_for_each(|row| local.append(0).map(|kept| row.copy_to(kept, local.sink.width)))
 }

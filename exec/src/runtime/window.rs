@@ -19,10 +19,14 @@ use super::order::{self, Level};
 use super::rows::{Field, Row};
 use crate::run::Run;
 
+/// An accumulator, and the frame that it holds.
+type Running = (Box<dyn Accumulator>, [Range<usize>; 3]);
+
 const RUN_ROWS: usize = 1 << 14;
 /// Rows under a leaf of the tree, and children of its other nodes.
 const FANOUT: usize = 8;
 
+#[expect(clippy::large_enum_variant, reason = "a call has only two")]
 pub enum Bound {
     Unbounded,
     Rows(i64),
@@ -219,13 +223,7 @@ impl Partition<'_> {
     }
 
     /// `running` is the accumulator of the row before, and its frame.
-    fn aggregate(
-        &self,
-        at: usize,
-        group: usize,
-        running: &mut Option<(Box<dyn Accumulator>, [Range<usize>; 3])>,
-        call: &Call,
-    ) -> Result<()> {
+    fn aggregate(&self, at: usize, group: usize, running: &mut Option<Running>, call: &Call) -> Result<()> {
         let (frame, result) = (self.frame(at, group), &self.call.result);
         let accumulator = match running.take() {
             Some((accumulator, before)) if before == frame => {
