@@ -254,17 +254,33 @@ impl Reader<'_, '_> {
     }
 
     fn fetch(&mut self, skip: bool) -> Result<Statement> {
-        let is_next = self.eat_any(&["next", "forward"]) == Some("next");
-        let backward = ["prior", "first", "last", "absolute", "relative", "backward"];
-        let count = match self.peek(0) {
-            token if is_word(token, &backward) || token == &Token::Minus => {
-                return Ok(self.unsupported("moving a cursor other than forward"));
+        use Direction::*;
+        let steps =
+            [("next", Forward(Some(1))), ("prior", Backward(Some(1))), ("first", Absolute(1)), ("last", Absolute(-1))];
+        let direction = match self.choose(steps) {
+            Some(step) => step,
+            None if self.eat("absolute") => Absolute(self.signed()?),
+            None if self.eat("relative") => Relative(self.signed()?),
+            None => {
+                let backward = self.eat_any(&["forward", "backward"]) == Some("backward");
+                let count = match self.peek(0) {
+                    Token::Number(..) | Token::Minus | Token::Plus => Some(self.signed()?),
+                    _ => (!self.eat("all")).then_some(1),
+                };
+                match count.map(i64::unsigned_abs) {
+                    Some(0) => Relative(0),
+                    rows if backward == count.is_some_and(i64::is_negative) => Forward(rows),
+                    rows => Backward(rows),
+                }
             }
-            Token::Number(..) if !is_next => Some(self.unsigned()?),
-            _ => (is_next || !self.eat("all")).then_some(1),
         };
         self.eat_any(&["from", "in"]);
-        Ok(Statement::Fetch { cursor: self.name()?, count, skip })
+        Ok(Statement::Fetch { cursor: self.name()?, direction, skip })
+    }
+
+    fn signed(&mut self) -> Result<i64> {
+        let sign = if !self.eat_symbol("+") && self.eat_symbol("-") { -1 } else { 1 };
+        Ok(sign * i64::try_from(self.unsigned()?).unwrap_or(i64::MAX))
     }
 
     fn copy(&mut self) -> Result<Statement> {

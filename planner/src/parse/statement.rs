@@ -49,10 +49,10 @@ pub enum Statement {
         hold: bool,
         query: Box<Query>,
     },
-    /// Forward only. With no `count`, all the rows left. `MOVE` sets `skip`.
+    /// `MOVE` sets `skip`.
     Fetch {
         cursor: String,
-        count: Option<u64>,
+        direction: Direction,
         skip: bool,
     },
     /// With no name, `CLOSE ALL`.
@@ -67,6 +67,17 @@ pub enum Statement {
     Drill(DrillStatement),
     /// Valid SQL that Wimble does not run, named by its first words, such as `CREATE TABLE`.
     Unsupported(String),
+}
+
+/// The rows that a `FETCH` asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// With no count, all that are left.
+    Forward(Option<u64>),
+    Backward(Option<u64>),
+    /// One row, counting from the first as 1 or from the last as -1.
+    Absolute(i64),
+    Relative(i64),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

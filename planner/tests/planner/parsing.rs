@@ -40,9 +40,9 @@ fn commands() {
         Transaction(RollbackTo("s"))
         Transaction(Commit { chain: true })
         Declare c hold=true SELECT * FROM t
-        Fetch { cursor: "c", count: Some(5), skip: false }
-        Fetch { cursor: "c", count: None, skip: true }
-        Unsupported("moving a cursor other than forward")
+        Fetch { cursor: "c", direction: Forward(Some(5)), skip: false }
+        Fetch { cursor: "c", direction: Forward(None), skip: true }
+        Fetch { cursor: "c", direction: Backward(Some(1)), skip: false }
         CopyOut [StatementOption { name: "format", values: ["csv"] }, StatementOption { name: "header", values: [] }] SELECT a, "B" FROM s.t
         Explain [StatementOption { name: "analyze", values: [] }, StatementOption { name: "format", values: ["json"] }] (SELECT 1)
         Describe SELECT * FROM dfs.`a.json` LIMIT 0

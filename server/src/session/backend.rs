@@ -1,6 +1,7 @@
 //! The part of a session that other threads see: who it is, what it is doing, and how to stop it.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
@@ -11,7 +12,8 @@ use parking_lot::Mutex;
 use wimble_sql::{Result, SqlError, SqlState, bail, error};
 use wimble_storage::formats::SkippedRow;
 
-use super::{Status, now};
+use super::listing::Listing;
+use super::{Login, Status, now};
 use crate::settings::Settings;
 
 /// Each has a thread and a file descriptor, and a process often gets only 1,024 descriptors.
@@ -25,7 +27,10 @@ pub struct Backend {
     pub secret: i32,
     pub user: String,
     pub database: String,
+    pub client: Option<SocketAddr>,
     pub started: i64,
+    pub statements: Listing,
+    pub cursors: Listing,
     pub settings: Mutex<Settings>,
     pub activity: Mutex<Activity>,
     /// What `sys.skipped_rows` lists: those of the last statement that skipped any, each with its file.
@@ -43,6 +48,7 @@ pub struct Activity {
     /// The running statement, or else the last one.
     pub text: String,
     pub statement_start: Option<i64>,
+    pub statement_end: Option<i64>,
     pub transaction_start: Option<i64>,
 }
 
@@ -112,7 +118,7 @@ impl Backend {
 
     /// Starts the clock of `statement_timeout`, if that is set.
     pub(super) fn start_timer(self: &Arc<Self>) -> Result<Option<Timer>> {
-        let Some(timeout) = self.settings.lock().statement_timeout() else { return Ok(None) };
+        let Some(timeout) = self.settings.lock().timeout("statement_timeout") else { return Ok(None) };
         Timer::start(self.clone(), timeout).map(Some)
     }
 }
@@ -147,7 +153,9 @@ impl Drop for Timer {
 pub struct Backends(Mutex<(i32, BTreeMap<i32, Arc<Backend>>)>);
 
 impl Backends {
-    pub(super) fn register(&self, user: String, database: String, settings: Settings) -> Result<Arc<Backend>> {
+    pub(super) fn register(&self, login: Login) -> Result<Arc<Backend>> {
+        let Login { user, database, client, settings } = login;
+        let settings = Settings::new(&user, &settings)?;
         let (last_pid, open) = &mut *self.0.lock();
         if open.len() >= CONNECTIONS_MAX {
             bail!(TOO_MANY_CONNECTIONS, "sorry, too many clients already");
@@ -159,7 +167,10 @@ impl Backends {
             secret: rand::random(),
             user,
             database,
+            client,
             started: now(),
+            statements: Listing::default(),
+            cursors: Listing::default(),
             settings: Mutex::new(settings),
             activity: Mutex::default(),
             skipped_rows: Mutex::default(),

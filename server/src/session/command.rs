@@ -7,8 +7,8 @@ use wimble_planner::parse::{Discard, SettingScope, Statement, StatementOption, a
 use wimble_sql::io::parse_bool;
 use wimble_sql::{Field, Result, SqlError, Type, Value, bail, error};
 
-use super::portal::Tag;
-use super::rows::Cursor;
+use super::cursor::Cursor;
+use super::portal::{Tag, Traits};
 use super::transaction::outside_block;
 use super::{CopyFormat, Session, drill, explain};
 use crate::catalog::row;
@@ -81,8 +81,7 @@ impl Session {
             Statement::Discard(what) => self.discard(*what)?,
             Statement::Transaction(command) => self.control_transaction(command)?,
             Statement::Prepare { name, types, query } => {
-                let text = self.backend.activity.lock().text.clone();
-                self.add_statement(name.clone(), Some(Statement::Query(query.clone())), &text, types)?;
+                self.add_statement(name.clone(), Some(Statement::Query(query.clone())), None, types)?;
                 "PREPARE"
             }
             Statement::Execute { name, arguments } => {
@@ -99,17 +98,16 @@ impl Session {
                 self.statements.clear();
                 "DEALLOCATE ALL"
             }
-            Statement::Declare { scroll: true, .. } => return Err(SqlError::unsupported("a SCROLL cursor")),
-            Statement::Declare { name, binary, hold, query, .. } => {
+            Statement::Declare { name, binary, scroll, hold, query } => {
                 if !hold && !self.begin_implicitly().is_block {
                     return Err(outside_block("DECLARE CURSOR"));
                 }
                 let cursor = self.open_cursor(query, arguments)?;
-                self.declare(name.clone(), cursor, *binary, *hold)?;
+                self.declare(name.clone(), cursor, Traits { hold: *hold, binary: *binary, scroll: *scroll })?;
                 "DECLARE CURSOR"
             }
-            Statement::Fetch { cursor, count, skip } => {
-                let mut cursor = self.cursor(cursor)?.limited_to(*count);
+            Statement::Fetch { cursor, direction, skip } => {
+                let mut cursor = self.cursor(cursor)?.towards(*direction)?;
                 return Ok(match skip {
                     true => Reply::Done(format!("MOVE {}", cursor.fetch(None, |_| Ok(()))?)),
                     false => Reply::Rows(cursor, Tag::Counted("FETCH")),

@@ -4,7 +4,7 @@ use wimble_planner::parse::StatementOption;
 use wimble_sql::{Field, Result, SqlError, bail, error};
 
 use super::command::switch;
-use super::rows::Cursor;
+use super::cursor::Cursor;
 use super::{Formats, Row, Sink};
 use crate::settings::is_utf8;
 

@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 use wimble_exec::PipelineProfile;
 use wimble_planner::explain::render;
 use wimble_planner::parse::{Statement, StatementOption};
+use wimble_planner::physical::{Fragment, Node, PhysicalPlan};
 use wimble_sql::{Field, Result, SqlError, Type, Value, bail};
 
 use super::Session;
 use super::command::switch;
+use super::cursor::Cursor;
 use super::query::Recording;
-use super::rows::Cursor;
 use crate::catalog::row;
 
 pub(super) fn fields() -> Vec<Field> {
@@ -21,20 +22,22 @@ struct Options {
     recording: Recording,
     /// Whether to print times, which differ from run to run.
     timing: bool,
+    costs: bool,
 }
 
 impl Options {
     fn new(options: &[StatementOption]) -> Result<Self> {
-        let mut chosen = Self { recording: Recording::default(), timing: true };
+        let mut chosen = Self { recording: Recording::default(), timing: true, costs: true };
         for option in options {
             match option.name.as_str() {
                 "analyze" | "analyse" => chosen.recording.analyze = switch(option)?,
                 "code" => chosen.recording.code = switch(option)?,
                 "timing" => chosen.timing = switch(option)?,
+                "costs" => chosen.costs = switch(option)?,
                 "format" if option.values.concat().eq_ignore_ascii_case("text") => {}
                 "format" => return Err(SqlError::unsupported("EXPLAIN in a format other than text")),
                 // A plan has one level of detail, and none of the counters that these add.
-                "verbose" | "costs" | "summary" | "buffers" | "settings" | "wal" => _ = switch(option)?,
+                "verbose" | "summary" | "buffers" | "settings" | "wal" => _ = switch(option)?,
                 name => bail!(SYNTAX_ERROR, "unrecognized EXPLAIN option \"{name}\""),
             }
         }
@@ -49,7 +52,7 @@ impl Session {
         options: &[StatementOption],
         arguments: &[(Type, Value)],
     ) -> Result<Cursor> {
-        let Options { recording, timing } = Options::new(options)?;
+        let Options { recording, timing, costs } = Options::new(options)?;
         let planning = Instant::now();
         let planned = match statement {
             Statement::Query(query) | Statement::Declare { query, .. } => self.plan(query, arguments)?,
@@ -80,8 +83,26 @@ impl Session {
         } else {
             paragraphs.push(render(&planned.plan, None));
         }
-        Ok(self.table(fields(), paragraphs.iter().flat_map(|text| text.lines()).map(|line| row![line]).collect()))
+        let mut lines: Vec<_> = paragraphs.iter().flat_map(|text| text.lines()).map(String::from).collect();
+        if costs {
+            lines[0] += &summary(&planned.plan);
+        }
+        Ok(self.table(fields(), lines.iter().map(|line| row![line]).collect()))
     }
+}
+
+/// What ends the first line of PostgreSQL's plans. `postgres_fdw` and tools that estimate a query's cost read it.
+fn summary(plan: &PhysicalPlan) -> String {
+    /// PostgreSQL's cost of handling a row, and its guess at the bytes in a string.
+    const ROW_COST: f64 = 0.01;
+    const VARYING_WIDTH: usize = 32;
+    fn handled_rows(node: &Node) -> f64 {
+        node.estimated_rows + node.inputs().into_iter().map(handled_rows).sum::<f64>()
+    }
+    let Fragment { node, output, .. } = &plan.root;
+    let width = |column: &_| usize::try_from(plan.columns.ty(*column).size()).unwrap_or(VARYING_WIDTH);
+    let (cost, width) = (handled_rows(node) * ROW_COST, output.iter().map(width).sum::<usize>());
+    format!("  (cost=0.00..{cost:.2} rows={:.0} width={width})", node.estimated_rows)
 }
 
 fn measures(pipeline: &PipelineProfile, timing: bool) -> String {

@@ -6,14 +6,17 @@
 mod backend;
 mod command;
 mod copy;
+mod cursor;
 mod drill;
 mod explain;
+mod listing;
 mod portal;
 mod query;
 mod rows;
 mod transaction;
 
 use std::collections::HashMap;
+use std::net::SocketAddr;
 use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -30,11 +33,11 @@ pub use self::transaction::Status;
 use self::transaction::Transaction;
 use crate::catalog::Scope;
 use crate::engine::Engine;
-use crate::settings::Settings;
 
 pub struct Login {
     pub user: String,
     pub database: String,
+    pub client: Option<SocketAddr>,
     /// They become the session's defaults. A later one overrides an earlier one.
     pub settings: Vec<(String, String)>,
 }
@@ -53,9 +56,8 @@ pub struct Session {
 
 impl Session {
     pub fn open(engine: Arc<Engine>, login: Login) -> Result<Self> {
-        let settings = Settings::new(&login.user, &login.settings)?;
         Ok(Self {
-            backend: engine.backends.register(login.user, login.database, settings)?,
+            backend: engine.backends.register(login)?,
             engine,
             transaction: None,
             statements: HashMap::new(),
@@ -120,7 +122,9 @@ impl Session {
             let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             Err(SqlError::internal(format!("internal error: {}", message.unwrap_or("a panic"))))
         });
-        self.backend.activity.lock().running = false;
+        let mut activity = self.backend.activity.lock();
+        (activity.running, activity.statement_end) = (false, Some(now()));
+        drop(activity);
         result.map_err(|error| self.backend.explain(error))
     }
 

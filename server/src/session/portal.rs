@@ -6,8 +6,10 @@ use wimble_planner::parse::{Statement, ast, parse};
 use wimble_sql::{Arena, Datum, Field, Result, SqlError, Type, Value, bail, error, io};
 
 use super::command::Reply;
-use super::rows::Cursor;
+use super::cursor::Cursor;
+use super::listing::Listed;
 use super::{Formats, Session, Sink, client_text};
+use crate::catalog::row;
 
 /// It is planned anew for each execution, with its arguments as constants and the files as they are then.
 pub struct Prepared {
@@ -17,6 +19,7 @@ pub struct Prepared {
     pub parameter_types: Vec<Type>,
     /// `None` if the statement gives no rows.
     pub fields: Option<Rc<[Field]>>,
+    _listed: Option<Listed>,
 }
 
 impl Prepared {
@@ -47,6 +50,15 @@ pub(super) struct Portal {
     /// Whether it outlives a commit.
     pub hold: bool,
     pub number: u64,
+    _listed: Option<Listed>,
+}
+
+/// What `DECLARE` can say of a cursor.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Traits {
+    pub hold: bool,
+    pub binary: bool,
+    pub scroll: bool,
 }
 
 enum State {
@@ -86,15 +98,16 @@ impl Session {
             let types = type_oids.iter().map(|&oid| {
                 Type::from_oid(oid).ok_or_else(|| SqlError::unsupported(format_args!("a parameter of type OID {oid}")))
             });
-            session.add_statement(name, statements.pop(), text, &types.collect::<Result<Vec<_>>>()?)
+            session.add_statement(name, statements.pop(), Some(text), &types.collect::<Result<Vec<_>>>()?)
         })
     }
 
+    /// With no text, it comes from the `PREPARE` that is running.
     pub(super) fn add_statement(
         &mut self,
         name: String,
         statement: Option<Statement>,
-        text: &str,
+        text: Option<&str>,
         types: &[Type],
     ) -> Result<()> {
         if self.statements.contains_key(&name) {
@@ -104,7 +117,14 @@ impl Session {
             Some(statement) => self.describe(statement, types)?,
             None => (types.to_vec(), None),
         };
-        self.statements.insert(name, Rc::new(Prepared { statement, text: text.into(), parameter_types, fields }));
+        let from_sql = text.is_none();
+        let text = text.map_or_else(|| self.backend.activity.lock().text.clone(), String::from);
+        let _listed = (!name.is_empty()).then(|| {
+            let parameters: Vec<_> = parameter_types.iter().map(Type::oid).collect();
+            let results = fields.as_ref().map(|fields| fields.iter().map(|field| field.ty.oid()).collect::<Vec<_>>());
+            self.backend.statements.add(row![name, text, self.statement_start, parameters, results, from_sql])
+        });
+        self.statements.insert(name, Rc::new(Prepared { statement, text, parameter_types, fields, _listed }));
         Ok(())
     }
 
@@ -153,7 +173,7 @@ impl Session {
             } else {
                 State::Bound(prepared, arguments)
             };
-            session.add_portal(portal, state, formats, false)
+            session.add_portal(portal, state, formats, Traits::default())
         })
     }
 
@@ -184,15 +204,23 @@ impl Session {
         Ok(reply)
     }
 
-    pub(super) fn declare(&mut self, name: String, cursor: Cursor, binary: bool, hold: bool) -> Result<()> {
-        self.add_portal(name, State::Open(cursor, Tag::Counted("SELECT")), Formats(vec![binary]), hold)
+    pub(super) fn declare(&mut self, name: String, cursor: Cursor, traits: Traits) -> Result<()> {
+        if traits.scroll {
+            cursor.allow_scrolling();
+        }
+        self.add_portal(name, State::Open(cursor, Tag::Counted("SELECT")), Formats(vec![traits.binary]), traits)
     }
 
-    fn add_portal(&mut self, name: String, state: State, formats: Formats, hold: bool) -> Result<()> {
+    fn add_portal(&mut self, name: String, state: State, formats: Formats, traits: Traits) -> Result<()> {
         if self.portals.contains_key(&name) {
             bail!(DUPLICATE_CURSOR, "cursor \"{name}\" already exists");
         }
-        self.portals.insert(name, Portal { state, formats, hold, number: self.portals_made });
+        let Traits { hold, binary, scroll } = traits;
+        let _listed = (!name.is_empty()).then(|| {
+            let text = self.backend.activity.lock().text.clone();
+            self.backend.cursors.add(row![name, text, hold, binary, scroll, self.statement_start])
+        });
+        self.portals.insert(name, Portal { state, formats, hold, number: self.portals_made, _listed });
         self.portals_made += 1;
         Ok(())
     }

@@ -9,7 +9,7 @@ use wimble_planner::physical::PhysicalPlan;
 use wimble_planner::{logical, optimize};
 use wimble_sql::{Field, Result, Type, Value, bail, error};
 
-use super::rows::Cursor;
+use super::cursor::Cursor;
 use super::{Notice, Session, Severity};
 use crate::catalog::StatementCatalog;
 

@@ -1,11 +1,6 @@
 //! A statement's rows, and the sink that takes them.
 
-use std::cell::RefCell;
-use std::ops::Range;
-use std::rc::Rc;
-use std::sync::Arc;
-
-use wimble_exec::{Batch, Query};
+use wimble_exec::Batch;
 use wimble_sql::{Datum, Env, Field, Result, SqlError, Value, io};
 
 const NULL_LENGTH: i32 = -1;
@@ -69,6 +64,11 @@ pub struct Row<'a> {
 
 impl<'a> Row<'a> {
     #[inline]
+    pub(super) fn new(fields: &'a [Field], env: &'a Env, block: &'a Block, index: usize) -> Self {
+        Self { fields, env, block, index }
+    }
+
+    #[inline]
     pub fn value(&self, column: usize) -> Datum<'a> {
         match self.block {
             Block::Batch(batch) => batch.value(self.index, column),
@@ -103,69 +103,16 @@ impl<'a> Row<'a> {
     }
 }
 
-enum Block {
+pub(super) enum Block {
     Batch(Batch),
     Values(Vec<Vec<Value>>),
 }
 
-struct Stream {
-    /// `None` once it has given its last batch, which frees its memory.
-    query: Option<Query>,
-    block: Block,
-    unread: Range<usize>,
-    env: Arc<Env>,
-    /// What `exec.query.max_rows` still allows.
-    allowed: u64,
-}
-
-/// A place in a result. `FETCH` makes a second cursor, with a limit, that moves the first.
-#[derive(Clone)]
-pub struct Cursor {
-    pub fields: Rc<[Field]>,
-    stream: Rc<RefCell<Stream>>,
-    left: u64,
-}
-
-impl Cursor {
-    pub fn of_query(fields: Vec<Field>, query: Query, env: Arc<Env>, max_rows: Option<u64>) -> Self {
-        let allowed = max_rows.unwrap_or(u64::MAX);
-        Self::new(fields, Stream { query: Some(query), block: Block::Values(Vec::new()), unread: 0..0, env, allowed })
-    }
-
-    pub fn of_values(fields: Vec<Field>, rows: Vec<Vec<Value>>, env: Arc<Env>) -> Self {
-        Self::new(
-            fields,
-            Stream { query: None, unread: 0..rows.len(), block: Block::Values(rows), env, allowed: u64::MAX },
-        )
-    }
-
-    fn new(fields: Vec<Field>, stream: Stream) -> Self {
-        Self { fields: fields.into(), stream: Rc::new(RefCell::new(stream)), left: u64::MAX }
-    }
-
-    pub fn limited_to(&self, rows: Option<u64>) -> Self {
-        Self { left: rows.unwrap_or(u64::MAX), ..self.clone() }
-    }
-
-    /// Gives up to `limit` rows to `take`, and counts them.
-    pub fn fetch(&mut self, limit: Option<u64>, mut take: impl FnMut(Row) -> Result<()>) -> Result<u64> {
-        let stream = &mut *self.stream.borrow_mut();
-        let limit = limit.unwrap_or(u64::MAX).min(self.left).min(stream.allowed);
-        let mut count = 0;
-        while count < limit {
-            if let Some(index) = stream.unread.next() {
-                take(Row { fields: &self.fields, env: &stream.env, block: &stream.block, index })?;
-                count += 1;
-            } else if let Some(mut query) = stream.query.take()
-                && let Some(batch) = query.next_batch()?
-            {
-                (stream.query, stream.unread, stream.block) = (Some(query), 0..batch.rows(), Block::Batch(batch));
-            } else {
-                break;
-            }
+impl Block {
+    pub fn rows(&self) -> usize {
+        match self {
+            Block::Batch(batch) => batch.rows(),
+            Block::Values(rows) => rows.len(),
         }
-        self.left -= count;
-        stream.allowed -= count;
-        Ok(count)
     }
 }

@@ -161,8 +161,9 @@ impl Settings {
         split_names(self.get("search_path")).unwrap_or_default()
     }
 
-    pub fn statement_timeout(&self) -> Option<Duration> {
-        milliseconds(self.get("statement_timeout")).filter(|&millis| millis > 0).map(Duration::from_millis)
+    /// A setting that is a limit on time, if it is on.
+    pub fn timeout(&self, name: &str) -> Option<Duration> {
+        milliseconds(self.values.current.get(name)?).filter(|&millis| millis > 0).map(Duration::from_millis)
     }
 
     pub fn max_rows(&self) -> Option<u64> {

@@ -21,13 +21,15 @@ use pgwire::messages::response::{ReadyForQuery, TransactionStatus};
 use pgwire::messages::startup::ParameterStatus;
 use wimble_sql::{Result, SqlError, bail, error};
 
-use self::reader::{Reader, Received};
+use self::reader::{Patience, Reader, Received};
 use self::writer::Writer;
 use crate::engine::Engine;
 use crate::session::{Argument, Backend, Formats, Interruption, Progress, Session, Sink, Status};
 
 /// How often to ask whether a running statement's client is still there.
 const HANG_UP_CHECK: Duration = Duration::from_millis(250);
+/// How long a terminated session has to tell its client why.
+const FAREWELL_TIME: Duration = Duration::from_secs(2);
 
 /// Blocks until the connection ends. Call it within a tokio runtime.
 pub fn serve(engine: Arc<Engine>, stream: TcpStream, admitted: bool) -> io::Result<()> {
@@ -49,11 +51,16 @@ pub fn serve(engine: Arc<Engine>, stream: TcpStream, admitted: bool) -> io::Resu
 }
 
 /// A session's thread does not read its socket while a statement runs, so it cannot see the client leave.
+/// Nor can it see that it was terminated while it writes to a client that has stopped reading.
 async fn watch_for_hang_up(stream: Arc<TcpStream>, backend: Arc<Backend>) {
-    while !(backend.is_running() && has_hung_up(&stream).unwrap_or(false)) {
+    while backend.check_alive().is_ok() {
         tokio::time::sleep(HANG_UP_CHECK).await;
+        if backend.is_running() && has_hung_up(&stream).unwrap_or(false) {
+            backend.interrupt(Interruption::Terminated);
+        }
     }
-    backend.interrupt(Interruption::Terminated);
+    tokio::time::sleep(FAREWELL_TIME).await;
+    _ = stream.shutdown(Shutdown::Both);
 }
 
 /// It is true even if the client's last messages are still unread.
@@ -76,6 +83,7 @@ impl Connection<'_, '_> {
     fn run(&mut self, reader: &mut Reader) -> Result<()> {
         self.ready()?;
         loop {
+            reader.set_patience(self.patience())?;
             let received = reader.next();
             self.session.backend().check_alive()?;
             let Some(Received { message, invalid_text }) = received? else { return Ok(()) };
@@ -101,6 +109,18 @@ impl Connection<'_, '_> {
                 self.ready()?;
             }
         }
+    }
+
+    fn patience(&self) -> Option<Patience> {
+        let (setting, error): (_, fn() -> SqlError) = match self.session.status() {
+            Status::Idle => ("idle_session_timeout", || {
+                error!(IDLE_SESSION_TIMEOUT, "terminating connection due to idle-session timeout")
+            }),
+            _ => ("idle_in_transaction_session_timeout", || {
+                error!(IDLE_IN_TRANSACTION_SESSION_TIMEOUT, "terminating connection due to idle-in-transaction timeout")
+            }),
+        };
+        Some(Patience { time: self.session.backend().settings.lock().timeout(setting)?, error })
     }
 
     fn handle(&mut self, message: Frontend) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Cuts the client's bytes into messages.
 
-use std::io::{BufRead, BufReader};
-use std::net::TcpStream;
+use std::io::{BufRead, BufReader, ErrorKind};
+use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
 use bytes::BytesMut;
@@ -16,6 +16,14 @@ pub struct Reader<'a> {
     /// Grows only as bytes arrive, whatever length a message claims.
     buffer: BytesMut,
     pub context: DecodeContext,
+    patience: Option<Patience>,
+}
+
+/// How long the client may be silent, and the error that then ends the connection.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    pub time: Duration,
+    pub error: fn() -> SqlError,
 }
 
 pub struct Received {
@@ -26,11 +34,22 @@ pub struct Received {
 
 impl<'a> Reader<'a> {
     pub fn new(stream: &'a TcpStream) -> Self {
-        Self { stream: BufReader::new(stream), buffer: BytesMut::new(), context: DecodeContext::default() }
+        Self {
+            stream: BufReader::new(stream),
+            buffer: BytesMut::new(),
+            context: DecodeContext::default(),
+            patience: None,
+        }
     }
 
-    pub fn set_timeout(&self, timeout: Option<Duration>) -> Result<()> {
-        self.stream.get_ref().set_read_timeout(timeout).map_err(lost_connection)
+    pub fn client(&self) -> Option<SocketAddr> {
+        self.stream.get_ref().peer_addr().ok()
+    }
+
+    pub fn set_patience(&mut self, patience: Option<Patience>) -> Result<()> {
+        let [before, after] = [self.patience, patience].map(|patience| patience.map(|patience| patience.time));
+        self.patience = patience;
+        if before == after { Ok(()) } else { self.stream.get_ref().set_read_timeout(after).map_err(lost_connection) }
     }
 
     /// Gives `None` once the client has closed the connection.
@@ -42,7 +61,10 @@ impl<'a> Reader<'a> {
             if let Some(message) = message {
                 return Ok(Some(Received { message, invalid_text }));
             }
-            let bytes = self.stream.fill_buf().map_err(lost_connection)?;
+            let bytes = self.stream.fill_buf().map_err(|error| match (error.kind(), self.patience) {
+                (ErrorKind::WouldBlock | ErrorKind::TimedOut, Some(patience)) => (patience.error)(),
+                _ => lost_connection(error),
+            })?;
             if bytes.is_empty() {
                 return Ok(None);
             }

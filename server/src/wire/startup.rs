@@ -8,7 +8,7 @@ use pgwire::messages::startup::{Authentication, BackendKeyData, NegotiateProtoco
 use pgwire::messages::{PgWireFrontendMessage as Frontend, ProtocolVersion, SslNegotiationMetaMessage as Encryption};
 use wimble_sql::{Result, bail, error};
 
-use super::reader::Reader;
+use super::reader::{Patience, Reader};
 use super::report_settings;
 use super::writer::Writer;
 use crate::engine::Engine;
@@ -24,7 +24,10 @@ pub fn open_session(
     reader: &mut Reader,
     writer: &mut Writer,
 ) -> Result<Option<Session>> {
-    reader.set_timeout(Some(STARTUP_TIMEOUT))?;
+    reader.set_patience(Some(Patience {
+        time: STARTUP_TIMEOUT,
+        error: || error!(PROTOCOL_VIOLATION, "timed out waiting for a startup message"),
+    }))?;
     let startup = loop {
         let Some(received) = reader.next()? else { return Ok(None) };
         match received.message {
@@ -46,7 +49,6 @@ pub fn open_session(
     };
     reader.context.awaiting_frontend_startup = false;
     reader.context.protocol_version = ProtocolVersion::PROTOCOL3_0;
-    reader.set_timeout(None)?;
     if !admitted {
         return Err(error!(INVALID_AUTHORIZATION_SPECIFICATION, "peer authentication failed")
             .detail("Only the operating-system user who started the server may connect."));
@@ -55,8 +57,11 @@ pub fn open_session(
     let Startup { protocol_number_minor, mut parameters, .. } = startup;
     let extensions: Vec<_> =
         parameters.extract_if(.., |name, _| name.starts_with("_pq_.")).map(|(name, _)| name).collect();
-    if protocol_number_minor > 0 || !extensions.is_empty() {
-        writer.put(NegotiateProtocolVersion::new(ProtocolVersion::PROTOCOL3_0.into(), extensions))?;
+    // Version 3.2 differs only in allowing a longer secret.
+    if protocol_number_minor > 2 || !extensions.is_empty() {
+        let version =
+            if protocol_number_minor < 2 { ProtocolVersion::PROTOCOL3_0 } else { ProtocolVersion::PROTOCOL3_2 };
+        writer.put(NegotiateProtocolVersion::new(version.into(), extensions))?;
     }
     let Some(user) = parameters.remove("user") else {
         bail!(INVALID_AUTHORIZATION_SPECIFICATION, "no PostgreSQL user name specified in startup packet");
@@ -65,7 +70,7 @@ pub fn open_session(
     let mut settings = command_line_settings(&parameters.remove("options").unwrap_or_default())?;
     settings.extend(parameters);
 
-    let mut session = Session::open(engine, Login { user, database, settings })?;
+    let mut session = Session::open(engine, Login { user, database, client: reader.client(), settings })?;
     writer.put(Authentication::Ok)?;
     report_settings(&mut session, writer)?;
     writer.put(BackendKeyData::new(session.backend().pid, SecretKey::I32(session.backend().secret)))?;

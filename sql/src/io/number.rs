@@ -62,6 +62,12 @@ impl Float for f64 {
 /// Appends the fewest digits that read back as the same value.
 pub(super) fn write_float<F: Float>(value: F, out: &mut Vec<u8>) {
     let wide: f64 = value.into();
+    // Here ryu writes no exponent either, and no number is a midpoint.
+    if (1e-4..10_u64.pow(F::DIGITS) as f64).contains(&wide.abs()) {
+        let mut buffer = ryu::Buffer::new();
+        let text = buffer.format_finite(value).as_bytes();
+        return out.extend_from_slice(text.strip_suffix(b".0").unwrap_or(text));
+    }
     if wide.is_sign_negative() && !wide.is_nan() {
         out.push(b'-');
     }

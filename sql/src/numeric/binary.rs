@@ -10,18 +10,27 @@ const NAN: u16 = 0xC000;
 const INFINITY: u16 = 0xD000;
 const NEGATIVE_INFINITY: u16 = 0xF000;
 
+const HEADER_BYTES: usize = 8;
 const GROUP_BASE: u16 = 10_000;
 
 impl Finite {
-    /// The power of 10,000 of the first group, and the groups without the zeros at either end.
-    fn groups(&self) -> (i32, Vec<u16>) {
-        let weight = self.leading_group().0;
-        let lead = (GROUP_DIGITS - 1 - self.exponent().rem_euclid(GROUP_DIGITS)) as usize;
-        let mut digits = vec![b'0'; lead];
-        self.units.with_digits(|text| digits.extend_from_slice(text.trim_end_matches('0').as_bytes()));
-        digits.resize(digits.len().next_multiple_of(GROUP_DIGITS as usize), b'0');
-        let group = |digits: &[u8]| digits.iter().fold(0, |sum, digit| sum * 10 + u16::from(digit - b'0'));
-        (weight, digits.chunks(GROUP_DIGITS as usize).map(group).collect())
+    /// Appends the groups without the zeros at either end, and gives the power of 10,000 of the first.
+    fn write_groups(&self, out: &mut Vec<u8>) -> i32 {
+        self.units.with_digits(|digits| {
+            let exponent = digits.len() as i32 - 1 - self.scale;
+            let (mut group, mut missing) = (0, exponent.rem_euclid(GROUP_DIGITS) + 1);
+            for digit in digits.trim_end_matches('0').bytes() {
+                (group, missing) = (group * 10 + u16::from(digit - b'0'), missing - 1);
+                if missing == 0 {
+                    out.extend_from_slice(&group.to_be_bytes());
+                    (group, missing) = (0, GROUP_DIGITS);
+                }
+            }
+            if group > 0 {
+                out.extend_from_slice(&(group * 10_u16.pow(missing as u32)).to_be_bytes());
+            }
+            exponent.div_euclid(GROUP_DIGITS)
+        })
     }
 }
 
@@ -34,9 +43,12 @@ impl Numeric {
             Repr::Infinity => INFINITY,
             Repr::NaN => NAN,
         };
-        let (weight, groups) = self.finite().filter(|_| !self.is_zero()).map(Finite::groups).unwrap_or_default();
-        let header = [groups.len() as u16, weight as u16, sign, self.scale().unwrap_or(0) as u16];
-        out.extend(header.into_iter().chain(groups).flat_map(u16::to_be_bytes));
+        let start = out.len();
+        out.extend_from_slice(&[0; HEADER_BYTES]);
+        let weight = self.finite().filter(|_| !self.is_zero()).map_or(0, |finite| finite.write_groups(out));
+        let (header, groups) = out[start..].split_at_mut(HEADER_BYTES);
+        let words = [(groups.len() / 2) as u16, weight as u16, sign, self.scale().unwrap_or(0) as u16];
+        header.copy_from_slice(words.map(u16::to_be_bytes).as_flattened());
     }
 
     pub(crate) fn parse_binary(bytes: &[u8]) -> Option<Self> {

@@ -101,6 +101,42 @@ fn bad_messages_get_errors() {
 }
 
 #[test]
+fn an_idle_session_is_ended_if_it_asks_for_that() {
+    let server = TestServer::on_samples();
+    for (sql, state) in
+        [("SET idle_session_timeout = 1", "E:57P05"), ("BEGIN; SET idle_in_transaction_session_timeout = 1", "E:25P03")]
+    {
+        let mut client = RawClient::connect(&server);
+        client.query(sql);
+        assert_eq!(client.replies(), state);
+    }
+}
+
+#[test]
+fn a_session_can_be_terminated_while_its_client_does_not_read() {
+    let server = TestServer::on_samples();
+    let mut stuck = RawClient::connect(&server);
+    stuck.send("Q", b"SELECT repeat('x', 50000000)\0");
+    stuck.0.read_exact(&mut [0]).unwrap();
+    let terminate = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid <> pg_backend_pid()";
+    let mut client = RawClient::connect(&server);
+    while client.query(terminate) != "T C:SELECT 0 Z:I" {
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+}
+
+#[test]
+fn a_newer_protocol_is_negotiated_down() {
+    let server = TestServer::on_samples();
+    for (minor, first_reply) in [(2, 'R'), (3, 'v')] {
+        let mut client = RawClient(TcpStream::connect(server.server.address()).unwrap());
+        client.send("", &[&[0, 3, 0, minor][..], b"user\0tester\0\0"].concat());
+        assert!(client.replies().starts_with(first_reply));
+        assert_eq!(client.query("SELECT 1"), "T D C:SELECT 1 Z:I");
+    }
+}
+
+#[test]
 fn http_reports_the_status() {
     let server = TestServer::on_samples();
     let get = |path| {

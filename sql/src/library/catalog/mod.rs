@@ -1,5 +1,6 @@
 //! Functions that tell of the session and of the catalog's objects.
 
+mod absent;
 mod objects;
 mod session;
 mod signature;
@@ -11,5 +12,6 @@ const NO_PARAMS: [Param; 0] = [];
 pub(super) fn declare(table: &mut Vec<Function>) {
     session::declare(table);
     objects::declare(table);
+    absent::declare(table);
     signature::declare(table);
 }

@@ -4,11 +4,14 @@
 //! Wimble lacks have the nearest that it has: `text` for `pg_node_tree` and `aclitem`, arrays for the vectors.
 
 mod absent;
+mod operators;
 mod relations;
 mod server;
+mod sessions;
 mod types;
 
 pub use self::types::io_function_names;
 use super::SystemTable;
 
-pub(super) const GROUPS: &[&[SystemTable]] = &[absent::TABLES, relations::TABLES, server::TABLES, types::TABLES];
+pub(super) const GROUPS: &[&[SystemTable]] =
+    &[absent::TABLES, operators::TABLES, relations::TABLES, server::TABLES, sessions::TABLES, types::TABLES];

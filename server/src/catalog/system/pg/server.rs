@@ -1,11 +1,14 @@
-//! The database, its one role, its settings and its sessions.
+//! The database, its one role and its settings.
 
-use wimble_sql::Result;
+use wimble_sql::datetime::{Interval, MICROS_PER_SECOND};
+use wimble_sql::{Datum, Result};
 
 use super::SystemTable;
 use crate::catalog::system::{Reading, Rows, row};
-use crate::session::Status;
 use crate::settings::{Kind, milliseconds};
+
+const USER_COLUMNS: &str = "usename name, usesysid oid = 10, usecreatedb bool = f, usesuper bool = t, userepl bool = f,
+    usebypassrls bool = f, passwd text =?, valuntil timestamptz =?, useconfig _text =?";
 
 pub(super) const TABLES: &[SystemTable] = &[
     SystemTable::new(
@@ -31,11 +34,15 @@ pub(super) const TABLES: &[SystemTable] = &[
         user_name,
     ),
     SystemTable::new(
-        "pg_user",
-        "usename name, usesysid oid = 10, usecreatedb bool = f, usesuper bool = t, userepl bool = f,
-         usebypassrls bool = f, passwd text =?, valuntil timestamptz =?, useconfig _text =?",
+        "pg_authid",
+        "oid oid = 10, rolname name, rolsuper bool = t, rolinherit bool = t, rolcreaterole bool = f,
+         rolcreatedb bool = f, rolcanlogin bool = t, rolreplication bool = f, rolbypassrls bool = f,
+         rolconnlimit int4 = -1, rolpassword text =?, rolvaliduntil timestamptz =?",
         user_name,
-    ),
+    )
+    .with_oid(1260),
+    SystemTable::new("pg_user", USER_COLUMNS, user_name),
+    SystemTable::new("pg_shadow", USER_COLUMNS, user_name),
     SystemTable::new(
         "pg_settings",
         "name text, setting text, unit text, category text =?, short_desc text, extra_desc text =?, context text,
@@ -43,15 +50,7 @@ pub(super) const TABLES: &[SystemTable] = &[
          reset_val text =?, sourcefile text =?, sourceline int4 =?, pending_restart bool = f",
         settings,
     ),
-    SystemTable::new(
-        "pg_stat_activity",
-        "datid oid = 5, datname name, pid int4, leader_pid int4 =?, usesysid oid = 10, usename name,
-         application_name text, client_addr text =?, client_hostname text =?, client_port int4 =?,
-         backend_start timestamptz, xact_start timestamptz, query_start timestamptz, state_change timestamptz =?,
-         wait_event_type text =?, wait_event text =?, state text, backend_xid oid =?, backend_xmin oid =?,
-         query_id int8 =?, query text, backend_type text = client backend",
-        activity,
-    ),
+    SystemTable::new("pg_timezone_names", "name text, abbrev text, utc_offset interval, is_dst bool", time_zones),
 ];
 
 fn user_name(reading: &Reading) -> Result<Rows> {
@@ -82,21 +81,16 @@ fn settings(reading: &Reading) -> Result<Rows> {
     Ok(rows.collect())
 }
 
-fn activity(reading: &Reading) -> Result<Rows> {
-    let rows = reading.scope.engine.backends.all().into_iter().map(|backend| {
-        let activity = backend.activity.lock().clone();
-        let state = match activity.status {
-            _ if activity.running => "active",
-            Status::Idle => "idle",
-            Status::InTransaction => "idle in transaction",
-            Status::Failed => "idle in transaction (aborted)",
-        };
-        let application = backend.settings.lock().show("application_name").ok().map(String::from);
-        [
-            row![backend.database, backend.pid, backend.user, application, backend.started],
-            row![activity.transaction_start, activity.statement_start, state, activity.text],
-        ]
-        .concat()
+fn time_zones(_: &Reading) -> Result<Rows> {
+    let (zones, now) = (jiff::tz::db(), jiff::Timestamp::now());
+    let rows = zones.available().filter_map(|name| {
+        let zone = zones.get(name.as_str()).ok()?;
+        let info = zone.to_offset_info(now);
+        let offset = Interval { months: 0, days: 0, micros: i64::from(info.offset().seconds()) * MICROS_PER_SECOND };
+        Some(
+            [row![name.as_str(), info.abbreviation()], vec![Datum::from(offset).to_value()], row![info.dst().is_dst()]]
+                .concat(),
+        )
     });
     Ok(rows.collect())
 }

@@ -1,0 +1,58 @@
+//! The open sessions, and this one's prepared statements and cursors.
+
+use wimble_sql::Result;
+
+use super::SystemTable;
+use crate::catalog::system::{Reading, Rows, row};
+use crate::session::Status;
+
+pub(super) const TABLES: &[SystemTable] = &[
+    SystemTable::new(
+        "pg_stat_activity",
+        "datid oid = 5, datname name, pid int4, leader_pid int4 =?, usesysid oid = 10, usename name,
+         application_name text, client_addr text, client_hostname text =?, client_port int4,
+         backend_start timestamptz, xact_start timestamptz, query_start timestamptz, state_change timestamptz,
+         wait_event_type text, wait_event text, state text, backend_xid oid =?, backend_xmin oid =?,
+         query_id int8 =?, query text, backend_type text = client backend",
+        activity,
+    ),
+    SystemTable::new(
+        "pg_stat_ssl",
+        "pid int4, ssl bool = f, version text =?, cipher text =?, bits int4 =?, client_dn text =?,
+         client_serial numeric =?, issuer_dn text =?",
+        |reading| Ok(reading.scope.engine.backends.all().iter().map(|backend| row![backend.pid]).collect()),
+    ),
+    SystemTable::new(
+        "pg_prepared_statements",
+        "name text, statement text, prepare_time timestamptz, parameter_types _regtype, result_types _regtype,
+         from_sql bool, generic_plans int8 = 0, custom_plans int8 =?",
+        |reading| Ok(reading.scope.backend.statements.rows()),
+    ),
+    SystemTable::new(
+        "pg_cursors",
+        "name text, statement text, is_holdable bool, is_binary bool, is_scrollable bool, creation_time timestamptz",
+        |reading| Ok(reading.scope.backend.cursors.rows()),
+    ),
+];
+
+fn activity(reading: &Reading) -> Result<Rows> {
+    let rows = reading.scope.engine.backends.all().into_iter().map(|backend| {
+        let activity = backend.activity.lock().clone();
+        let state = match activity.status {
+            _ if activity.running => "active",
+            Status::Idle => "idle",
+            Status::InTransaction => "idle in transaction",
+            Status::Failed => "idle in transaction (aborted)",
+        };
+        let (wait_type, wait) = (!activity.running).then_some(("Client", "ClientRead")).unzip();
+        let application = backend.settings.lock().show("application_name").ok().map(String::from);
+        let (address, port) = backend.client.map(|client| (client.ip().to_string(), client.port())).unzip();
+        let changed = activity.statement_start.max(activity.statement_end).unwrap_or(backend.started);
+        [
+            row![backend.database, backend.pid, backend.user, application, address, port, backend.started],
+            row![activity.transaction_start, activity.statement_start, changed, wait_type, wait, state, activity.text],
+        ]
+        .concat()
+    });
+    Ok(rows.collect())
+}
