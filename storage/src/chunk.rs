@@ -61,6 +61,7 @@ pub struct Dictionary {
 }
 
 /// Runs `$body` with `$values` bound to the buffer of a [`Packed`], whatever its width.
+#[macro_export]
 macro_rules! with_packed {
     ($packed:expr, $values:ident => $body:expr) => {
         match $packed {

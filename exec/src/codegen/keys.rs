@@ -8,7 +8,7 @@ use super::{Pipeline, Val, agree};
 use crate::form::{Form, Range, Repr};
 use crate::runtime::order::Level;
 use crate::runtime::rows::{Field, Layout};
-use crate::runtime::{HASH_MULTIPLIER, host};
+use crate::runtime::{HASH_MULTIPLIER, bloom, host};
 
 /// A dictionary is sorted, to sort by its ranks, if the rows are expected to be this many times its length.
 const ROWS_FOR_EACH_RANK: f64 = 4.0;
@@ -67,6 +67,12 @@ impl Pipeline {
     pub fn mix(&self, key: Value) -> Value {
         let [low, high] = self.halves(self.mul(self.convert(key, Register::Wide), i128::from(HASH_MULTIPLIER)));
         self.xor(low, high)
+    }
+
+    /// What [`bloom::hash`] does.
+    pub fn bloom_hash(&self, key: Value) -> Value {
+        let first = self.mul(key, i128::from(HASH_MULTIPLIER));
+        self.mul(self.xor(first, self.shift_right(first, i128::from(bloom::WORD_SHIFT))), i128::from(HASH_MULTIPLIER))
     }
 
     /// Equal keys in the same forms give equal hashes.

@@ -15,14 +15,14 @@ use super::{Demand, Reading, bind_expr, bind_nulls, filter, open as open_input};
 use crate::codegen::{Pipeline, Root, Val, finish_all};
 use crate::form::{Range, Repr};
 use crate::run::{Run, canceled};
-use crate::runtime::BATCH_ROWS;
 use crate::runtime::expand::Pairs;
-use crate::runtime::key_set::{BLOOM_SHIFTS, Members};
+use crate::runtime::key_set::Members;
 use crate::runtime::memory::Block;
 use crate::runtime::rows::{Field, Row};
 use crate::runtime::scheduler::run_to_end;
 use crate::runtime::sink::Sink;
 use crate::runtime::source::{RowSource, only};
+use crate::runtime::{BATCH_ROWS, bloom};
 
 /// A larger table is prefetched, which takes a stage for each step into it.
 const CACHED_BYTES_MAX: usize = 1 << 20;
@@ -170,9 +170,10 @@ impl Probe<'_> {
         }
         if let Members::Bloom(words) = &table.keys.members {
             let (start, mask) = (p.address(words.address()), p.argument(Register::Int, words.bytes() as i128 / 8 - 1));
-            let (shift, hash) = (p.argument(Register::Int, table.shift.into()), p.mix(tag));
-            let word = p.load_element(Width::Int, start, p.and(hash, mask));
-            let bits = BLOOM_SHIFTS.map(|from| p.shift_right(word, p.shift_right(hash, i128::from(from))));
+            let (shift, hash) = (p.argument(Register::Int, table.shift.into()), p.bloom_hash(tag));
+            let word =
+                p.load_element(Width::Int, start, p.and(p.shift_right(hash, i128::from(bloom::WORD_SHIFT)), mask));
+            let bits = bloom::BIT_SHIFTS.map(|from| p.shift_right(word, p.shift_right(hash, i128::from(from))));
             let passes = p.ne(bits.into_iter().fold(p.int(1), |all, bit| p.and(all, bit)), 0);
             return (sought, p.and(hit, passes), p.shift_right(hash, shift));
         }

@@ -2,6 +2,7 @@
 //! Any other reads a split at a time, in forms that hold every value of their types.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use wimble_ir::{Type as Register, Width};
 use wimble_planner::expr::ColumnId;
@@ -49,7 +50,7 @@ pub(super) fn open(run: &Arc<Run>, scan: &physical::Scan, demand: &Demand) -> Re
         let ty = run.plan.columns.ty(id);
         let (form, width) = pinned.as_ref().map_or_else(|| general_form(ty), |chunks| exact_form(ty, &chunks[index]));
         p.ascending.extend(pinned.as_ref().filter(|chunks| is_ascending(&chunks[index])).map(|_| id));
-        columns.push(ScanColumn { form, width, slot: p.allocate(column_word::BYTES) });
+        columns.push(ScanColumn { form, width, slot: p.allocate(column_word::BYTES), loaded: Arc::default() });
     }
     let (tests, rest) = scan_tests::tests(run, &ids, &columns, &scan.predicates, runtime_filters, rows)?;
     let row = p.root(if tests.is_empty() {
@@ -114,7 +115,8 @@ fn is_ascending(chunks: &[Arc<Chunk>]) -> bool {
 }
 
 fn load(p: &mut Pipeline, column: &ScanColumn, row: Root) -> Val {
-    let ScanColumn { form, width, slot } = column;
+    let ScanColumn { form, width, slot, loaded } = column;
+    loaded.store(true, Relaxed);
     let row = p.import(row);
     let [values, base, validity] =
         [column_word::VALUES, column_word::BASE, column_word::VALIDITY].map(|word| p.frame_word(slot + word));

@@ -15,7 +15,7 @@ use super::key_set::{KeySet, Members, PARALLEL_ROWS_MIN, share_out};
 use super::memory::Block;
 use super::rows::{Field, Page, Row};
 use super::sink::count_rows;
-use super::{mix, prefetch};
+use super::{bloom, prefetch};
 
 /// Rows whose places are looked up, and prefetched, together.
 const PLACED_TOGETHER: usize = 64;
@@ -126,7 +126,7 @@ impl JoinTable {
                 let before = bits.words::<u64>()[offset / 64] & ((1 << (offset % 64)) - 1);
                 (ranks.words::<u32>()[offset / 64] + before.count_ones()) as usize
             }
-            (Members::Bloom(_), _) => (mix(tag) >> self.shift) as usize,
+            (Members::Bloom(_), _) => (bloom::hash(tag) >> self.shift) as usize,
             _ => offset,
         }
     }

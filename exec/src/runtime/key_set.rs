@@ -6,17 +6,13 @@ use rayon::prelude::*;
 use wimble_sql::Result;
 use wimble_storage::memory::Budget;
 
+use super::bloom;
 use super::memory::Block;
-use super::mix;
 use super::rows::{Page, Row};
 use super::sink::count_rows;
 
 /// Below this many rows, one thread is done before another has woken.
 pub const PARALLEL_ROWS_MIN: usize = 1 << 15;
-/// A Bloom filter sets these bits of one word. Each is picked by the six bits of the hash from here.
-pub const BLOOM_SHIFTS: [u32; 3] = [26, 32, 38];
-/// With 16 to 32 bits for each key, about one stranger in a hundred passes.
-const BLOOM_KEYS_FOR_EACH_WORD: usize = 4;
 
 #[derive(Clone)]
 pub struct KeySet {
@@ -33,11 +29,6 @@ pub enum Members {
     Bitmap(Arc<Block>),
     /// May hold keys that were never added.
     Bloom(Arc<Block>),
-}
-
-#[inline]
-pub fn bloom_bits(hash: u64) -> u64 {
-    BLOOM_SHIFTS.iter().fold(0, |bits, shift| bits | 1 << (hash >> shift & 63))
 }
 
 /// Cuts pages into at most `parts` runs to work on in parallel, or one if there are few rows.
@@ -79,7 +70,7 @@ impl KeySet {
             return Ok(Self::range(min, max));
         }
         let exact = bitmap_words(min, max, words_max);
-        let words = exact.unwrap_or(rows.div_ceil(BLOOM_KEYS_FOR_EACH_WORD).next_power_of_two());
+        let words = exact.unwrap_or(bloom::words_for(rows));
         // Threads fill copies, since sharing one would pass its cache lines back and forth.
         let copies = share_out(pages, threads.min(rows / words)).map(|pages| {
             let mut block = Block::zeroed(budget, words * 8)?;
@@ -87,7 +78,7 @@ impl KeySet {
             let keys = pages.iter().flat_map(|page| page.rows()).map(&key);
             match exact {
                 Some(_) => keys.for_each(|key| set_bit(bits, key.abs_diff(min))),
-                None => keys.map(mix).for_each(|hash| bits[hash as usize & (words - 1)] |= bloom_bits(hash)),
+                None => keys.for_each(|key| bloom::insert(bits, key)),
             }
             Ok(block)
         });

@@ -8,6 +8,7 @@
 //!    but for the match flags of a join, which only ever change from 0 to 1.
 #![allow(unsafe_code)]
 
+pub mod bloom;
 pub mod collector;
 pub mod expand;
 pub mod groups;
@@ -52,5 +53,15 @@ pub fn prefetch(address: usize) {
     // SAFETY: a prefetch reads nothing, so any address will do.
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address as *const i8);
+    }
+}
+
+/// Like [`prefetch`], but only as far as the second-level cache, which can wait for more lines at once.
+#[inline]
+pub fn prefetch_far(address: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing, so any address will do.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address as *const i8);
     }
 }

@@ -1,20 +1,24 @@
 //! Builds a batch's selection vector from tests that cannot fail, and so can run in any order.
 //!
-//! Ranges, and sets over byte-wide columns, run first over the whole batch as bit masks. The other tests then refine
-//! the selection, those that have dropped the most first.
+//! Tests run in the order that has dropped the most rows for the least work. While many rows are left, a test reads its
+//! whole column into a bit mask. Once few are, it reads only those in the selection.
 
 use wimble_ir::Width;
 
-use super::{Pattern, Vector, simd};
-use crate::runtime::key_set::{KeySet, Members, bloom_bits};
+use super::simd::{self, Lane};
+use super::{Batch, Pattern, Vector};
+use crate::runtime::key_set::{KeySet, Members};
 use crate::runtime::view::View;
-use crate::runtime::{BATCH_ROWS, mix};
+use crate::runtime::{BATCH_ROWS, bloom};
 
 /// Batches between one look at the tests' records and the next.
 const REVIEW_BATCHES: usize = 16;
 /// An optional test that passes more than this share of its rows rests for some reviews.
 const USEFUL_PASS_RATE_MAX: f64 = 0.85;
 const RESTING_REVIEWS: u32 = 15;
+/// A mask is quicker than a selection while one row in this many is left: for a comparison, and for a lookup.
+const COMPARED_AS_MASK_ONE_IN: usize = 32;
+const LOOKED_UP_AS_MASK_ONE_IN: usize = 5;
 
 /// Passes no row whose column is NULL.
 pub struct Test {
@@ -39,9 +43,11 @@ struct Record {
     seen: usize,
     passed: usize,
     resting: u32,
-    /// For a byte-wide column: the base that the table was made for, and which bytes pass.
-    table: Option<(i64, Box<[u8; 256]>)>,
+    table: ByteTable,
 }
+
+/// For a byte-wide column: the base that the table was made for, and which bytes pass.
+type ByteTable = Option<(i64, Box<[u8; 256]>)>;
 
 impl Record {
     fn pass_rate(&self) -> f64 {
@@ -52,6 +58,16 @@ impl Record {
 pub struct Filters {
     records: Vec<Record>,
     batches: usize,
+    rows: Rows,
+}
+
+/// The rows of a batch that are left.
+struct Rows {
+    batch: usize,
+    left: usize,
+    /// Whether they are in the mask, or else in the selection.
+    is_masked: bool,
+    mask: [u64; BATCH_ROWS / 64],
     selection: Box<[u16; BATCH_ROWS + simd::SELECTION_SLACK]>,
 }
 
@@ -79,32 +95,26 @@ fn items<'a, T>(address: usize, len: usize) -> &'a [T] {
 impl Filters {
     pub fn new(tests: usize) -> Self {
         let records = (0..tests).map(|test| Record { test, ..Record::default() }).collect();
-        Self { records, batches: 0, selection: Box::new([0; _]) }
+        let rows = Rows { batch: 0, left: 0, is_masked: true, mask: [0; _], selection: Box::new([0; _]) };
+        Self { records, batches: 0, rows }
     }
 
-    pub(super) fn select(&mut self, tests: &[Test], vectors: &[Vector], rows: usize) -> &[u16] {
+    pub(super) fn select(&mut self, tests: &[Test], batch: &mut Batch) -> &[u16] {
         self.batches += 1;
         if self.batches.is_multiple_of(REVIEW_BATCHES) {
             self.review(tests);
         }
-        let mut mask = [u64::MAX; BATCH_ROWS / 64];
-        let mask = &mut mask[..rows.div_ceil(64)];
-        mask[mask.len() - 1] >>= rows.wrapping_neg() % 64;
-        for record in &mut self.records {
+        self.rows.reset(batch.len());
+        for record in self.records.iter_mut().filter(|record| record.resting == 0) {
             let Test { column, condition } = &tests[record.test];
-            apply_to_mask(condition, &vectors[*column], rows, mask, &mut record.table);
-            if mask.iter().all(|&word| word == 0) {
+            record.seen += self.rows.left;
+            self.rows.test(condition, &batch.vector(*column), &mut record.table);
+            record.passed += self.rows.left;
+            if self.rows.left == 0 {
                 return &[];
             }
         }
-        let mut selected = simd::positions(mask, &mut self.selection);
-        for record in self.records.iter_mut().filter(|record| record.resting == 0) {
-            let Test { column, condition } = &tests[record.test];
-            record.seen += selected;
-            selected = refine(condition, &vectors[*column], rows, &mut self.selection[..selected]);
-            record.passed += selected;
-        }
-        &self.selection[..selected]
+        self.rows.selection()
     }
 
     fn review(&mut self, tests: &[Test]) {
@@ -115,8 +125,9 @@ impl Filters {
         }
         let rank = |record: &Record| {
             let cost = match tests[record.test].condition {
-                Condition::Like(..) => 16.0,
-                Condition::In { keys: KeySet { members: Members::Bloom(_), .. }, .. } => 3.0,
+                Condition::Like(..) => 40.0,
+                Condition::In { keys: KeySet { members: Members::Bloom(_), .. }, .. } => 8.0,
+                Condition::In { keys: KeySet { members: Members::Bitmap(_), .. }, .. } => 2.5,
                 _ => 1.0,
             };
             cost / (1.001 - record.pass_rate())
@@ -126,66 +137,133 @@ impl Filters {
     }
 }
 
-fn apply_to_mask(
-    condition: &Condition,
-    vector: &Vector,
-    rows: usize,
-    mask: &mut [u64],
-    table: &mut Option<(i64, Box<[u8; 256]>)>,
-) {
-    if let Some(validity) = vector.validity {
-        for (word, bytes) in mask.iter_mut().zip(items::<u8>(validity, rows.div_ceil(8)).chunks(8)) {
-            *word &= u64::from_le_bytes(
-                bytes.try_into().unwrap_or_else(|_| std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0))),
-            );
+impl Rows {
+    fn reset(&mut self, rows: usize) {
+        (self.batch, self.left, self.is_masked, self.mask) = (rows, rows, true, [u64::MAX; _]);
+        self.mask[(rows - 1) / 64] >>= rows.wrapping_neg() % 64;
+    }
+
+    fn selection(&mut self) -> &mut [u16] {
+        if std::mem::take(&mut self.is_masked) {
+            simd::positions(&self.mask[..self.batch.div_ceil(64)], &mut self.selection);
+        }
+        &mut self.selection[..self.left]
+    }
+
+    /// Narrows the mask, if the rows are in it and one in `one_in` is left. Tells whether it did.
+    #[inline]
+    fn narrow_mask(&mut self, one_in: usize, narrow: impl FnOnce(&mut [u64])) -> bool {
+        let is_dense = self.is_masked && self.left >= self.batch / one_in;
+        if is_dense {
+            let mask = &mut self.mask[..self.batch.div_ceil(64)];
+            narrow(mask);
+            self.left = simd::count(mask);
+        }
+        is_dense
+    }
+
+    #[inline]
+    fn retain(&mut self, passes: impl FnMut(usize) -> bool) {
+        self.left = simd::retain(self.selection(), passes);
+    }
+
+    fn test(&mut self, condition: &Condition, vector: &Vector, table: &mut ByteTable) {
+        match condition {
+            Condition::In { keys, .. } => {
+                with_values!(vector, self.batch, values => self.keep_members(keys, values, vector, table))
+            }
+            Condition::NotEqual(value) if (vector.base..=vector.max).contains(value) => {
+                // All the other offsets, as a range that wraps around.
+                let first = value.abs_diff(vector.base).wrapping_add(1);
+                with_values!(vector, self.batch, values => self.keep_range(values, first, u64::MAX - 1));
+            }
+            Condition::NotEqual(_) => {}
+            Condition::Like(pattern) => self.keep_matches(pattern, vector),
+        }
+        if let Some(validity) = vector.validity.filter(|_| self.left > 0) {
+            self.keep_valid(items(validity, self.batch.div_ceil(8)));
         }
     }
-    let offset = |value: i64| value.abs_diff(vector.base);
-    match condition {
-        Condition::Like(..) => {}
-        Condition::NotEqual(value) if (vector.base..=vector.max).contains(value) => {
-            // All the other offsets, as a range that wraps around.
-            with_values!(vector, rows, values => simd::mask_range(values, offset(*value).wrapping_add(1), u64::MAX - 1, mask));
+
+    fn keep_valid(&mut self, validity: &[u8]) {
+        let narrow = |mask: &mut [u64]| {
+            let (words, rest) = validity.as_chunks();
+            let last = std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
+            mask.iter_mut()
+                .zip(words.iter().chain([&last]))
+                .for_each(|(word, bytes)| *word &= u64::from_le_bytes(*bytes));
+        };
+        if !self.narrow_mask(usize::MAX, narrow) {
+            self.retain(|row| validity[row / 8] >> (row % 8) & 1 != 0);
         }
-        Condition::NotEqual(_) => {}
-        Condition::In { keys, .. } => {
-            let (least, greatest) = match vector.sorted {
-                true => {
-                    with_values!(vector, rows, values => (value_of(vector, values[0]), value_of(vector, values[rows - 1])))
+    }
+
+    /// Keeps the values from `first` to `first + span`, both cut to the values' width.
+    fn keep_range<T: Lane>(&mut self, values: &[T], first: u64, span: u64) {
+        let (first, span) = (T::truncate(first), T::truncate(span));
+        if !self.narrow_mask(COMPARED_AS_MASK_ONE_IN, |mask| simd::mask_range(values, first, span, mask)) {
+            self.retain(|row| values[row].minus(first) <= span);
+        }
+    }
+
+    fn keep_members<T: Lane>(&mut self, keys: &KeySet, values: &[T], vector: &Vector, table: &mut ByteTable) {
+        let (least, greatest) = match vector.sorted {
+            true => (value_of(vector, values[0]), value_of(vector, values[values.len() - 1])),
+            false => (vector.base, vector.max),
+        };
+        let (min, max) = (keys.min.max(least), keys.max.min(greatest));
+        if min > max {
+            return self.left = 0;
+        }
+        let (first, span) = (min.abs_diff(vector.base), max.abs_diff(min));
+        match &keys.members {
+            Members::All if (min, max) == (least, greatest) => {}
+            Members::All => self.keep_range(values, first, span),
+            Members::Bitmap(bits) => {
+                let (words, first_bit) = (bits.words(), min.abs_diff(keys.min));
+                if vector.sorted && are_all_clear(words, first_bit, first_bit + span) {
+                    return self.left = 0;
                 }
-                false => (vector.base, vector.max),
-            };
-            let (min, max) = (keys.min.max(least), keys.max.min(greatest));
-            match &keys.members {
-                _ if min > max => mask.fill(0),
-                Members::Bitmap(bits) if vector.width == Width::U8 => {
-                    let passes = |value: i64| {
-                        (keys.min..=keys.max).contains(&value) && has_bit(bits.words(), value.abs_diff(keys.min))
-                    };
-                    let make = || {
-                        Box::new(std::array::from_fn(
-                            |byte| if passes(value_of(vector, byte as u8)) { u8::MAX } else { 0 },
-                        ))
-                    };
-                    table.take_if(|(base, _)| *base != vector.base);
-                    simd::mask_bytes(
-                        items(vector.values, rows),
-                        &table.get_or_insert_with(|| (vector.base, make())).1,
-                        mask,
-                    );
+                let members = simd::Bitmap { words, first, span, first_bit };
+                let is_done = match vector.width {
+                    Width::U8 => self.narrow_mask(COMPARED_AS_MASK_ONE_IN, |mask| {
+                        let make = || (vector.base, Box::new(byte_table(keys, words, vector)));
+                        table.take_if(|(base, _)| *base != vector.base);
+                        simd::mask_bytes(items(vector.values, values.len()), &table.get_or_insert_with(make).1, mask)
+                    }),
+                    _ => self.narrow_mask(LOOKED_UP_AS_MASK_ONE_IN, |mask| simd::mask_members(values, members, mask)),
+                };
+                if !is_done {
+                    self.retain(|row| members.contains(values[row].into()));
                 }
-                Members::Bitmap(bits)
-                    if vector.sorted && are_all_clear(bits.words(), min.abs_diff(keys.min), max.abs_diff(keys.min)) =>
-                {
-                    mask.fill(0)
+            }
+            Members::Bloom(bits) => {
+                let (words, base) = (bits.words(), vector.base);
+                if span < greatest.abs_diff(least) / 2 {
+                    self.keep_range(values, first, span);
                 }
-                _ if (min, max) == (least, greatest) => {}
-                _ => {
-                    with_values!(vector, rows, values => simd::mask_range(values, offset(min), max.abs_diff(min), mask))
+                if !self.narrow_mask(LOOKED_UP_AS_MASK_ONE_IN, |mask| simd::mask_bloom(values, base, words, mask)) {
+                    self.retain(|row| bloom::may_contain(words, value_of(vector, values[row])));
                 }
             }
         }
     }
+
+    fn keep_matches(&mut self, pattern: &Pattern, vector: &Vector) {
+        let views = items::<u128>(vector.values, self.batch);
+        let data = items(vector.base as usize, vector.max as usize);
+        // A search through the buffer would mostly read strings that are already out.
+        if self.left < self.batch / 4 {
+            return self.retain(|row| pattern.passes(View::arrow_bytes(&views[row], data)));
+        }
+        let mut passes = pattern.tester(data);
+        self.retain(|row| passes(&views[row]));
+    }
+}
+
+fn byte_table(keys: &KeySet, words: &[u64], vector: &Vector) -> [u8; 256] {
+    let members = simd::Bitmap { words, first: keys.min as u64, span: keys.max.abs_diff(keys.min), first_bit: 0 };
+    std::array::from_fn(|byte| if members.contains(value_of(vector, byte as u8) as u64) { u8::MAX } else { 0 })
 }
 
 #[inline]
@@ -193,40 +271,8 @@ fn value_of(vector: &Vector, offset: impl Into<u64>) -> i64 {
     vector.base.wrapping_add(offset.into() as i64)
 }
 
-#[inline]
-fn has_bit(words: &[u64], index: u64) -> bool {
-    words[index as usize / 64] >> (index % 64) & 1 != 0
-}
-
 /// Whether a short stretch of a bitmap is known to be empty.
 fn are_all_clear(words: &[u64], first: u64, last: u64) -> bool {
     let words = &words[first as usize / 64..=last as usize / 64];
     words.len() <= BATCH_ROWS && words.iter().all(|&word| word == 0)
-}
-
-/// Gives the number of rows left. The mask has dropped those outside a set's range.
-fn refine(condition: &Condition, vector: &Vector, rows: usize, selection: &mut [u16]) -> usize {
-    match condition {
-        Condition::In { keys: KeySet { members: Members::Bitmap(bits), min, .. }, .. } if vector.width != Width::U8 => {
-            let shift = vector.base.wrapping_sub(*min) as u64;
-            with_values!(vector, rows, values => simd::retain_in_bitmap(values, shift, bits.words(), selection))
-        }
-        Condition::In { keys: KeySet { members: Members::Bloom(bits), .. }, .. } => {
-            let words = bits.words::<u64>();
-            with_values!(vector, rows, values => simd::retain(selection, |row| {
-                let hash = mix(value_of(vector, values[row]));
-                !words[hash as usize & (words.len() - 1)] & bloom_bits(hash) == 0
-            }))
-        }
-        Condition::Like(pattern) => {
-            let (views, data) = (items::<u128>(vector.values, rows), items(vector.base as usize, vector.max as usize));
-            // A search through the buffer would mostly read strings that are already out.
-            if selection.len() < rows / 4 {
-                return simd::retain(selection, |row| pattern.passes(View::arrow_bytes(&views[row], data)));
-            }
-            let mut passes = pattern.tester(data);
-            simd::retain(selection, |row| passes(&views[row]))
-        }
-        _ => selection.len(),
-    }
 }

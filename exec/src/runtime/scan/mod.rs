@@ -8,6 +8,7 @@ mod like;
 mod simd;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use filter::{Condition, Test};
 pub use like::Pattern;
@@ -15,6 +16,7 @@ use wimble_ir::Width;
 use wimble_sql::Result;
 use wimble_storage::chunk::{Chunk, Data, Packed};
 use wimble_storage::table::{ColumnPath, Split, Table};
+use wimble_storage::with_packed;
 
 use self::filter::Filters;
 use super::BATCH_ROWS;
@@ -40,6 +42,14 @@ pub struct ScanColumn {
     pub width: Width,
     /// The offset of its words in the frame.
     pub slot: usize,
+    /// Set once generated code reads it. Otherwise it is only there to be tested.
+    pub loaded: Arc<AtomicBool>,
+}
+
+impl ScanColumn {
+    fn is_loaded(&self) -> bool {
+        self.loaded.load(Relaxed)
+    }
 }
 
 pub enum Chunks {
@@ -82,7 +92,7 @@ impl Source for Scan {
 
     fn reader(self: Arc<Self>) -> Box<dyn Reader> {
         let (filters, converted) = (Filters::new(self.tests.len()), vec![Vec::new(); self.columns.len()]);
-        Box::new(ScanReader { scan: self, chunks: Vec::new(), rows: 0..0, converted, vectors: Vec::new(), filters })
+        Box::new(ScanReader { scan: self, chunks: Vec::new(), rows: 0..0, converted, filters })
     }
 }
 
@@ -103,8 +113,27 @@ struct ScanReader {
     chunks: Vec<Arc<Chunk>>,
     rows: std::ops::Range<usize>,
     converted: Vec<Vec<u128>>,
-    vectors: Vec<Vector>,
     filters: Filters,
+}
+
+/// Some rows of a split.
+struct Batch<'a> {
+    columns: &'a [ScanColumn],
+    chunks: &'a [Arc<Chunk>],
+    rows: std::ops::Range<usize>,
+    converted: &'a mut [Vec<u128>],
+}
+
+impl Batch<'_> {
+    fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// It is valid until the column's next one is made.
+    #[inline]
+    fn vector(&mut self, column: usize) -> Vector {
+        present(&self.columns[column], &self.chunks[column], self.rows.clone(), &mut self.converted[column])
+    }
 }
 
 impl Reader for ScanReader {
@@ -128,23 +157,24 @@ impl Reader for ScanReader {
             return None;
         }
         self.rows.start = batch.end;
-        self.vectors.clear();
-        for ((column, chunk), buffer) in self.scan.columns.iter().zip(&self.chunks).zip(&mut self.converted) {
-            let vector = present(column, chunk, batch.clone(), buffer);
+        let Scan { columns, tests, .. } = &*self.scan;
+        let mut batch = Batch { columns, chunks: &self.chunks, rows: batch, converted: &mut self.converted };
+        let mut selected = batch.len();
+        if !tests.is_empty() {
+            let selection = self.filters.select(tests, &mut batch);
+            frame.set_word(slot::INPUT, selection.as_ptr() as i64);
+            selected = selection.len();
+        }
+        for (index, column) in columns.iter().enumerate().filter(|(_, column)| selected > 0 && column.is_loaded()) {
+            let vector = batch.vector(index);
             frame.set_word(column.slot + column_word::VALUES, vector.values as i64);
             frame.set_word(column.slot + column_word::BASE, vector.base);
             frame.set_word(
                 column.slot + column_word::VALIDITY,
                 vector.validity.unwrap_or(ALL_VALID.as_ptr() as usize) as i64,
             );
-            self.vectors.push(vector);
         }
-        if self.scan.tests.is_empty() {
-            return Some(batch.len());
-        }
-        let selection = self.filters.select(&self.scan.tests, &self.vectors, batch.len());
-        frame.set_word(slot::INPUT, selection.as_ptr() as i64);
-        Some(selection.len())
+        Some(selected)
     }
 }
 
@@ -168,10 +198,15 @@ fn present(column: &ScanColumn, chunk: &Chunk, batch: std::ops::Range<usize>, bu
     };
     let mut numbers = |packed: &Packed, base: i64| match packed_width(packed) == width {
         true => in_place(packed.bytes().as_ptr()),
-        false if width == Width::Wide => {
-            convert(buffer, width, batch.clone(), |row| base.wrapping_add(packed.get(row) as i64).into())
-        }
-        false => convert(buffer, width, batch.clone(), |row| packed.get(row).into()),
+        false => with_packed!(packed, values => {
+            let offsets = values[batch.clone()].iter().map(|&offset| Into::<u64>::into(offset));
+            match width {
+                Width::Wide => convert(buffer, offsets.map(|offset| i128::from(base.wrapping_add(offset as i64)))),
+                Width::U16 => convert(buffer, offsets.map(|offset| offset as u16)),
+                Width::U32 => convert(buffer, offsets.map(|offset| offset as u32)),
+                _ => convert(buffer, offsets),
+            }
+        }),
     };
     let (values, base, max, sorted) = match (&chunk.data, &column.form.repr) {
         (Data::Int { min, max, sorted, offsets }, _) => (numbers(offsets, *min), *min, *max, *sorted),
@@ -180,15 +215,15 @@ fn present(column: &ScanColumn, chunk: &Chunk, batch: std::ops::Range<usize>, bu
         }
         (Data::Dictionary { codes, dictionary }, _) => {
             let views = dictionary.values.views();
-            let values = convert(buffer, width, batch.clone(), |row| views[codes.get(row) as usize] as i128);
+            let values = convert(buffer, batch.clone().map(|row| views[codes.get(row) as usize]));
             with_buffer(values, &dictionary.values)
         }
         (Data::Strings(strings), _) => with_buffer(in_place(strings.views().as_ptr().cast()), strings),
         (Data::Float(values), _) => (in_place(values.as_ptr().cast()), 0, 0, false),
         (Data::Wide(values), _) if width == Width::Wide => (in_place(values.as_ptr().cast()), 0, 0, false),
         (Data::Wide(values), _) => {
-            let values = convert(buffer, width, batch.clone(), |row| values[row].wrapping_sub(i64::MIN.into()));
-            (values, i64::MIN, i64::MAX, false)
+            let offsets = values[batch.clone()].iter().map(|&value| (value as i64).wrapping_sub(i64::MIN));
+            (convert(buffer, offsets), i64::MIN, i64::MAX, false)
         }
     };
     let validity = chunk.nulls.as_ref().map(|nulls| nulls.validity().as_ptr() as usize + batch.start / 8);
@@ -196,9 +231,11 @@ fn present(column: &ScanColumn, chunk: &Chunk, batch: std::ops::Range<usize>, bu
 }
 
 #[inline]
-fn convert(buffer: &mut Vec<u128>, width: Width, rows: std::ops::Range<usize>, value: impl Fn(usize) -> i128) -> usize {
+fn convert<T: Copy>(buffer: &mut Vec<u128>, values: impl Iterator<Item = T>) -> usize {
+    const { assert!(size_of::<T>() <= size_of::<u128>()) };
     buffer.resize(BATCH_ROWS, 0);
-    let start = Row(buffer.as_mut_ptr() as usize);
-    rows.enumerate().for_each(|(index, row)| start.store(width, index * width.bytes(), value(row)));
-    start.0
+    // SAFETY: the buffer has room for a batch of any integer type, and is aligned for it.
+    let items = unsafe { std::slice::from_raw_parts_mut(buffer.as_mut_ptr().cast::<T>(), BATCH_ROWS) };
+    items.iter_mut().zip(values).for_each(|(item, value)| *item = value);
+    buffer.as_ptr() as usize
 }

@@ -1,9 +1,30 @@
 //! The inner loops of scan filters. Each has a portable form, and an AVX-512 form that is chosen at run time.
 
-use crate::runtime::BATCH_ROWS;
+use crate::runtime::{BATCH_ROWS, bloom, prefetch_far};
 
 /// A vector store may write this many positions past the last selected one.
 pub const SELECTION_SLACK: usize = 32;
+
+/// A processor's own prefetching starts slowly, and a batch of one column is too short for it to catch up.
+const PREFETCHED_ROWS_AHEAD: usize = BATCH_ROWS;
+
+/// The values from `first` to `first + span` stand for the bits from `first_bit` on. No others are members.
+#[derive(Clone, Copy)]
+pub struct Bitmap<'a> {
+    pub words: &'a [u64],
+    pub first: u64,
+    pub span: u64,
+    pub first_bit: u64,
+}
+
+impl Bitmap<'_> {
+    #[inline(always)]
+    pub fn contains(&self, value: u64) -> bool {
+        let offset = value.wrapping_sub(self.first);
+        let bit = self.first_bit + offset.min(self.span);
+        (offset <= self.span) & (self.words[bit as usize / 64] >> (bit % 64) & 1 != 0)
+    }
+}
 
 pub trait Lane: Copy + Ord + Default + Into<u64> {
     fn truncate(value: u64) -> Self;
@@ -44,6 +65,8 @@ macro_rules! prefer_avx512 {
 fn mask_blocks<T: Lane>(values: &[T], mask: &mut [u64], test: impl Fn(&[T; 64]) -> u64) {
     let (blocks, rest) = values.as_chunks();
     for (word, block) in mask.iter_mut().zip(blocks) {
+        let ahead = block.as_ptr().wrapping_add(PREFETCHED_ROWS_AHEAD) as usize;
+        (0..size_of::<T>()).for_each(|line| prefetch_far(ahead + line * 64));
         *word &= test(block);
     }
     if !rest.is_empty() {
@@ -69,9 +92,8 @@ fn top_bits(bytes: [u8; 64]) -> u64 {
     bytes.as_chunks().0.iter().enumerate().fold(0, |bits, (index, &word)| bits | gather(word) << (index * 8))
 }
 
-/// Keeps the values from `first` to `first + span`, both cut to the values' width.
-pub fn mask_range<T: Lane>(values: &[T], first: u64, span: u64, mask: &mut [u64]) {
-    let (first, span) = (T::truncate(first), T::truncate(span));
+/// Keeps the values from `first` to `first + span`.
+pub fn mask_range<T: Lane>(values: &[T], first: T, span: T, mask: &mut [u64]) {
     prefer_avx512!(avx512::mask_range(values, first, span, mask));
     mask_blocks(values, mask, |block| top_bits(in_range(block, first, span)));
 }
@@ -80,6 +102,36 @@ pub fn mask_range<T: Lane>(values: &[T], first: u64, span: u64, mask: &mut [u64]
 pub fn mask_bytes(values: &[u8], table: &[u8; 256], mask: &mut [u64]) {
     prefer_avx512!(avx512::mask_bytes(values, table, mask));
     mask_blocks(values, mask, |block| top_bits(block.map(|byte| table[usize::from(byte)])));
+}
+
+pub fn mask_members<T: Lane>(values: &[T], members: Bitmap, mask: &mut [u64]) {
+    if size_of::<T>() <= 4 && members.words.len() <= 1 << 25 {
+        prefer_avx512!(avx512::mask_members(values, members, mask));
+    }
+    mask_each(values, mask, |value| members.contains(value));
+}
+
+/// Keeps the values that, added to `base`, may be in the Bloom filter.
+pub fn mask_bloom<T: Lane>(values: &[T], base: i64, words: &[u64], mask: &mut [u64]) {
+    prefer_avx512!(avx512::mask_bloom(values, base, words, mask));
+    mask_each(values, mask, |value| bloom::may_contain(words, base.wrapping_add(value as i64)));
+}
+
+#[inline(always)]
+fn mask_each<T: Lane>(values: &[T], mask: &mut [u64], passes: impl Fn(u64) -> bool) {
+    mask_blocks(values, mask, |block| {
+        block.iter().rfold(0, |bits, &value| bits << 1 | u64::from(passes(value.into())))
+    });
+}
+
+#[inline(always)]
+fn count_bits(mask: &[u64]) -> usize {
+    mask.iter().map(|word| word.count_ones() as usize).sum()
+}
+
+pub fn count(mask: &[u64]) -> usize {
+    prefer_avx512!(avx512::count(mask));
+    count_bits(mask)
 }
 
 /// Writes the positions of the set bits, and gives their number.
@@ -110,24 +162,18 @@ pub fn retain(selection: &mut [u16], mut passes: impl FnMut(usize) -> bool) -> u
     kept
 }
 
-/// Keeps the rows whose value plus `shift` is a set bit.
-pub fn retain_in_bitmap<T: Lane>(values: &[T], shift: u64, words: &[u64], selection: &mut [u16]) -> usize {
-    retain(selection, |row| {
-        let index = values[row].into().wrapping_add(shift);
-        words[index as usize / 64] >> (index % 64) & 1 != 0
-    })
-}
-
 #[cfg(target_arch = "x86_64")]
 mod avx512 {
     use std::arch::x86_64::*;
     use std::mem::transmute;
 
-    use super::{BATCH_ROWS, Lane, SELECTION_SLACK, in_range, mask_blocks};
+    use super::{BATCH_ROWS, Bitmap, Lane, SELECTION_SLACK, bloom, count_bits, in_range, mask_blocks};
+    use crate::runtime::HASH_MULTIPLIER;
 
     #[inline]
     pub fn is_available() -> bool {
         is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512dq")
             && is_x86_feature_detected!("avx512vbmi")
             && is_x86_feature_detected!("avx512vbmi2")
     }
@@ -152,6 +198,53 @@ mod avx512 {
             let high = _mm512_permutex2var_epi8(quarters[2], bytes, quarters[3]);
             _mm512_movepi8_mask(_mm512_mask_blend_epi8(_mm512_movepi8_mask(bytes), low, high))
         });
+    }
+
+    /// The values must fit 32 bits, and the bits' positions 31.
+    #[target_feature(enable = "avx512bw")]
+    pub fn mask_members<T: Lane>(values: &[T], members: Bitmap, mask: &mut [u64]) {
+        assert!((members.first_bit + members.span) / 64 < members.words.len() as u64, "the bitmap covers its span");
+        let [first, span, first_bit, one] =
+            [members.first, members.span, members.first_bit, 1].map(|number| _mm512_set1_epi32(number as i32));
+        mask_blocks(values, mask, |block| {
+            block.as_chunks::<16>().0.iter().rfold(0, |bits, lanes| {
+                // SAFETY: both are 64 plain bytes.
+                let lanes = unsafe { transmute::<[u32; 16], __m512i>(lanes.map(|lane| lane.into() as u32)) };
+                let offsets = _mm512_sub_epi32(lanes, first);
+                let (inside, places) = (_mm512_cmple_epu32_mask(offsets, span), _mm512_add_epi32(offsets, first_bit));
+                let (indexes, start) = (_mm512_srli_epi32::<5>(places), members.words.as_ptr().cast());
+                // SAFETY: only lanes within the span are loaded.
+                let words = unsafe { _mm512_mask_i32gather_epi32::<4>(_mm512_setzero_si512(), inside, indexes, start) };
+                bits << 16 | u64::from(_mm512_test_epi32_mask(_mm512_rorv_epi32(words, places), one))
+            })
+        });
+    }
+
+    #[target_feature(enable = "avx512bw,avx512dq")]
+    pub fn mask_bloom<T: Lane>(values: &[T], base: i64, words: &[u64], mask: &mut [u64]) {
+        assert!(words.len().is_power_of_two());
+        let [base, multiplier, last, one] =
+            [base, HASH_MULTIPLIER, words.len() as i64 - 1, 1].map(|n| _mm512_set1_epi64(n));
+        let shifts = bloom::BIT_SHIFTS.map(|shift| _mm512_set1_epi64(shift.into()));
+        mask_blocks(values, mask, |block| {
+            block.as_chunks::<8>().0.iter().rfold(0, |bits, lanes| {
+                // SAFETY: both are 64 plain bytes.
+                let lanes = unsafe { transmute::<[u64; 8], __m512i>(lanes.map(Into::into)) };
+                let first = _mm512_mullo_epi64(_mm512_add_epi64(lanes, base), multiplier);
+                let folded = _mm512_xor_si512(first, _mm512_srli_epi64::<{ bloom::WORD_SHIFT }>(first));
+                let hashes = _mm512_mullo_epi64(folded, multiplier);
+                let indexes = _mm512_and_si512(_mm512_srli_epi64::<{ bloom::WORD_SHIFT }>(hashes), last);
+                // SAFETY: no index is beyond the last word.
+                let found = unsafe { _mm512_i64gather_epi64::<8>(indexes, words.as_ptr().cast()) };
+                let [a, b, c] = shifts.map(|shift| _mm512_rorv_epi64(found, _mm512_srlv_epi64(hashes, shift)));
+                bits << 8 | u64::from(_mm512_test_epi64_mask(_mm512_and_si512(a, b), _mm512_and_si512(c, one)))
+            })
+        });
+    }
+
+    #[target_feature(enable = "popcnt")]
+    pub fn count(mask: &[u64]) -> usize {
+        count_bits(mask)
     }
 
     #[target_feature(enable = "avx512bw,avx512vbmi2,popcnt")]
