@@ -4,3 +4,4 @@ mod messages;
 mod protocol;
 mod psql;
 mod slt;
+mod sweep;
