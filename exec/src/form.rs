@@ -184,8 +184,13 @@ impl Dictionary {
         View::arrow_bytes(&self.views[code], &self.data)
     }
 
+    /// The NULLs of a column have the empty entry, which is no value of a type with a structure.
     #[inline]
     pub fn value(&self, code: usize, ty: &Type) -> Datum<'_> {
-        View::datum(self.bytes(code), ty)
+        match (self.bytes(code), ty) {
+            ([], Type::Array(_) | Type::Numeric | Type::Json | Type::Jsonb | Type::Variant) => Datum::Null,
+            ([], Type::Row(fields) | Type::Struct(fields)) if !fields.is_empty() => Datum::Null,
+            (bytes, _) => View::datum(bytes, ty),
+        }
     }
 }

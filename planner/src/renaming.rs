@@ -21,12 +21,10 @@ impl Renaming {
     pub fn fresh(plan: &Plan, columns: &mut Columns, next_cte: &mut u32) -> Self {
         let twin = |column| (column, columns.add(columns.name(column).to_owned(), columns.ty(column).clone()));
         let mut renaming = Self::new(definitions(plan).into_iter().map(twin));
-        plan.walk(&mut |plan| {
-            if let Plan::With { id, .. } | Plan::Recursive { id, .. } = plan {
-                renaming.ctes.insert(*id, CteId(*next_cte));
-                *next_cte += 1;
-            }
-        });
+        for id in defined_ctes(plan) {
+            renaming.ctes.insert(id, CteId(*next_cte));
+            *next_cte += 1;
+        }
         renaming
     }
 
@@ -70,6 +68,36 @@ impl Renaming {
             }
         });
     }
+}
+
+impl Expr {
+    /// Whether the two are the same, but for the ids that their subqueries define.
+    pub fn is_like(&self, other: &Expr) -> bool {
+        if self.ty != other.ty || !self.has_subquery() || !other.has_subquery() {
+            return self == other;
+        }
+        let [mut own, other] = [self, other].map(|expr| Plan::holding(expr.clone()));
+        let ctes = defined_ctes(&own).into_iter().zip(defined_ctes(&other)).collect();
+        Renaming { ctes, ..Renaming::new(definitions(&own).into_iter().zip(definitions(&other))) }.apply(&mut own);
+        own == other
+    }
+}
+
+impl Plan {
+    /// A plan whose only expression is this one.
+    pub(crate) fn holding(expr: Expr) -> Self {
+        Plan::Values { columns: Vec::new(), rows: vec![vec![expr]] }
+    }
+}
+
+fn defined_ctes(plan: &Plan) -> Vec<CteId> {
+    let mut ctes = Vec::new();
+    plan.walk(&mut |plan| {
+        if let Plan::With { id, .. } | Plan::Recursive { id, .. } = plan {
+            ctes.push(*id);
+        }
+    });
+    ctes
 }
 
 /// Every column that is defined anywhere within a plan, in the order of a walk.

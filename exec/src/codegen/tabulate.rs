@@ -46,7 +46,7 @@ impl Pipeline {
             <(Arena, Memo)>::default,
             |(arena, memo), index| {
                 arena.reset();
-                function(value_at(index), arena, memo)
+                value_at(index).non_null().map_or(Ok(Value::Null), |value| function(value, arena, memo))
             },
         );
         let Some((repr, bits)) = results.collect::<Result<Vec<_>>>().ok().and_then(|results| encode(&results, returns))

@@ -24,7 +24,7 @@ impl Binder<'_> {
         let mut order = self.sort_keys(call.order)?;
         if call.distinct {
             args.iter().try_for_each(|arg| coerce::require_comparable(&arg.ty, "equality"))?;
-            if !order.iter().all(|key| args.iter().any(|arg| *arg == key.expr || is_cast_of(arg, &key.expr))) {
+            if !order.iter().all(|key| args.iter().any(|arg| arg.is_like(&key.expr) || is_cast_of(arg, &key.expr))) {
                 bail!(
                     INVALID_COLUMN_REFERENCE,
                     "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list"

@@ -46,6 +46,9 @@ impl Binder<'_> {
             return Ok(expr);
         }
         let call = take_apart(name, function)?;
+        if let Some((array, fixed)) = variadic_argument(&call) {
+            return self.spread(&call.name, fixed, array);
+        }
         let first_reference = self.references.len();
         let args = self.arguments(&call.name, call.args)?;
         if let Some(window) = call.over {
@@ -108,16 +111,10 @@ impl Binder<'_> {
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => {
                     return Err(error!(SYNTAX_ERROR, "positional argument cannot follow named argument")).at(expr);
                 }
-                FunctionArg::Named { name, arg: FunctionArgExpr::Expr(expr), operator: _ }
-                    if form::is(name, form::VARIADIC) =>
-                {
-                    let array = self.expr(expr)?;
-                    let array =
-                        if array.ty == Type::Unknown { self.convert(array, &Type::array(Type::Text))? } else { array };
-                    let items = self.items_of(&array)?;
-                    positional.extend(
-                        items.ok_or_else(|| SqlError::unsupported("VARIADIC with an array that is not written out"))?,
-                    );
+                FunctionArg::Named { name, .. } if form::is(name, form::VARIADIC) => {
+                    return Err(SqlError::unsupported(
+                        "VARIADIC anywhere but at the end of a scalar function's arguments",
+                    ));
                 }
                 FunctionArg::Named { name, arg: FunctionArgExpr::Expr(expr), operator: _ } => {
                     named.push((naming::identifier(name), self.expr(expr)?));
@@ -126,6 +123,27 @@ impl Binder<'_> {
             }
         }
         if named.is_empty() { Ok(positional) } else { self.place_named(function, positional, named) }
+    }
+
+    /// A call whose last arguments are the items of an array.
+    fn spread(&mut self, name: &str, fixed: &[FunctionArg], array: &ast::Expr) -> Result<Expr> {
+        let (mut args, mut array) = (self.arguments(name, fixed)?, self.expr(array)?);
+        if array.ty == Type::Unknown {
+            array = self.convert(array, &Type::array(Type::Text))?;
+        }
+        if array.ty.element().is_none() {
+            bail!(DATATYPE_MISMATCH, "VARIADIC argument must be an array");
+        }
+        args.push(build::null(array.ty.leaf().clone()));
+        let (function, mut args, ty) = self.resolve(name, args)?;
+        if !function.get().variadic || args.len() != function.get().params.len() {
+            bail!(UNDEFINED_FUNCTION, "function {name} takes no VARIADIC argument there");
+        }
+        let item = args.pop().expect("it stood for the items");
+        let array_type = super::literal::nested(&item.ty, array.ty.dimensions());
+        args.push(self.convert(array, &array_type)?);
+        args.insert(0, build::integer(FunctionId::all().take_while(|id| *id != function).count() as i64, Type::Int8));
+        Ok(build::hidden("$spread", args, ty))
     }
 
     fn place_named(&self, name: &str, mut args: Vec<Expr>, mut named: Vec<(String, Expr)>) -> Result<Vec<Expr>> {
@@ -207,6 +225,15 @@ impl Binder<'_> {
 /// Several of Drill's `FLATTEN` give a cross product, where PostgreSQL's functions advance in step.
 pub fn multiplies(function: FunctionId) -> bool {
     function.get().name == "flatten"
+}
+
+/// The array after `VARIADIC`, and the arguments before it.
+fn variadic_argument<'a>(call: &Call<'a>) -> Option<(&'a ast::Expr, &'a [FunctionArg])> {
+    let [fixed @ .., FunctionArg::Named { name, arg: FunctionArgExpr::Expr(array), operator: _ }] = call.args else {
+        return None;
+    };
+    (form::is(name, form::VARIADIC) && call.aggregate_clause().is_none() && call.over.is_none())
+        .then_some((array, fixed))
 }
 
 fn default(function: FunctionId, index: usize) -> Option<Expr> {

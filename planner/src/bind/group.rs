@@ -32,6 +32,8 @@ impl Default for Groups {
 /// What expressions above an aggregation may use.
 struct Grouped {
     keys: HashMap<Expr, ColumnId>,
+    /// The keys that hold subqueries, which define other ids each time that they are written.
+    nested_keys: Vec<(ColumnId, Expr)>,
     /// The keys that are plain columns, which are the only ones that a subquery may use.
     renaming: Renaming,
     /// The columns below the aggregation.
@@ -108,7 +110,7 @@ impl Binder<'_> {
             return Err(error!(WINDOWING_ERROR, "window functions are not allowed in GROUP BY")).at(item);
         }
         coerce::require_comparable(&key.ty, "equality").at(item)?;
-        let index = keys.iter().position(|known| *known == key).unwrap_or(keys.len());
+        let index = keys.iter().position(|known| known.is_like(&key)).unwrap_or(keys.len());
         if index == keys.len() {
             keys.push(key);
         }
@@ -130,16 +132,22 @@ impl Binder<'_> {
 
         let input = select::expand(input, take_calls_under(&keys, &mut set_calls));
         let keys: Vec<_> = keys.into_iter().map(|key| (self.key_column(&key), key)).collect();
-        // A constant stays one, unless some grouping set may leave it out.
-        let may_vary = |(_, key): &&(_, Expr)| sets.len() > 1 || key.as_constant().is_none();
+        let (constants, varying): (Vec<_>, Vec<_>) = keys.iter().partition(|(_, key)| key.as_constant().is_some());
         let grouped = Grouped {
-            keys: keys.iter().filter(may_vary).map(|(id, key)| (key.clone(), *id)).collect(),
+            keys: varying.iter().map(|(id, key)| (key.clone(), *id)).collect(),
+            nested_keys: keys.iter().filter(|(_, key)| key.has_subquery()).cloned().collect(),
             renaming: Renaming::new(keys.iter().filter_map(|(id, key)| Some((key.as_column()?, *id)))),
             input: input.output_columns(),
         };
         let pending = windows.iter_mut().flat_map(|window| window.expressions_mut());
         let pending = pending.chain(set_calls.iter_mut().flat_map(|call| &mut call.args)).chain(&mut direct_arguments);
-        above.into_iter().try_for_each(|expr| self.regroup(expr, &grouped))?;
+        for expr in above {
+            // A grouping set may leave out a constant item, but the same constant within an expression stays.
+            match constants.iter().find(|(_, key)| sets.len() > 1 && key == expr) {
+                Some((key, _)) => *expr = self.columns.expr(*key),
+                None => self.regroup(expr, &grouped)?,
+            }
+        }
         pending.into_iter().try_for_each(|expr| self.regroup(expr, &grouped))?;
         (self.level().windows, self.level().set_calls) = (windows, set_calls);
 
@@ -155,12 +163,17 @@ impl Binder<'_> {
     }
 
     fn regroup(&mut self, expr: &mut Expr, grouped: &Grouped) -> Result<()> {
-        if let Some(key) = grouped.keys.get(expr) {
+        let nested_key = || grouped.nested_keys.iter().find(|(_, key)| key.is_like(expr)).map(|(id, _)| id);
+        if let Some(key) = grouped.keys.get(expr).or_else(nested_key) {
             *expr = self.columns.expr(*key);
             return Ok(());
         }
         match &mut expr.kind {
-            ExprKind::Column(column) if grouped.input.contains(*column) => return Err(self.ungrouped(*column, false)),
+            ExprKind::Column(column) if grouped.input.contains(*column) => {
+                let column = *column;
+                *expr = self.merged_columns.get(&column).cloned().ok_or_else(|| self.ungrouped(column, false))?;
+                return self.regroup(expr, grouped).map_err(|_| self.ungrouped(column, false));
+            }
             ExprKind::Column(column) => {
                 if let Some(mut draw) = self.draws.remove(column) {
                     self.regroup(&mut draw, grouped)?;
@@ -198,7 +211,8 @@ impl Binder<'_> {
 
     /// The value of `grouping(args)`: a bit for each argument that the row's set leaves out.
     fn grouping_mask(&mut self, args: &[Expr], keys: &[(ColumnId, Expr)], sets: Option<&GroupingSets>) -> Result<Expr> {
-        let indexes: Option<Vec<_>> = args.iter().map(|arg| keys.iter().position(|(_, key)| key == arg)).collect();
+        let indexes: Option<Vec<_>> =
+            args.iter().map(|arg| keys.iter().position(|(_, key)| key.is_like(arg))).collect();
         let Some(indexes) = indexes else {
             bail!(GROUPING_ERROR, "arguments to GROUPING must be grouping expressions of the associated query level");
         };

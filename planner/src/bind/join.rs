@@ -103,6 +103,7 @@ impl Binder<'_> {
             Kind::Right => build::join(JoinKind::Left, right.plan, left.plan, merged.on),
             Kind::Full => build::join(JoinKind::Full, left.plan, right.plan, merged.on),
         };
+        self.merged_columns.extend(merged.definitions.iter().cloned());
         Ok(Source { plan: build::map(plan, merged.definitions), ranges })
     }
 

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use wimble_sql::cast::{self, Coercion};
-use wimble_sql::{Result, SqlError, Type, Value, bail, error};
+use wimble_sql::{Result, SqlError, SqlState, Type, Value, bail, error};
 
 use super::{Binder, Parameters, build};
 use crate::expr::{ColumnId, Expr, ExprKind};
@@ -119,7 +119,12 @@ impl Binder<'_> {
     }
 
     pub(super) fn written_cast(&mut self, expr: &ast::Expr, data_type: &ast::DataType) -> Result<Expr> {
-        let target = types::resolve(data_type, self.dialect)?;
+        let target = types::resolve(data_type, self.dialect).or_else(|error| match data_type {
+            ast::DataType::Custom(name, _) if error.state == SqlState::UNDEFINED_OBJECT => {
+                self.row_type(name).map(TypeName::from).map_err(|_| error)
+            }
+            _ => Err(error),
+        })?;
         if let (ast::Expr::Array(array), Some(element)) = (form::unwrapped(expr), target.element()) {
             return self.array(&array.elem, Some(&element));
         }

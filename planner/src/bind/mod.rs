@@ -48,6 +48,7 @@ use self::literal::Placeholders;
 use self::mentions::Survey;
 use self::query::Literals;
 use self::scope::{Clause, Level, Reference};
+use crate::column_set::ColumnSet;
 use crate::expr::{ColumnId, Columns, Expr};
 use crate::logical::Query;
 use crate::parse::ast;
@@ -115,6 +116,10 @@ struct Binder<'a> {
     literal_positions: HashMap<Box<str>, usize>,
     /// Volatile calls that a column stands for. See [`Binder::evaluate_once`].
     draws: HashMap<ColumnId, Expr>,
+    /// How each column that `USING` computes comes from the two sides, which may be grouped by in its place.
+    merged_columns: HashMap<ColumnId, Expr>,
+    /// The columns whose precision a table or a cast declares. PostgreSQL knows that of no others.
+    declared: ColumnSet,
     /// Some table has a list within a list, and so one subscript of such a value gives a list.
     reads_lists_of_lists: bool,
     cte_count: u32,
@@ -137,6 +142,8 @@ impl<'a> Binder<'a> {
             references: Vec::new(),
             literal_positions: HashMap::default(),
             draws: HashMap::default(),
+            merged_columns: HashMap::default(),
+            declared: ColumnSet::default(),
             reads_lists_of_lists: false,
             cte_count: 0,
             view_depth: 0,

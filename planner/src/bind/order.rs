@@ -72,7 +72,7 @@ impl Binder<'_> {
             Some(index) => index,
             None => {
                 let expr = self.typed(item)?;
-                targets.iter().position(|target| target.expr == expr).unwrap_or_else(|| {
+                targets.iter().position(|target| target.expr.is_like(&expr)).unwrap_or_else(|| {
                     targets.push(Target { name: None, any_case: false, expr, syntax: Some(item) });
                     targets.len() - 1
                 })
@@ -97,7 +97,7 @@ impl Binder<'_> {
             _ => targets.iter().position(|target| target.syntax.map(form::unwrapped) == Some(item)),
         };
         // Equal expressions are one target, so that DISTINCT ON and ORDER BY agree on it.
-        let first = |index: usize| targets.iter().position(|target| target.expr == targets[index].expr);
+        let first = |index: usize| targets.iter().position(|target| target.expr.is_like(&targets[index].expr));
         let index =
             index.map(|index| if targets[index].expr.is_volatile() { index } else { first(index).unwrap_or(index) });
         if let Some(target) = index.map(|index| &mut targets[index]).filter(|target| target.expr.ty == Type::Unknown) {
@@ -115,7 +115,7 @@ impl Binder<'_> {
         let named = targets.iter().enumerate().filter(|(_, target)| target.name.is_some());
         let found =
             self.matching(name, named, |(_, target)| (target.name.as_deref().unwrap_or_default(), target.any_case));
-        if found.iter().any(|(_, target)| target.expr != found[0].1.expr) {
+        if found.iter().any(|(_, target)| !target.expr.is_like(&found[0].1.expr)) {
             bail!(AMBIGUOUS_COLUMN, "{clause} \"{}\" is ambiguous", naming::identifier(name));
         }
         Ok(found.first().map(|(index, _)| *index))

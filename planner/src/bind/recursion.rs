@@ -54,9 +54,9 @@ impl Binder<'_> {
         self.ctes[index].state = CteState::Barred("within its non-recursive term");
         let mut start = self.set_operand(start)?;
         self.rename(&mut start.columns, &definition.cte.alias, "WITH query")?;
-        // Later rounds may give numbers of any scale, but strings only of the first round's length.
+        // Later rounds must keep to a length or a precision that the first declares.
         let plain = |column: &Column| match self.columns.ty(column.id) {
-            ty if ty.is_string() => ty.clone(),
+            ty if ty.is_string() || ty.is_numeric() && self.declared.contains(column.id) => ty.clone(),
             ty => ty.unconstrained(),
         };
         let types: Vec<_> = start.columns.iter().map(plain).collect();
@@ -83,8 +83,9 @@ impl Binder<'_> {
         })?;
         let inputs = [Table { plan: Plan::default(), columns: start.columns[..width].to_vec() }, step];
         let overall = self.set_types(SetOperator::Union, all, &inputs)?;
-        if let Some((number, (ty, overall))) =
-            (1..).zip(types.iter().zip(&overall)).find(|(_, (a, b))| a.oid() != b.oid() || a.is_string() && a != b)
+        if let Some((number, (ty, overall))) = (1..)
+            .zip(types.iter().zip(&overall))
+            .find(|(_, (a, b))| a.oid() != b.oid() || a != b && (a.is_string() || matches!(a, Type::Decimal { .. })))
         {
             let message = format!("column {number} has type {ty} in non-recursive term but type {overall} overall");
             return Err(error!(DATATYPE_MISMATCH, "recursive query \"{name}\" {message}")

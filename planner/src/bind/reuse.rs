@@ -13,7 +13,7 @@ use crate::renaming::Renaming;
 impl Binder<'_> {
     /// A copy whose subqueries define columns of their own.
     pub(super) fn reuse(&mut self, expr: &Expr) -> Result<Expr> {
-        let mut holder = Plan::Values { columns: Vec::new(), rows: vec![vec![expr.clone()]] };
+        let mut holder = Plan::holding(expr.clone());
         let mut nodes = 0;
         holder.walk(&mut |plan| plan.expressions().into_iter().for_each(|expr| expr.walk(&mut |_| nodes += 1)));
         self.count_copies(nodes)?;

@@ -14,7 +14,7 @@ use crate::column_set::ColumnSet;
 use crate::expr::{ColumnId, Expr};
 use crate::logical::{Plan, SetCall};
 use crate::parse::ast::{self, AccessExpr, SelectItem};
-use crate::parse::form;
+use crate::parse::{form, types};
 
 /// The protocol counts a row's columns in 16 bits.
 const COLUMNS_MAX: usize = i16::MAX as usize;
@@ -208,6 +208,9 @@ impl Binder<'_> {
             let position = syntax.map_or(0, Positioned::position);
             let column =
                 Column { any_case, position, ..self.new_column(name.unwrap_or_else(|| "key".into()), expr.ty.clone()) };
+            let is_declared = expr.as_column().is_some_and(|source| self.declared.contains(source))
+                || matches!(syntax.map(form::unwrapped), Some(ast::Expr::Cast { data_type, .. }) if types::has_modifiers(data_type));
+            self.declared.extend(is_declared.then_some(column.id));
             ((column.id, expr), column)
         };
         targets.into_iter().map(name).unzip()

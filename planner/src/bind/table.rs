@@ -4,7 +4,7 @@ use wimble_sql::{Arena, Datum, Dialect, Field, Result, SqlError, Type, Value, ba
 
 use super::mentions::Survey;
 use super::query::Literals;
-use super::scope::{Clause, Column, Range, Source, Table};
+use super::scope::{self, Clause, Column, Range, Source, Table};
 use super::{Binder, Locate, Parameters, build, naming, refuse};
 use crate::catalog::{TableColumn, TableRequest, TableSource};
 use crate::eval::Evaluator;
@@ -84,6 +84,7 @@ impl Binder<'_> {
                 let column =
                     |TableColumn { name, ty, hidden }| Column { hidden, any_case: true, ..self.new_column(name, ty) };
                 let columns: Vec<_> = columns.into_iter().map(column).collect();
+                self.declared.extend(columns.iter().map(|column| column.id));
                 let scanned = (0..).zip(&columns).map(|(index, column)| (column.id, vec![index])).collect();
                 Table { plan: Plan::Scan { table: id, name: self.label(last), columns: scanned }, columns }
             }
@@ -94,6 +95,17 @@ impl Binder<'_> {
             table.plan = self.sample(table.plan, sample)?;
         }
         self.source(table, alias, range)
+    }
+
+    /// The type of a table's rows, which has the table's name.
+    pub(super) fn row_type(&mut self, name: &ast::ObjectName) -> Result<Type> {
+        let mut whole = Survey::default();
+        whole.mentions.all = true;
+        let (survey, ctes) = (std::mem::replace(&mut self.survey, whole), std::mem::take(&mut self.ctes));
+        let source = self.named_table(name, &[], None, None, Pruning { selection: None, is_alone: false });
+        (self.survey, self.ctes) = (survey, ctes);
+        let field = |column: &Column| Field::new(&column.name, self.columns.ty(column.id).clone());
+        Ok(Type::Row(scope::star(&source?.ranges).map(field).collect()))
     }
 
     fn open(

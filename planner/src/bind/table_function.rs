@@ -69,8 +69,11 @@ impl Binder<'_> {
         alias: Option<&ast::TableAlias>,
     ) -> Result<Option<ast::TableAlias>> {
         let mut alias = alias.cloned();
-        let is_record =
-            |output: &&mut Output| self.columns.ty(output.call.column).fields().is_some_and(<[_]>::is_empty);
+        let defines = alias.iter().flat_map(|alias| &alias.columns).any(|column| column.data_type.is_some());
+        let is_record = |output: &&mut Output| match self.columns.ty(output.call.column) {
+            Type::Row(fields) => defines || fields.is_empty(),
+            _ => false,
+        };
         let Some(Output { call, name, .. }) = outputs.iter_mut().find(is_record) else { return Ok(alias) };
         let mut fields = Vec::new();
         for column in alias.iter_mut().flat_map(|alias| std::mem::take(&mut alias.columns)) {
@@ -79,6 +82,13 @@ impl Binder<'_> {
         }
         if fields.is_empty() {
             bail!(SYNTAX_ERROR, "a column definition list is required for functions returning \"record\"");
+        }
+        let returned = self.columns.ty(call.column).fields().unwrap_or_default();
+        if !returned.is_empty() {
+            if !returned.iter().map(|field| field.ty.oid()).eq(fields.iter().map(|field| field.ty.oid())) {
+                bail!(DATATYPE_MISMATCH, "function return row and query-specified return row do not match");
+            }
+            fields.iter_mut().zip(returned).for_each(|(field, returned)| field.ty = returned.ty.clone());
         }
         let ty = Type::Row(fields.into());
         if call.function == build::hidden_function("$once") {

@@ -51,6 +51,10 @@ pub fn column_name(data_type: &DataType) -> String {
     element_of(data_type).map_or_else(|| spelling(data_type).0, column_name)
 }
 
+pub fn has_modifiers(data_type: &DataType) -> bool {
+    !spelling(data_type).1.is_empty()
+}
+
 fn element_of(data_type: &DataType) -> Option<&DataType> {
     match data_type {
         DataType::Array(ArrayElemTypeDef::SquareBracket(element, _) | ArrayElemTypeDef::Qualified(element, _)) => {

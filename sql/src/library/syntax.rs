@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::hash::{DefaultHasher, Hasher};
 
 use crate::compare::compare;
-use crate::function::{Call, Function, Kernel, Param, Rows};
+use crate::function::{Body, Call, Function, FunctionId, Kernel, Param, Rows};
 use crate::nested::{self, array_items, array_len};
 use crate::numeric::Numeric;
 use crate::{Datum, Result, Type, bail};
@@ -17,6 +17,7 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         hidden("$item", item),
         hidden("$slice", |call| Ok(slice(call, call.args[0], &call.types[0], &call.args[1..]))),
         hidden("$any", any).called_on_null(),
+        hidden("$spread", spread).called_on_null(),
         hidden("$constrain", constrain),
         hidden("$limit", limit),
         hidden("$offset", offset),
@@ -94,6 +95,28 @@ fn any_within(call: &Call, item: Datum, ty: &Type) -> Option<bool> {
         }
     }
     result
+}
+
+/// `VARIADIC`. Takes a function's place in the table, its first arguments, and an array of the others.
+fn spread<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    let (function, last) = (FunctionId::all().nth(call.int(0) as usize).map(FunctionId::get), call.args.len() - 1);
+    let Some(&Function { name, strict, body: Body::Scalar(kernel), .. }) = function else {
+        bail!(FEATURE_NOT_SUPPORTED, "VARIADIC is not supported for a function that is not scalar");
+    };
+    // To `format`, a NULL array is an empty one.
+    if call.args[last].is_null() && name != "format" {
+        return Ok(Datum::Null);
+    }
+    let mut items = vec![call.args[last]];
+    for _ in 0..call.types[last].dimensions() {
+        items = items.into_iter().filter(|array| !array.is_null()).flat_map(array_items).collect();
+    }
+    let types = [&call.types[1..last], &vec![call.types[last].leaf().clone(); items.len()]].concat();
+    let args = [&call.args[1..last], &items].concat();
+    if strict && args.iter().any(|arg| arg.is_null()) {
+        return Ok(Datum::Null);
+    }
+    Ok(kernel(&Call { args: &args, types: &types, ..*call })?.copy_to(call.arena))
 }
 
 fn constrain<'a>(call: &Call<'a>) -> Result<Datum<'a>> {

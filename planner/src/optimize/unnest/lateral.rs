@@ -18,6 +18,9 @@ pub fn join(kind: JoinKind, left: Plan, mut right: Plan, mut on: Vec<Expr>, cont
     let wants_existence = matches!(kind, JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_));
     if wants_existence {
         right = without_needless_top(right, &on);
+        if on.is_empty() && right.free_columns().is_empty() && !has_exactly_one_row(&right) {
+            right = Plan::Limit { input: Box::new(right), offset: 0, count: Some(1) };
+        }
     }
     let mut lifted = Vec::new();
     let outer = loop {

@@ -13,14 +13,14 @@ mod lateral;
 
 use std::mem::take;
 
-use wimble_sql::{Result, SqlError, Type};
+use wimble_sql::{Result, Type};
 
-use super::build::{self, and, case, filter, integer, is_null, is_true, map, not, only_when};
-use super::context::Context;
+use super::build::{self, and, case, filter, integer, is_null, is_true, map, not, null, only_when, union_all};
+use super::context::{Context, with};
 use super::facts::{conjuncts, inline, matches_at_most_once, may_fail, order_of};
 use super::simplify::simplify;
 use crate::expr::{Comparison, Expr, ExprKind, SortKey};
-use crate::logical::{JoinKind, Plan, Subquery, SubqueryKind};
+use crate::logical::{JoinKind, Plan, Relation, Subquery, SubqueryKind};
 
 /// Unnests one node, whose inputs and subqueries are already unnested.
 pub fn unnest(plan: &mut Plan, context: &mut Context) -> Result<()> {
@@ -102,6 +102,9 @@ fn unnest_join(kind: JoinKind, mut left: Plan, mut right: Plan, on: Vec<Expr>, c
         let joined = lateral::join(kind, left, right, on, context)?;
         return unnest_filter(joined, and(nested), context);
     }
+    if kind == JoinKind::Full && nested.iter().any(|predicate| has_subquery_of_both(predicate, &left, &right)) {
+        return full_join_in_halves(left, right, [on, nested].concat(), context);
+    }
     for mut predicate in nested {
         if !predicate.columns().intersects(&right.output_columns()) {
             Extractor::new(&mut left, context).extract(&mut predicate, true)?;
@@ -116,6 +119,37 @@ fn unnest_join(kind: JoinKind, mut left: Plan, mut right: Plan, on: Vec<Expr>, c
     lateral::join(kind, left, right, on, context)
 }
 
+fn has_subquery_of_both(predicate: &Expr, left: &Plan, right: &Plan) -> bool {
+    let sides = [left.output_columns(), right.output_columns()];
+    predicate.any(&|part| {
+        matches!(part.kind, ExprKind::Subquery(_)) && sides.iter().all(|side| part.columns().intersects(side))
+    })
+}
+
+/// A left join, and then the right rows that match nothing. Each side runs once.
+fn full_join_in_halves(left: Plan, right: Plan, on: Vec<Expr>, context: &mut Context) -> Result<Plan> {
+    let sides = [left, right]
+        .map(|plan| (context.new_cte(), Relation { columns: plan.output_columns().iter().collect(), plan }));
+    let columns: Vec<_> = sides.iter().flat_map(|(_, side)| side.columns.iter().copied()).collect();
+    let [left, right] = sides.each_ref().map(|(id, side)| Plan::CteScan { id: *id, columns: side.columns.clone() });
+    let lone = unnest_join(JoinKind::Anti, right.clone(), left.clone(), on.clone(), context)?;
+    let nulls: Vec<_> = sides[0]
+        .1
+        .columns
+        .iter()
+        .map(|&column| context.define("value", null(context.columns.ty(column).clone())))
+        .collect();
+    let padded = nulls.iter().map(|(column, _)| *column).chain(sides[1].1.columns.iter().copied()).collect();
+    let halves = [
+        Relation { plan: unnest_join(JoinKind::Left, left, right, on, context)?, columns: columns.clone() },
+        Relation { plan: map(lone, nulls), columns: padded },
+    ];
+    let halves = halves.into_iter().map(|half| context.refreshed(half)).collect::<Result<_>>()?;
+    sides
+        .into_iter()
+        .try_fold(union_all(halves, columns), |body, (id, side)| Ok(with(id, context.refreshed(side)?, body)))
+}
+
 /// Neither side of a full join may depend on the other, so each subquery goes to the side that it uses.
 fn extract_by_side(expr: &mut Expr, left: &mut Plan, right: &mut Plan, context: &mut Context) -> Result<()> {
     let columns = expr.columns();
@@ -123,8 +157,6 @@ fn extract_by_side(expr: &mut Expr, left: &mut Plan, right: &mut Plan, context: 
         Extractor::new(left, context).extract(expr, false)
     } else if !columns.intersects(&left.output_columns()) {
         Extractor::new(right, context).extract(expr, false)
-    } else if matches!(expr.kind, ExprKind::Subquery(_)) {
-        Err(SqlError::unsupported("a subquery that uses both sides of a FULL JOIN in its condition"))
     } else {
         expr.children_mut().into_iter().try_for_each(|child| extract_by_side(child, left, right, context))
     }
