@@ -108,7 +108,7 @@ fn serve(config: &Config) -> Result<ExitCode> {
 
 fn query(config: &Config, sql: &str) -> Result<ExitCode> {
     let engine = Engine::new(config)?;
-    let login = Login { user: engine.owner.clone(), database: "wimble".into(), client: None, settings: Vec::new() };
+    let login = Login { user: engine.owner.clone(), database: "wimble".into(), addresses: None, settings: Vec::new() };
     let mut printer = Printer::new(config.format.unwrap_or_default());
     let run = || {
         let result = Session::open(engine, login).and_then(|mut session| session.run(sql, &mut printer));

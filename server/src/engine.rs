@@ -27,6 +27,8 @@ pub struct Engine {
     pub workspaces: BTreeMap<String, Arc<Workspace>>,
     /// The operating-system user.
     pub owner: String,
+    /// As a `timestamptz`.
+    pub started: i64,
     /// For PostgreSQL and for HTTP, if there is a server.
     pub ports: OnceLock<(u16, u16)>,
 }
@@ -58,6 +60,7 @@ impl Engine {
             backends: Backends::default(),
             workspaces,
             owner: whoami::username().unwrap_or_else(|_| "wimble".into()),
+            started: jiff::Timestamp::now().as_microsecond(),
             ports: OnceLock::new(),
         }))
     }

@@ -1,6 +1,7 @@
 //! What functions ask of the session that calls them, and of its catalog.
 
 use std::fmt::Debug;
+use std::net::SocketAddr;
 
 use crate::{Reg, Result};
 
@@ -36,4 +37,13 @@ pub trait Session: Debug + Send + Sync {
 
     /// The size of a table's files.
     fn table_bytes(&self, oid: u32) -> Option<u64>;
+
+    /// The size of every table's files.
+    fn database_bytes(&self) -> u64;
+
+    /// When the server started, as a `timestamptz`.
+    fn server_start(&self) -> i64;
+
+    /// The client's end of the connection and the server's, if there is one.
+    fn addresses(&self) -> Option<[SocketAddr; 2]>;
 }

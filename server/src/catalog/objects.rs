@@ -4,11 +4,13 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
+use std::net::SocketAddr;
+use std::sync::LazyLock;
 
 use sha2::{Digest, Sha256};
 use wimble_sql::function::Function;
 use wimble_sql::session::{OWNER_OID, Session};
-use wimble_sql::{Reg, Result, Type, error, quote_ident, split_ident};
+use wimble_sql::{Reg, Result, Type, bail, error, quote_ident, split_ident};
 
 use super::system::io_function_names;
 use super::{Schema, Scope};
@@ -100,9 +102,29 @@ impl Scope {
     }
 }
 
-fn functions() -> impl Iterator<Item = (u32, String)> {
-    let io = io_function_names().into_iter().map(|name| (io_function_oid(&name), name));
-    io.chain(Function::documented().map(|(oid, function)| (oid, function.name.into())))
+/// Each function's name, and its name with the types of its parameters.
+static FUNCTIONS: LazyLock<BTreeMap<u32, (String, String)>> = LazyLock::new(|| {
+    let io = io_function_names().into_iter().map(|name| (io_function_oid(&name), (name.clone(), name + "(internal)")));
+    io.chain(Function::documented().map(|(oid, function)| (oid, (function.name.into(), function.signature()))))
+        .collect()
+});
+
+fn function_oid(text: &str, is_meant: impl Fn(&(String, String)) -> bool) -> Result<u32> {
+    match FUNCTIONS.iter().filter(|(_, names)| is_meant(names)).collect::<Vec<_>>()[..] {
+        [(oid, _)] => Ok(*oid),
+        [] => Err(error!(UNDEFINED_FUNCTION, "function \"{text}\" does not exist")),
+        _ => Err(error!(AMBIGUOUS_FUNCTION, "more than one function named \"{text}\"")),
+    }
+}
+
+/// Respells `lower( TEXT )` as [`Function::signature`] has it.
+fn signature(text: &str) -> Result<String> {
+    let Some((name, types)) = text.strip_suffix(')').and_then(|text| text.split_once('(')) else {
+        bail!(INVALID_TEXT_REPRESENTATION, "expected a list of types in parentheses");
+    };
+    let types = types.trim().split_terminator(',').map(|ty| Type::from_name(ty).map(|ty| ty.name()));
+    let name = split_ident(name, true)?.pop().unwrap_or_default();
+    Ok(format!("{name}({})", types.collect::<Result<Vec<_>>>()?.join(",")))
 }
 
 impl Session for Scope {
@@ -141,7 +163,8 @@ impl Session for Scope {
             Reg::Namespace => {
                 self.schemas().find(|schema| schema.oid() == oid).map(|schema| quote_ident(schema.name()))
             }
-            Reg::Proc => functions().find(|(known, _)| *known == oid).map(|(_, name)| name),
+            Reg::Proc => FUNCTIONS.get(&oid).map(|(name, _)| name.clone()),
+            Reg::Procedure => FUNCTIONS.get(&oid).map(|(_, signature)| signature.clone()),
             Reg::Role => (oid == OWNER_OID).then(|| quote_ident(&self.backend.user)),
             Reg::Type => Type::format(oid, None),
         }
@@ -161,14 +184,8 @@ impl Session for Scope {
                     .ok_or_else(|| error!(UNDEFINED_TABLE, "relation \"{whole}\" does not exist"))
             }),
             Reg::Namespace => Ok(self.existing_schema(&split()?.0)?.oid()),
-            Reg::Proc => {
-                let name = split()?.1;
-                match functions().filter(|(_, known)| *known == name).collect::<Vec<_>>()[..] {
-                    [(oid, _)] => Ok(oid),
-                    [] => Err(error!(UNDEFINED_FUNCTION, "function \"{text}\" does not exist")),
-                    _ => Err(error!(AMBIGUOUS_FUNCTION, "more than one function named \"{text}\"")),
-                }
-            }
+            Reg::Proc => split().and_then(|(_, wanted, _)| function_oid(text, |(name, _)| *name == wanted)),
+            Reg::Procedure => signature(text).and_then(|wanted| function_oid(text, |(_, known)| *known == wanted)),
             Reg::Role if split()?.0 == self.backend.user => Ok(OWNER_OID),
             Reg::Role => Err(error!(UNDEFINED_OBJECT, "role \"{text}\" does not exist")),
             Reg::Type if let Some((oid, _)) = Type::PSEUDO.iter().find(|(_, name)| *name == text) => Ok(*oid),
@@ -188,6 +205,18 @@ impl Session for Scope {
             }
             Schema::System(_) => Some(0),
         }
+    }
+
+    fn database_bytes(&self) -> u64 {
+        self.relations().filter_map(|(oid, ..)| self.table_bytes(oid)).sum()
+    }
+
+    fn server_start(&self) -> i64 {
+        self.engine.started
+    }
+
+    fn addresses(&self) -> Option<[SocketAddr; 2]> {
+        self.backend.addresses
     }
 }
 

@@ -27,7 +27,7 @@ pub struct Backend {
     pub secret: i32,
     pub user: String,
     pub database: String,
-    pub client: Option<SocketAddr>,
+    pub addresses: Option<[SocketAddr; 2]>,
     pub started: i64,
     pub statements: Listing,
     pub cursors: Listing,
@@ -154,7 +154,7 @@ pub struct Backends(Mutex<(i32, BTreeMap<i32, Arc<Backend>>)>);
 
 impl Backends {
     pub(super) fn register(&self, login: Login) -> Result<Arc<Backend>> {
-        let Login { user, database, client, settings } = login;
+        let Login { user, database, addresses, settings } = login;
         let settings = Settings::new(&user, &settings)?;
         let (last_pid, open) = &mut *self.0.lock();
         if open.len() >= CONNECTIONS_MAX {
@@ -167,7 +167,7 @@ impl Backends {
             secret: rand::random(),
             user,
             database,
-            client,
+            addresses,
             started: now(),
             statements: Listing::default(),
             cursors: Listing::default(),

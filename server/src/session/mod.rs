@@ -37,7 +37,8 @@ use crate::engine::Engine;
 pub struct Login {
     pub user: String,
     pub database: String,
-    pub client: Option<SocketAddr>,
+    /// The client's end of the connection and the server's.
+    pub addresses: Option<[SocketAddr; 2]>,
     /// They become the session's defaults. A later one overrides an earlier one.
     pub settings: Vec<(String, String)>,
 }

@@ -2,14 +2,18 @@
 
 use std::io::{BufRead, BufReader, ErrorKind};
 use std::net::{SocketAddr, TcpStream};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
 use pgwire::messages::{DecodeContext, PgWireFrontendMessage};
-use wimble_sql::{Result, SqlError, error};
+use wimble_sql::{Result, SqlError, bail, error};
 
 use super::lost_connection;
 use crate::session::client_text;
+
+/// A message is held whole before it is acted on, and each of hundreds of connections may be sending one.
+const MESSAGE_BYTES_MAX: usize = 256 << 20;
+const RECEIVE_BYTES: usize = 64 << 10;
 
 pub struct Reader<'a> {
     stream: BufReader<&'a TcpStream>,
@@ -17,6 +21,7 @@ pub struct Reader<'a> {
     buffer: BytesMut,
     pub context: DecodeContext,
     patience: Option<Patience>,
+    connected: Instant,
 }
 
 /// How long the client may be silent, and the error that then ends the connection.
@@ -28,22 +33,24 @@ pub struct Patience {
 
 pub struct Received {
     pub message: PgWireFrontendMessage,
-    /// Set if its SQL is not UTF-8. The decoder replaces such bytes, so the message must not be run.
+    /// Set if its SQL is not one string of UTF-8. The decoder would change or cut it, so the message must not be run.
     pub invalid_text: Option<SqlError>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(stream: &'a TcpStream) -> Self {
         Self {
-            stream: BufReader::new(stream),
+            stream: BufReader::with_capacity(RECEIVE_BYTES, stream),
             buffer: BytesMut::new(),
             context: DecodeContext::default(),
             patience: None,
+            connected: Instant::now(),
         }
     }
 
-    pub fn client(&self) -> Option<SocketAddr> {
-        self.stream.get_ref().peer_addr().ok()
+    /// The client's end of the connection and the server's.
+    pub fn addresses(&self) -> Option<[SocketAddr; 2]> {
+        Some([self.stream.get_ref().peer_addr().ok()?, self.stream.get_ref().local_addr().ok()?])
     }
 
     pub fn set_patience(&mut self, patience: Option<Patience>) -> Result<()> {
@@ -55,34 +62,53 @@ impl<'a> Reader<'a> {
     /// Gives `None` once the client has closed the connection.
     pub fn next(&mut self) -> Result<Option<Received>> {
         loop {
-            let invalid_text = self.check_text().and_then(Result::err);
+            let (invalid_text, buffered) = (self.check_message()?, self.buffer.len());
             let message = PgWireFrontendMessage::decode(&mut self.buffer, &self.context)
                 .map_err(|error| error!(PROTOCOL_VIOLATION, "invalid message: {error}"))?;
             if let Some(message) = message {
+                if buffered - self.buffer.len() > RECEIVE_BYTES {
+                    // Lets go of the room that a long message took.
+                    self.buffer = BytesMut::from(&self.buffer[..]);
+                }
                 return Ok(Some(Received { message, invalid_text }));
             }
-            let bytes = self.stream.fill_buf().map_err(|error| match (error.kind(), self.patience) {
-                (ErrorKind::WouldBlock | ErrorKind::TimedOut, Some(patience)) => (patience.error)(),
-                _ => lost_connection(error),
-            })?;
-            if bytes.is_empty() {
+            if !self.receive()? {
                 return Ok(None);
             }
-            self.buffer.extend_from_slice(bytes);
-            let count = bytes.len();
-            self.stream.consume(count);
         }
     }
 
-    /// Checks the strings of the next message, if it is a whole Query or Parse.
-    fn check_text(&self) -> Option<Result<()>> {
-        let (kind, rest) = self.buffer.split_first()?;
-        let strings = match kind {
-            b'Q' => 1,
-            b'P' => 2,
-            _ => return None,
-        };
-        let body = rest.get(4..u32::from_be_bytes(*rest.first_chunk()?) as usize)?;
-        Some(body.split(|&byte| byte == 0).take(strings).try_for_each(|text| client_text(text).map(drop)))
+    /// Waits for more bytes, and tells whether any came.
+    fn receive(&mut self) -> Result<bool> {
+        // Sending a byte now and then does not buy a client more time to log in.
+        if let Some(patience) = self.patience
+            && self.context.awaiting_frontend_startup
+            && self.connected.elapsed() > patience.time
+        {
+            return Err((patience.error)());
+        }
+        let bytes = self.stream.fill_buf().map_err(|error| match (error.kind(), self.patience) {
+            (ErrorKind::WouldBlock | ErrorKind::TimedOut, Some(patience)) => (patience.error)(),
+            _ => lost_connection(error),
+        })?;
+        self.buffer.extend_from_slice(bytes);
+        let count = bytes.len();
+        self.stream.consume(count);
+        Ok(count > 0)
+    }
+
+    /// Refuses a message that is too long. If the next is a whole Query or Parse, gives what is wrong with its text.
+    fn check_message(&self) -> Result<Option<SqlError>> {
+        let Some([kind, length @ ..]) = self.buffer.first_chunk::<5>().copied() else { return Ok(None) };
+        let length = u32::from_be_bytes(length) as usize;
+        if length > MESSAGE_BYTES_MAX && !self.context.awaiting_frontend_startup {
+            bail!(PROTOCOL_VIOLATION, "a message of {length} bytes is longer than the limit of {MESSAGE_BYTES_MAX}");
+        }
+        Ok(match (kind, self.buffer.get(5..=length)) {
+            (b'Q', Some([text @ .., 0])) => client_text(text).err(),
+            (b'Q', Some(_)) => Some(error!(PROTOCOL_VIOLATION, "invalid string in message")),
+            (b'P', Some(body)) => body.split(|&byte| byte == 0).take(2).find_map(|text| client_text(text).err()),
+            _ => None,
+        })
     }
 }

@@ -70,7 +70,7 @@ pub fn open_session(
     let mut settings = command_line_settings(&parameters.remove("options").unwrap_or_default())?;
     settings.extend(parameters);
 
-    let mut session = Session::open(engine, Login { user, database, client: reader.client(), settings })?;
+    let mut session = Session::open(engine, Login { user, database, addresses: reader.addresses(), settings })?;
     writer.put(Authentication::Ok)?;
     report_settings(&mut session, writer)?;
     writer.put(BackendKeyData::new(session.backend().pid, SecretKey::I32(session.backend().secret)))?;

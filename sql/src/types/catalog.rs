@@ -20,7 +20,7 @@ const TYPMOD_OFFSET: i32 = 4;
 
 impl Type {
     /// One type for each OID that is not an array's, `unknown`, `record` and `void` aside.
-    pub const SCALARS: [Type; 27] = {
+    pub const SCALARS: [Type; 28] = {
         use Type::*;
         [
             Bool,
@@ -48,6 +48,7 @@ impl Type {
             Reg(super::Reg::Class),
             Reg(super::Reg::Namespace),
             Reg(super::Reg::Proc),
+            Reg(super::Reg::Procedure),
             Reg(super::Reg::Role),
             Reg(super::Reg::Type),
         ]
@@ -130,6 +131,7 @@ impl Type {
             Reg(super::Reg::Class) => (2205, 2210, "regclass", "regclass", 4),
             Reg(super::Reg::Namespace) => (4089, 4090, "regnamespace", "regnamespace", 4),
             Reg(super::Reg::Proc) => (24, 1008, "regproc", "regproc", 4),
+            Reg(super::Reg::Procedure) => (2202, 2207, "regprocedure", "regprocedure", 4),
             Reg(super::Reg::Role) => (4096, 4097, "regrole", "regrole", 4),
             Reg(super::Reg::Type) => (2206, 2211, "regtype", "regtype", 4),
             Name => (19, 1003, "name", "name", 64),

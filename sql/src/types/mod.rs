@@ -76,6 +76,8 @@ pub enum Reg {
     Class,
     Namespace,
     Proc,
+    /// A function with the types of its parameters.
+    Procedure,
     Role,
     Type,
 }

@@ -1,11 +1,16 @@
 //! The order of messages and the status bytes, which drivers hide, and what only a faulty client sends.
 
 use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::net::{Shutdown, TcpStream};
 
+use rand::prelude::*;
 use wimble_tests::TestServer;
 
 struct RawClient(TcpStream);
+
+fn frame(kind: &[u8], body: &[u8]) -> Vec<u8> {
+    [kind, &(body.len() as u32 + 4).to_be_bytes(), body].concat()
+}
 
 impl RawClient {
     fn connect(server: &TestServer) -> Self {
@@ -16,7 +21,7 @@ impl RawClient {
     }
 
     fn send(&mut self, kind: &str, body: &[u8]) {
-        self.0.write_all(&[kind.as_bytes(), &(body.len() as u32 + 4).to_be_bytes(), body].concat()).unwrap();
+        self.0.write_all(&frame(kind.as_bytes(), body)).unwrap();
     }
 
     fn query(&mut self, sql: &str) -> String {
@@ -89,6 +94,10 @@ fn bad_messages_get_errors() {
     let mut client = RawClient::connect(&server);
     client.send("Q", b"SELECT '\xff'\0");
     assert_eq!(client.replies(), "E:22021 Z:I");
+    client.send("Q", b"SELECT 1");
+    assert_eq!(client.replies(), "E:08P01 Z:I");
+    client.send("Q", b"SELECT 1\0 WHERE false\0");
+    assert_eq!(client.replies(), "E:22021 Z:I");
     client.send("B", b"\0missing\0\0\0\0\0\0\0");
     client.send("S", b"");
     assert_eq!(client.replies(), "E:26000 Z:I");
@@ -98,6 +107,76 @@ fn bad_messages_get_errors() {
     client.send("?", b"");
     assert_eq!(client.replies(), "E:08P01");
     assert_eq!(RawClient::connect(&server).query("SELECT 1"), "T D C:SELECT 1 Z:I");
+}
+
+#[test]
+fn a_huge_message_is_refused_by_its_length() {
+    let server = TestServer::on_samples();
+    for kind in *b"QPBdS" {
+        let mut client = RawClient::connect(&server);
+        client.0.write_all(&[kind, 0x20, 0, 0, 0]).unwrap();
+        assert_eq!(client.replies(), "E:08P01");
+    }
+}
+
+/// Sound messages in any order, some with a byte changed or cut short.
+#[test]
+fn garbled_messages_get_only_errors_that_blame_the_client() {
+    let messages: [(u8, &[u8]); 19] = [
+        (b'Q', b"BEGIN\0"),
+        (b'Q', b"SAVEPOINT s; DECLARE p SCROLL CURSOR WITH HOLD FOR TABLE products\0"),
+        (b'Q', b"ROLLBACK TO s; FETCH BACKWARD 1 FROM p\0"),
+        (b'Q', b"COMMIT; DEALLOCATE ALL\0"),
+        (b'P', b"\0SELECT name, $1 FROM products\0\0\x01\0\0\x03\xef"),
+        (b'P', b"s\0SELECT $1::numeric\0\0\0"),
+        (b'P', b"\0CLOSE ALL\0\0\x01\0\0\x03\xef"),
+        (
+            b'B',
+            b"\0\0\0\x01\0\x01\0\x01\0\0\0\x1c\0\0\0\x01\0\0\0\0\0\0\0\x17\0\0\0\x01\0\0\0\x01\0\0\0\x04\0\0\0\x07\0\0",
+        ),
+        (b'B', b"p\0s\0\0\x01\0\x01\0\x01\0\0\0\x0a\0\x01\0\0\0\0\0\x02\0\x07\0\x01\0\x01"),
+        (b'D', b"Ss\0"),
+        (b'D', b"Pp\0"),
+        (b'E', b"\0\0\0\0\x01"),
+        (b'E', b"p\0\0\0\0\0"),
+        (b'C', b"Pp\0"),
+        (b'd', b"1\n"),
+        (b'c', b""),
+        (b'H', b""),
+        (b'S', b""),
+        (b'S', b""),
+    ];
+    let server = TestServer::on_samples();
+    for seed in 0..300 {
+        let (mut random, mut bytes) = (StdRng::seed_from_u64(seed), Vec::new());
+        for _ in 0..30 {
+            let &(kind, body) = messages.choose(&mut random).unwrap();
+            let mut body = body.to_vec();
+            match (random.random_range(0..30), random.random_range(0..=body.len())) {
+                (0, place) => body.truncate(place),
+                (1..4, place) if place < body.len() => body[place] = *[0, 1, 0x7f, 0xff].choose(&mut random).unwrap(),
+                _ => {}
+            }
+            bytes.extend(frame(&[kind], &body));
+        }
+        let mut client = RawClient::connect(&server);
+        client.0.write_all(&[bytes, frame(b"S", b"")].concat()).unwrap();
+        _ = client.0.shutdown(Shutdown::Write);
+        for replies in std::iter::repeat_with(|| client.replies()).take_while(|replies| !replies.is_empty()) {
+            assert!(!replies.contains("E:XX"), "seed {seed}: {replies}");
+        }
+    }
+    assert_eq!(RawClient::connect(&server).query("SELECT 1"), "T D C:SELECT 1 Z:I");
+}
+
+#[test]
+fn a_connection_that_is_not_postgresql_is_closed() {
+    let server = TestServer::on_samples();
+    for greeting in [&b"GET / HTTP/1.1\r\n\r\n"[..], &[0; 16], &[0xff; 16], b"\0\0\0\x09\0\x02\0\0\0"] {
+        let mut client = RawClient(TcpStream::connect(server.server.address()).unwrap());
+        client.0.write_all(greeting).unwrap();
+        assert_eq!(client.replies(), "E:08P01");
+    }
 }
 
 #[test]

@@ -17,8 +17,10 @@ use wimble_storage::rows::RowsTable;
 use super::{Schema, Scope, StatementCatalog};
 
 pub static PG_CATALOG: SystemSchema = SystemSchema { name: "pg_catalog", groups: pg::GROUPS };
-pub static INFORMATION_SCHEMA: SystemSchema =
-    SystemSchema { name: "information_schema", groups: &[information_schema::TABLES] };
+pub static INFORMATION_SCHEMA: SystemSchema = SystemSchema {
+    name: "information_schema",
+    groups: &[information_schema::TABLES, information_schema::absent::TABLES],
+};
 pub static DRILL_INFORMATION_SCHEMA: SystemSchema =
     SystemSchema { name: "information_schema", groups: &[drill::TABLES] };
 pub static SYS: SystemSchema = SystemSchema { name: "sys", groups: &[sys::TABLES] };

@@ -16,7 +16,8 @@ const VISIBILITY_TESTS: [&str; 9] = [
     "pg_ts_template_is_visible",
 ];
 
-const DEFINITIONS: [&str; 3] = ["pg_get_function_sqlbody", "pg_get_partition_constraintdef", "pg_get_statisticsobjdef"];
+const DEFINITIONS: [&str; 4] =
+    ["pg_get_function_sqlbody", "pg_get_functiondef", "pg_get_partition_constraintdef", "pg_get_statisticsobjdef"];
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     let class = || Type::Reg(Reg::Class);
@@ -43,6 +44,14 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         no_rows("pg_partition_tree", class(), partition),
         no_rows("aclexplode", Type::array(Text), grant),
         Function::scalar("pg_indexes_size", [class()], Int8, "0: there are no indexes.", |_| Ok(Datum::Int(0))),
+        Function::scalar("pg_stat_get_numscans", [Oid], Int8, "0: no scans are counted.", |_| Ok(Datum::Int(0))),
+        Function::scalar(
+            "pg_blocking_pids",
+            [Int4],
+            Type::array(Int4),
+            "Empty: no session waits for a lock.",
+            |call| Ok(nested::array(call.arena, [])),
+        ),
         Function::scalar("pg_tablespace_location", [Oid], Text, "Empty, as for PostgreSQL's own.", |_| Ok("".into())),
         Function::set("pg_options_to_table", [Type::array(Text)], option, "Splits each `name=value`.", |call| {
             let arena = call.arena;

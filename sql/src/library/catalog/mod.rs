@@ -4,6 +4,7 @@ mod absent;
 mod objects;
 mod session;
 mod signature;
+mod sizes;
 
 use crate::function::{Function, Param};
 
@@ -14,4 +15,5 @@ pub(super) fn declare(table: &mut Vec<Function>) {
     objects::declare(table);
     absent::declare(table);
     signature::declare(table);
+    sizes::declare(table);
 }

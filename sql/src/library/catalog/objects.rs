@@ -1,7 +1,7 @@
 //! What clients ask about tables and types as they browse.
 
 use super::NO_PARAMS;
-use crate::Type::{Bool, Int4, Int8, Name, Oid, Text};
+use crate::Type::{Bool, Int4, Name, Oid, Text};
 use crate::function::{Call, Function, Kernel, Param, Returns, Rows};
 use crate::library::strings::keywords;
 use crate::session::OWNER_OID;
@@ -56,14 +56,10 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         ("to_regtype", Reg::Type),
         ("to_regnamespace", Reg::Namespace),
         ("to_regproc", Reg::Proc),
+        ("to_regprocedure", Reg::Procedure),
         ("to_regrole", Reg::Role),
     ] {
         table.push(Function::scalar(name, [Text], Type::Reg(kind), "Finds an object by name, or gives `NULL`.", find));
-    }
-    for name in ["pg_table_size", "pg_relation_size", "pg_total_relation_size"] {
-        table.push(Function::scalar(name, [Type::Reg(Reg::Class)], Int8, "The bytes in a table's files.", |call| {
-            Ok(call.env.session()?.table_bytes(oid(call)).map(|bytes| bytes as i64).into())
-        }));
     }
     let tests: [(&str, &str, Kernel); 6] = [
         ("pg_table_is_visible", "Whether a table's bare name finds it.", |call| {
@@ -100,9 +96,10 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         Function::scalar("pg_encoding_to_char", [Int4], Name, "An encoding's name.", |call| {
             Ok(if call.int(0) == UTF8 { "UTF8" } else { "" }.into())
         }),
-        Function::scalar("pg_size_pretty", [Int8], Text, "A number of bytes, in a fitting unit.", |call| {
-            Ok(call.new_text(&pretty_size(call.int(0))))
+        Function::scalar("pg_char_to_encoding", [Name], Int4, "An encoding's number, or -1.", |call| {
+            Ok(Datum::Int(if call.text(0).replace('-', "").eq_ignore_ascii_case("UTF8") { UTF8 } else { -1 }))
         }),
+        Function::scalar("getdatabaseencoding", NO_PARAMS, Name, "UTF8.", |_| Ok("UTF8".into())),
         Function::set(
             "information_schema._pg_expandarray",
             [Param::Array],
@@ -140,19 +137,6 @@ fn format_type<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
         (None, 0) => "-".into(),
         (None, _) => "???".into(),
     }))
-}
-
-/// A unit is used until its number would round to 10,240.
-fn pretty_size(bytes: i64) -> String {
-    let (mut number, mut unit) = (bytes, "bytes");
-    for (larger, shift) in ["kB", "MB", "GB", "TB", "PB"].into_iter().zip((9..).step_by(10)) {
-        if number.unsigned_abs() < 10 * 1024 {
-            break;
-        }
-        let halves = bytes / (1 << shift);
-        (number, unit) = ((halves + halves.signum()) / 2, larger);
-    }
-    format!("{number} {unit}")
 }
 
 fn expand_array<'a>(call: &Call<'a>) -> Result<Rows<'a>> {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::NO_PARAMS;
-use crate::Type::{Bool, Float8, Int4, Name, Text, Void};
+use crate::Type::{Bool, Float8, Int4, Name, Text, TimestampTz, Void};
 use crate::function::{Call, Function};
 use crate::{Datum, Result, Type, bail, nested};
 
@@ -63,6 +63,13 @@ pub(super) fn declare(table: &mut Vec<Function>) {
             Ok(call.env.session()?.signal(call.int(0) as i32, true).into())
         })
         .volatile(),
+        Function::scalar("pg_postmaster_start_time", NO_PARAMS, TimestampTz, "When the server started.", |call| {
+            Ok(Datum::Int(call.env.session()?.server_start()))
+        }),
+        Function::scalar("inet_client_addr", NO_PARAMS, Text, "The client's address.", address::<0>),
+        Function::scalar("inet_server_addr", NO_PARAMS, Text, "The server's address.", address::<1>),
+        Function::scalar("inet_client_port", NO_PARAMS, Int4, "The client's port.", port::<0>),
+        Function::scalar("inet_server_port", NO_PARAMS, Int4, "The server's port.", port::<1>),
         Function::scalar("pg_sleep", [Float8], Void, "Waits for some seconds.", sleep).volatile(),
         Function::scalar("pg_is_in_recovery", NO_PARAMS, Bool, "False: Wimble has no standby.", |_| Ok(false.into())),
         Function::scalar("pg_client_encoding", NO_PARAMS, Name, "The client's encoding.", |call| {
@@ -76,6 +83,14 @@ pub(super) fn declare(table: &mut Vec<Function>) {
             |_| Ok("".into()),
         ),
     ]);
+}
+
+fn address<'a, const END: usize>(call: &Call<'a>) -> Result<Datum<'a>> {
+    Ok(call.env.session()?.addresses().map(|ends| call.new_text(&ends[END].ip().to_string())).into())
+}
+
+fn port<'a, const END: usize>(call: &Call<'a>) -> Result<Datum<'a>> {
+    Ok(call.env.session()?.addresses().map(|ends| i64::from(ends[END].port())).into())
 }
 
 fn set_config<'a>(call: &Call<'a>) -> Result<Datum<'a>> {

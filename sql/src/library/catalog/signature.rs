@@ -57,6 +57,11 @@ impl Function {
         names.join(", ")
     }
 
+    /// As `regprocedure` prints it.
+    pub fn signature(&self) -> String {
+        format!("{}({})", self.name, self.parameter_types().map(|(_, name)| name).collect::<Vec<_>>().join(","))
+    }
+
     pub fn result_text(&self) -> String {
         format!("{}{}", if matches!(self.body, Body::Set(_)) { "SETOF " } else { "" }, self.result_type().1)
     }

@@ -89,7 +89,9 @@ pub fn of_parameter(function: &str, position: usize, types: &[String]) -> Option
         ("to_number", 0, _) => &["", "0", "12", "-12.345", "1,234.50", "$5", "<3>", "7-", " 1 2", "XIV", "abc", "+.5"],
         ("to_date" | "to_timestamp", 0, "text") => MOMENT_TEXTS,
         ("to_date" | "to_timestamp", 1, _) => READING_TEMPLATES,
-        ("~~" | "!~~" | "~~*" | "!~~*", 1, "text") => &["", "%", "_", "a%", "%B%", "%É_", "a\\\\b", "\\%", "a___", "%c%c"],
+        ("~~" | "!~~" | "~~*" | "!~~*", 1, "text") => {
+            &["", "%", "_", "a%", "%B%", "%É_", "a\\\\b", "\\%", "a___", "%c%c"]
+        }
         ("~" | "!~" | "~*" | "!~*" | "substring", 1, "text") => REGEXES,
         ("substring", 2, "text") => &["", "#", "\\", "ab"],
         (_, 1, _) if function.starts_with("regexp_") => REGEXES,

@@ -8,10 +8,18 @@ mod operators;
 mod relations;
 mod server;
 mod sessions;
+mod statistics;
 mod types;
 
 pub use self::types::io_function_names;
 use super::SystemTable;
 
-pub(super) const GROUPS: &[&[SystemTable]] =
-    &[absent::TABLES, operators::TABLES, relations::TABLES, server::TABLES, sessions::TABLES, types::TABLES];
+pub(super) const GROUPS: &[&[SystemTable]] = &[
+    absent::TABLES,
+    operators::TABLES,
+    relations::TABLES,
+    server::TABLES,
+    sessions::TABLES,
+    statistics::TABLES,
+    types::TABLES,
+];

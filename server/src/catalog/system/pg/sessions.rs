@@ -46,7 +46,7 @@ fn activity(reading: &Reading) -> Result<Rows> {
         };
         let (wait_type, wait) = (!activity.running).then_some(("Client", "ClientRead")).unzip();
         let application = backend.settings.lock().show("application_name").ok().map(String::from);
-        let (address, port) = backend.client.map(|client| (client.ip().to_string(), client.port())).unzip();
+        let (address, port) = backend.addresses.map(|[client, _]| (client.ip().to_string(), client.port())).unzip();
         let changed = activity.statement_start.max(activity.statement_end).unwrap_or(backend.started);
         [
             row![backend.database, backend.pid, backend.user, application, address, port, backend.started],

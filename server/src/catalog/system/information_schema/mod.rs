@@ -1,5 +1,7 @@
 //! `information_schema` as PostgreSQL has it.
 
+pub(super) mod absent;
+
 use wimble_sql::{Result, Type};
 
 use super::{Reading, Rows, SystemTable, row};
@@ -34,35 +36,6 @@ pub(super) const TABLES: &[SystemTable] = &[
          identity_maximum varchar =?, identity_minimum varchar =?, identity_cycle varchar = NO,
          is_generated varchar = NEVER, generation_expression varchar =?, is_updatable varchar = NO",
         columns,
-    ),
-    SystemTable::empty(
-        "constraint_column_usage",
-        "table_catalog name, table_schema name, table_name name, column_name name, constraint_catalog name,
-         constraint_schema name, constraint_name name",
-    ),
-    SystemTable::empty(
-        "key_column_usage",
-        "constraint_catalog name, constraint_schema name, constraint_name name, table_catalog name,
-         table_schema name, table_name name, column_name name, ordinal_position int4,
-         position_in_unique_constraint int4",
-    ),
-    SystemTable::empty(
-        "referential_constraints",
-        "constraint_catalog name, constraint_schema name, constraint_name name, unique_constraint_catalog name,
-         unique_constraint_schema name, unique_constraint_name name, match_option varchar, update_rule varchar,
-         delete_rule varchar",
-    ),
-    SystemTable::empty(
-        "sequences",
-        "sequence_catalog name, sequence_schema name, sequence_name name, data_type varchar, numeric_precision int4,
-         numeric_precision_radix int4, numeric_scale int4, start_value varchar, minimum_value varchar,
-         maximum_value varchar, increment varchar, cycle_option varchar",
-    ),
-    SystemTable::empty(
-        "table_constraints",
-        "constraint_catalog name, constraint_schema name, constraint_name name, table_catalog name,
-         table_schema name, table_name name, constraint_type varchar, is_deferrable varchar,
-         initially_deferred varchar, enforced varchar, nulls_distinct varchar",
     ),
     SystemTable::empty(
         "views",
