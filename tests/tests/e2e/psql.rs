@@ -92,7 +92,8 @@ fn the_catalog_can_be_browsed() {
            Schema   |      Name      | Result data type | Argument data types | Type
         ------------+----------------+------------------+---------------------+------
          pg_catalog | pg_size_pretty | text             | bigint              | func
-        (1 row)
+         pg_catalog | pg_size_pretty | text             | numeric             | func
+        (2 rows)
 
         Did not find any relations.
     "#]]
