@@ -7,6 +7,7 @@
 //! 3. The values of a type of class `Text` are UTF-8.
 //! 4. A view array has at most one data buffer, and a null buffer starts at bit 0.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, BinaryViewArray};
@@ -14,6 +15,7 @@ use arrow::buffer::{NullBuffer, ScalarBuffer};
 use wimble_sql::{Class, Datum, Type};
 
 use crate::builder::ChunkBuilder;
+use crate::lanes::widest;
 use crate::strings::pick;
 
 #[derive(Clone, Debug)]
@@ -76,14 +78,13 @@ pub(crate) use with_packed;
 
 impl Packed {
     /// Maps each item to a number that is at most `max`.
-    #[inline]
+    #[inline(always)]
     pub fn pack<T: Copy>(max: u64, items: &[T], number: impl Fn(T) -> u64) -> Self {
-        let numbers = items.iter().map(|&item| number(item));
         match max {
-            0..=0xff => Packed::U8(numbers.map(|number| number as u8).collect::<Vec<_>>().into()),
-            0x100..=0xffff => Packed::U16(numbers.map(|number| number as u16).collect::<Vec<_>>().into()),
-            0x1_0000..=0xffff_ffff => Packed::U32(numbers.map(|number| number as u32).collect::<Vec<_>>().into()),
-            _ => Packed::U64(numbers.collect::<Vec<_>>().into()),
+            0..=0xff => mapped(items, |item| number(item) as u8).into(),
+            0x100..=0xffff => mapped(items, |item| number(item) as u16).into(),
+            0x1_0000..=0xffff_ffff => mapped(items, |item| number(item) as u32).into(),
+            _ => mapped(items, number).into(),
         }
     }
 
@@ -119,11 +120,15 @@ impl Dictionary {
 }
 
 impl Data {
-    pub(crate) fn from_ints<T: Copy + Ord + Into<i64>>(values: &[T]) -> Self {
-        let sorted = values.is_sorted();
-        let (min, max) = range(values);
-        let offsets = Packed::pack(max.abs_diff(min), values, |value| value.into().wrapping_sub(min) as u64);
-        Data::Int { min, max, sorted, offsets }
+    pub(crate) fn from_ints<I: Copy, T: Copy + Ord + Into<i64>>(items: &[I], value: impl Fn(I) -> T) -> Self {
+        widest(
+            #[inline(always)]
+            || {
+                let (min, max, sorted) = range(items, &value);
+                let offset = |item| value(item).into().wrapping_sub(min) as u64;
+                Data::Int { min, max, sorted, offsets: Packed::pack(max.abs_diff(min), items, offset) }
+            },
+        )
     }
 
     /// Gives each valid row the next value, and each NULL row a harmless one.
@@ -149,8 +154,11 @@ impl Chunk {
     pub fn from_ints<T: Copy + Ord + Into<i64>>(values: &[T], nulls: Option<NullBuffer>) -> Self {
         let nulls = nulls.filter(|nulls| nulls.null_count() > 0);
         let data = match &nulls {
-            None => Data::from_ints(values),
-            Some(nulls) => Data::from_ints(&Vec::from_iter(nulls.valid_indices().map(|row| values[row]))).spread(nulls),
+            None => Data::from_ints(values, |value| value),
+            Some(nulls) => {
+                Data::from_ints(&Vec::from_iter(nulls.valid_indices().map(|row| values[row])), |value| value)
+                    .spread(nulls)
+            }
         };
         Self { rows: values.len(), nulls, data }
     }
@@ -168,6 +176,28 @@ impl Chunk {
             Data::Strings(values) => Data::Dictionary { codes: zeros(), dictionary: Arc::new(Dictionary { values }) },
         };
         Self { rows, nulls: value.is_null().then(|| NullBuffer::new_null(rows)), data }
+    }
+
+    pub(crate) fn slice(self, rows: Range<usize>) -> Self {
+        if rows.len() == self.rows {
+            return self;
+        }
+        let nulls = self.nulls.map(|nulls| NullBuffer::from_iter(&nulls.slice(rows.start, rows.len())));
+        let data = match self.data {
+            Data::Int { min, offsets, .. } => {
+                let values =
+                    with_packed!(offsets, offsets => mapped(&offsets[rows], |by| min.wrapping_add_unsigned(by as _)));
+                return Self::from_ints(&values, nulls);
+            }
+            Data::Float(values) => Data::Float(values[rows.clone()].to_vec().into()),
+            Data::Wide(values) => Data::Wide(values[rows.clone()].to_vec().into()),
+            Data::Strings(strings) => Data::Strings(pick(&strings, rows.clone().map(Some))),
+            Data::Dictionary { codes, dictionary } => Data::Dictionary {
+                codes: with_packed!(codes, codes => codes[rows.clone()].to_vec().into()),
+                dictionary,
+            },
+        };
+        Self { rows: rows.len(), nulls: nulls.filter(|nulls| nulls.null_count() > 0), data }
     }
 
     #[inline]
@@ -216,11 +246,26 @@ impl Chunk {
     }
 }
 
-/// The least and the greatest value, or zeros if there is none.
-fn range<T: Copy + Ord + Into<i64>>(values: &[T]) -> (i64, i64) {
-    let Some(&first) = values.first() else { return (0, 0) };
-    let (min, max) = values.iter().fold((first, first), |(min, max), &value| (min.min(value), max.max(value)));
-    (min.into(), max.into())
+/// Unlike `collect`, its loop is compiled with the caller's instructions.
+#[inline(always)]
+fn mapped<T: Copy, U: Copy + Default>(items: &[T], map: impl Fn(T) -> U) -> Vec<U> {
+    let mut values = vec![U::default(); items.len()];
+    for (value, &item) in values.iter_mut().zip(items) {
+        *value = map(item);
+    }
+    values
+}
+
+/// The least and the greatest value, or zeros if there is none, and whether they never decrease.
+#[inline(always)]
+fn range<I: Copy, T: Copy + Ord + Into<i64>>(items: &[I], value: impl Fn(I) -> T) -> (i64, i64, bool) {
+    let Some((&first, rest)) = items.split_first() else { return (0, 0, true) };
+    let (mut min, mut max, mut sorted) = (value(first), value(first), true);
+    for (&before, &item) in items.iter().zip(rest) {
+        (min, max) = (min.min(value(item)), max.max(value(item)));
+        sorted &= value(before) <= value(item);
+    }
+    (min.into(), max.into(), sorted)
 }
 
 /// Gives each valid row the next value, and each NULL row a zero.

@@ -8,6 +8,7 @@ mod distinct;
 pub mod drift;
 pub mod files;
 pub mod formats;
+mod lanes;
 pub mod memory;
 mod opening;
 pub mod options;

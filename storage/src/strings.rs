@@ -62,8 +62,13 @@ pub fn pick(strings: &BinaryViewArray, indexes: impl Iterator<Item = Option<usiz
 }
 
 impl Strings {
-    pub fn with_capacity(strings: usize, bytes: usize) -> Self {
-        Self { views: Vec::with_capacity(strings), data: Vec::with_capacity(bytes) }
+    /// No strings yet, but data in which [`Self::push_prefixed`] finds them. Gives `None` if it passes 4 GiB.
+    pub fn over(data: Vec<u8>) -> Option<Self> {
+        u32::try_from(data.len()).is_ok().then_some(Self { views: Vec::new(), data })
+    }
+
+    pub fn reserve(&mut self, strings: usize) {
+        self.views.reserve_exact(strings);
     }
 
     pub fn len(&self) -> usize {
@@ -78,28 +83,15 @@ impl Strings {
         }
     }
 
-    /// Appends strings that each follow their length as a little-endian `u32`, with one copy for them all.
-    /// Gives `None` if the bytes end too soon or the data would pass 4 GiB.
-    pub fn push_prefixed(&mut self, bytes: &[u8], count: usize) -> Option<()> {
-        u32::try_from(self.data.len() + bytes.len()).ok()?;
-        let start = self.data.len();
-        self.data.extend_from_slice(bytes);
-        let mut rest = bytes;
+    /// Appends strings that lie in the data, each after its length as a little-endian `u32`.
+    /// Gives `None` if the range ends too soon.
+    pub fn push_prefixed(&mut self, range: Range<usize>, count: usize) -> Option<()> {
+        let mut rest = &self.data[range.clone()];
         for _ in 0..count {
             let value = split_prefixed(&mut rest)?;
-            self.views.push(view(value, start + bytes.len() - rest.len() - value.len()));
+            self.views.push(view(value, range.end - rest.len() - value.len()));
         }
         Some(())
-    }
-
-    /// Appends again the string at an index, without copying its bytes.
-    #[inline]
-    pub fn repeat(&mut self, index: usize) {
-        self.views.push(self.views[index]);
-    }
-
-    pub fn remove_first(&mut self, count: usize) {
-        self.views.drain(..count);
     }
 
     /// Gives `None` if the data would pass 4 GiB.

@@ -3,12 +3,14 @@
 use std::fs;
 
 use arrow::array::*;
+use arrow::datatypes::Int64Type;
 use parquet::basic::{Compression, Encoding};
 use parquet::file::properties::{WriterPropertiesBuilder, WriterVersion};
 use rand::prelude::*;
-use wimble_sql::Value;
+use wimble_sql::{Value, nested};
+use wimble_storage::table::Bound;
 
-use crate::folder::{Folder, array, parquet_bytes, row_groups_of, try_values, values};
+use crate::folder::{Folder, array, ints, parquet_bytes, row_groups_of, try_values, values};
 
 /// Each column with what it should read as, and an encoding of it that only the Arrow reader decodes.
 fn random_columns(rng: &mut StdRng, rows: usize) -> Vec<(&'static str, ArrayRef, Vec<Value>, Encoding)> {
@@ -88,14 +90,14 @@ fn both_decoders_give_what_was_written() {
     }
 }
 
-/// Parquet has no checksums here, so some damage only changes values. Reading checks the chunks' invariants.
+/// The writer adds no checksums, so some damage only changes values. Reading checks the chunks' invariants.
 #[test]
 fn damage_gives_an_error_that_names_the_file() {
     let folder = Folder::new();
     let rng = &mut StdRng::seed_from_u64(7);
     let mut names = Vec::new();
     for _ in 0..10 {
-        let arrays: Vec<_> = random_columns(rng, 60).into_iter().map(|(name, array, ..)| (name, array)).collect();
+        let arrays: Vec<_> = random_columns(rng, 300).into_iter().map(|(name, array, ..)| (name, array)).collect();
         let whole = parquet_bytes(&arrays, random_layout(rng));
         for _ in 0..60 {
             let mut bytes = whole.clone();
@@ -111,4 +113,51 @@ fn damage_gives_an_error_that_names_the_file() {
     let errors: Vec<_> = names.iter().filter_map(|name| Some((name, read(name).err()?))).collect();
     assert!(errors.len() > names.len() / 4);
     errors.iter().for_each(|(name, error)| assert!(error.message.contains(&format!("\"{name}\"")), "{error}"));
+}
+
+#[test]
+fn snappy_gives_back_runs_repeats_and_noise() {
+    let (folder, rng) = (Folder::new(), &mut StdRng::seed_from_u64(3));
+    let mut written: Vec<Vec<u8>> = vec![Vec::new()];
+    for _ in 0..3000 {
+        let len = *[3, 20, 200].choose(rng).unwrap();
+        let noise = Vec::from_iter(rng.random_iter::<u8>().take(len));
+        written.push(match rng.random_range(0..4) {
+            0 => noise[..rng.random_range(0..len)].to_vec(),
+            1 => noise[..rng.random_range(1..len.min(20))].repeat(rng.random_range(1..30)),
+            2 => noise.iter().map(|byte| byte % 3).collect(),
+            _ => written.choose(rng).unwrap().clone(),
+        });
+    }
+    let plain = row_groups_of(1000).set_compression(Compression::SNAPPY).set_dictionary_enabled(false);
+    folder.write_with("t.parquet", &[("b", array(BinaryArray::from_iter_values(&written)))], plain);
+    assert!(values(&*folder.open("t"), &[0]).into_iter().eq(written.into_iter().map(|b| Value::Bytes(b.into()))));
+}
+
+#[test]
+fn a_large_row_group_is_read_and_skipped_by_its_page_index() {
+    const ROWS: i64 = 400_000;
+    let sparse = |n: i64| (n % 7 != 0 && n > 150_000).then_some(n);
+    let lists = ListArray::from_iter_primitive::<Int64Type, _, _>((0..ROWS).map(|n| Some([sparse(n)])));
+    let columns = [
+        ("n", ints(0..ROWS)),
+        ("sparse", array(StringArray::from_iter((0..ROWS).map(|n| sparse(n).map(|n| n.to_string()))))),
+        ("list", array(lists)),
+    ];
+    let folder = Folder::new();
+    folder.write_with("t.parquet", &columns, row_groups_of(1 << 20).set_compression(Compression::SNAPPY));
+    let table = folder.open("t");
+    let rows_within = |column, min, max| {
+        let splits = table.splits(&[Bound { column: vec![column], min, max }]).unwrap();
+        Vec::from_iter(splits.iter().map(|split| split.id))
+    };
+    assert_eq!(rows_within(0, Some(Value::Int(200_000)), Some(Value::Int(200_001))), [1]);
+    assert_eq!(rows_within(1, None, None), [1, 2]);
+
+    assert!(values(&*table, &[0]).into_iter().eq((0..ROWS).map(Value::Int)));
+    let text = |n| sparse(n).map_or(Value::Null, |n| Value::Text(n.to_string().into()));
+    assert!(values(&*table, &[1]).into_iter().eq((0..ROWS).map(text)));
+    let items =
+        values(&*table, &[2]).into_iter().map(|list| nested::array_items(list.datum()).next().unwrap().to_value());
+    assert!(items.eq((0..ROWS).map(|n| sparse(n).map_or(Value::Null, Value::Int))));
 }

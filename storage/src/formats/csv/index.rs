@@ -6,9 +6,8 @@
 use std::ops::Range;
 
 use super::cells::Dialect;
-use crate::formats::text::lanes::{self, Carry, Lanes, Shift, long_runs};
-use crate::formats::text::marks::BLOCK;
 use crate::formats::text::window::Window;
+use crate::lanes::{self, BLOCK, Carry, Lanes, Shift, long_runs};
 
 /// It is not empty, nor up to 18 digits with no leading zero, with at most a sign before and a fraction after.
 pub const NOT_NUMBER: u8 = 1;

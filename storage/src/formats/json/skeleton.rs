@@ -5,9 +5,8 @@
 
 use std::ops::Range;
 
-use crate::formats::text::lanes::{self, Carry, Lanes, Shift, long_runs};
-use crate::formats::text::marks::BLOCK;
 use crate::formats::text::window::Window;
+use crate::lanes::{self, BLOCK, Carry, Lanes, Shift, long_runs};
 
 /// Stands for a byte that calls for a closer look. UTF-8 never has it.
 pub const POISON: u8 = 0xFF;

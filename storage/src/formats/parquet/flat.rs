@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, BinaryViewArray};
-use arrow::datatypes::{DataType, TimeUnit};
+use arrow::datatypes::{ArrowNativeType, DataType, TimeUnit};
 use parquet::basic::Type as Physical;
 use parquet::schema::types::ColumnDescriptor;
 use wimble_sql::Type;
@@ -64,20 +64,21 @@ impl Kind {
     }
 }
 
-pub fn decode(pages: Pages, kind: Kind) -> Option<Chunk> {
+pub fn decode(mut pages: Pages, kind: Kind) -> Option<Chunk> {
     let data = match kind {
-        Kind::Int { width: Width::Int32, .. } => ints(&pages, little_endian(i32::from_le_bytes))?,
-        Kind::Int { width: Width::Int64, .. } => ints(&pages, little_endian(i64::from_le_bytes))?,
-        Kind::Int { width: Width::BigEndian(len), .. } => ints(&pages, |page, out| {
-            page.bytes
-                .get(..page.count * len)?
-                .chunks_exact(len)
-                .try_for_each(|bytes| big_endian(bytes).map(|value| out.push(value)))
-        })?,
-        Kind::Float => Data::Float(values(&pages, little_endian(|bytes| f64::from(f32::from_le_bytes(bytes))))?.into()),
-        Kind::Double => Data::Float(values(&pages, little_endian(f64::from_le_bytes))?.into()),
-        Kind::Text => strings(&pages, true)?,
-        Kind::Bytes => strings(&pages, false)?,
+        Kind::Int { width: Width::Int32, .. } => fixed_ints(&pages, i32::from_le_bytes)?,
+        Kind::Int { width: Width::Int64, .. } => fixed_ints(&pages, i64::from_le_bytes)?,
+        Kind::Int { width: Width::BigEndian(len), .. } => {
+            let read = |page: &Values, out: &mut Vec<i64>| {
+                let mut items = pages.bytes(page).get(..page.count * len)?.chunks_exact(len);
+                items.try_for_each(|bytes| big_endian(bytes).map(|value| out.push(value)))
+            };
+            Data::from_ints(&values(&pages, read)?, |value| value)
+        }
+        Kind::Float => Data::Float(fixed_values(&pages, |bytes| f64::from(f32::from_le_bytes(bytes)))?.into()),
+        Kind::Double => Data::Float(fixed_values(&pages, f64::from_le_bytes)?.into()),
+        Kind::Text => strings(&mut pages, true)?,
+        Kind::Bytes => strings(&mut pages, false)?,
     };
     if let (Kind::Int { min: least, max: greatest, .. }, &Data::Int { min, max, .. }) = (kind, &data)
         && (min < least || max > greatest)
@@ -91,17 +92,6 @@ pub fn decode(pages: Pages, kind: Kind) -> Option<Chunk> {
     Some(Chunk { rows: pages.rows, nulls: pages.nulls, data })
 }
 
-/// Appends a plain page's values.
-trait ReadPlain<T>: Fn(&Values, &mut Vec<T>) -> Option<()> {}
-impl<T, F: Fn(&Values, &mut Vec<T>) -> Option<()>> ReadPlain<T> for F {}
-
-fn little_endian<T, const BYTES: usize>(value: impl Fn([u8; BYTES]) -> T) -> impl ReadPlain<T> {
-    move |page: &Values, out: &mut Vec<T>| {
-        out.extend(page.bytes.as_chunks().0.get(..page.count)?.iter().map(|&bytes| value(bytes)));
-        Some(())
-    }
-}
-
 /// A signed integer of 1 to 16 bytes, if it fits.
 #[inline]
 pub fn big_endian(bytes: &[u8]) -> Option<i64> {
@@ -109,7 +99,8 @@ pub fn big_endian(bytes: &[u8]) -> Option<i64> {
     bytes.iter().fold(sign, |value, &byte| value << 8 | i128::from(byte)).try_into().ok()
 }
 
-fn values<T: Copy + Default>(pages: &Pages, read: impl ReadPlain<T>) -> Option<Vec<T>> {
+/// `read` appends a plain page's values.
+fn values<T: ArrowNativeType>(pages: &Pages, read: impl Fn(&Values, &mut Vec<T>) -> Option<()>) -> Option<Vec<T>> {
     let mut dictionary = Vec::new();
     read(&pages.dictionary, &mut dictionary)?;
     let mut values = pages.look_up(&dictionary)?;
@@ -117,41 +108,52 @@ fn values<T: Copy + Default>(pages: &Pages, read: impl ReadPlain<T>) -> Option<V
     Some(values)
 }
 
-fn ints<T: Copy + Default + Ord + Into<i64>>(
-    pages: &Pages,
-    read: impl Fn(&Values, &mut Vec<T>) -> Option<()>,
-) -> Option<Data> {
-    if pages.plain.is_empty() {
-        let mut dictionary = Vec::new();
-        read(&pages.dictionary, &mut dictionary)?;
-        if let Data::Int { min, max, offsets: table, .. } = Data::from_ints(&dictionary) {
-            // The limits must be exact, and a dictionary may have entries that no row uses.
-            let (is_exact, sorted, offsets) = with_packed!(table, table => {
-                let offsets = pages.look_up(&table)?;
-                (offsets.contains(&0) && offsets.contains(&(max.abs_diff(min) as _)), offsets.is_sorted(), offsets.into())
-            });
-            if is_exact {
-                return Some(Data::Int { min, max, sorted, offsets });
-            }
-        }
-    }
-    Some(Data::from_ints(&values(pages, read)?))
+fn items<'a, const BYTES: usize>(pages: &'a Pages, page: &Values) -> Option<&'a [[u8; BYTES]]> {
+    pages.bytes(page).as_chunks().0.get(..page.count)
 }
 
-fn strings(pages: &Pages, is_text: bool) -> Option<Data> {
-    let whole_pages = || std::iter::once(&pages.dictionary).chain(&pages.plain);
+fn fixed_values<T: ArrowNativeType, const BYTES: usize>(
+    pages: &Pages,
+    value: impl Fn([u8; BYTES]) -> T,
+) -> Option<Vec<T>> {
+    values(pages, |page, out| items(pages, page).map(|items| out.extend(items.iter().map(|&bytes| value(bytes)))))
+}
+
+fn fixed_ints<T: ArrowNativeType + Ord + Into<i64>, const BYTES: usize>(
+    pages: &Pages,
+    value: impl Fn([u8; BYTES]) -> T + Copy,
+) -> Option<Data> {
+    if let ([], [only]) = (&pages.coded[..], &pages.plain[..]) {
+        return Some(Data::from_ints(items(pages, only)?, value));
+    }
+    if pages.plain.is_empty()
+        && let Data::Int { min, max, offsets: table, .. } = Data::from_ints(items(pages, &pages.dictionary)?, value)
+    {
+        // The limits must be exact, and a dictionary may have entries that no row uses.
+        let (is_exact, sorted, offsets) = with_packed!(table, table => {
+            let offsets = pages.look_up(&table)?;
+            (offsets.contains(&0) && offsets.contains(&(max.abs_diff(min) as _)), offsets.is_sorted(), offsets.into())
+        });
+        if is_exact {
+            return Some(Data::Int { min, max, sorted, offsets });
+        }
+    }
+    Some(Data::from_ints(&fixed_values(pages, value)?, |value| value))
+}
+
+fn strings(pages: &mut Pages, is_text: bool) -> Option<Data> {
     // Short strings' lengths are ASCII too, so most pages pass the first test.
     let is_utf8 = |page: &Values| {
-        page.bytes.is_ascii() || each_string(page).all(|bytes| simdutf8::basic::from_utf8(bytes).is_ok())
+        pages.bytes(page).is_ascii() || each_string(pages, page).all(|bytes| simdutf8::basic::from_utf8(bytes).is_ok())
     };
-    if is_text && !whole_pages().all(is_utf8) {
+    if is_text && !std::iter::once(&pages.dictionary).chain(&pages.plain).all(is_utf8) {
         return None;
     }
     let entries = pages.dictionary.count;
     if pages.plain.is_empty() && Dictionary::pays(entries, pages.rows) {
         // Parquet does not promise that a dictionary's entries are distinct.
         let mut interner = Interner::default();
-        let codes: Vec<u32> = each_string(&pages.dictionary).map(|entry| interner.intern(entry)).collect();
+        let codes: Vec<u32> = each_string(pages, &pages.dictionary).map(|entry| interner.intern(entry)).collect();
         let table = Packed::pack(interner.len().checked_sub(1)? as u64, &codes, u64::from);
         let codes = with_packed!(table, table => pages.look_up(&table)?.into());
         return Some(Data::Dictionary {
@@ -160,12 +162,12 @@ fn strings(pages: &Pages, is_text: bool) -> Option<Data> {
         });
     }
 
-    let bytes: usize = whole_pages().map(|page| page.bytes.len()).sum();
-    let mut strings = Strings::with_capacity(entries.min(bytes) + pages.count(), bytes);
-    strings.push_prefixed(&pages.dictionary.bytes, entries)?;
-    pages.look_up(&Vec::from_iter(0..entries as u32))?.into_iter().for_each(|code| strings.repeat(code as usize));
-    strings.remove_first(entries);
-    pages.plain.iter().try_for_each(|page| strings.push_prefixed(&page.bytes, page.count))?;
+    let codes = pages.look_up(&Vec::from_iter(0..entries.min(pages.bytes.len()) as u32))?;
+    let mut strings = Strings::over(std::mem::take(&mut pages.bytes))?;
+    strings.push_prefixed(pages.dictionary.bytes.clone(), entries)?;
+    let mut strings = strings.gather(&codes, |_| true);
+    strings.reserve(pages.count() - codes.len());
+    pages.plain.iter().try_for_each(|page| strings.push_prefixed(page.bytes.clone(), page.count))?;
     let strings = strings.finish();
     Some(if pages.coded.is_empty() && starts_repetitive(&strings) {
         with_dictionary(&strings)
@@ -175,8 +177,8 @@ fn strings(pages: &Pages, is_text: bool) -> Option<Data> {
 }
 
 /// Stops early if the page does.
-fn each_string(page: &Values) -> impl Iterator<Item = &[u8]> {
-    let mut rest = &page.bytes[..];
+fn each_string<'a>(pages: &'a Pages, page: &Values) -> impl Iterator<Item = &'a [u8]> {
+    let mut rest = pages.bytes(page);
     (0..page.count).map_while(move |_| split_prefixed(&mut rest))
 }
 

@@ -3,14 +3,17 @@
 //! Each function gives `None` if the bytes are malformed.
 
 use arrow::array::BooleanBufferBuilder;
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::ArrowNativeType;
 
+use super::vector::Vector;
 use crate::varint;
 
 /// Numbers are packed in groups of eight, so a group fills as many bytes as a number has bits.
-pub const GROUP: usize = 8;
+const GROUP: usize = 8;
 
-/// Bytes that unpacking a group may load: it reads a whole word for each number.
-const GROUP_REACH: usize = 32;
+/// A number and its shift fit one word of 32 bits.
+const BITS_MAX: u8 = 24;
 
 enum Run<'a> {
     Repeated(u32),
@@ -47,10 +50,10 @@ fn each_run(
 /// Appends whether each level is `max`.
 pub fn read_validity(bytes: &[u8], max: u16, count: usize, out: &mut BooleanBufferBuilder) -> Option<()> {
     if max > 1 {
-        let is_max: Vec<bool> = (0..=max).map(|level| level == max).collect();
+        let is_max: Vec<u8> = (0..=max).map(|level| u8::from(level == max)).collect();
         let mut valid = Vec::new();
-        read_through(bytes, max.bit_width() as u8, count, &is_max, &mut valid)?;
-        out.append_slice(&valid);
+        Table::new(&is_max).read_through(bytes, max.bit_width() as u8, count, &mut valid)?;
+        out.append_buffer(&BooleanBuffer::collect_bool(count, |row| valid[row] == 1));
         return Some(());
     }
     each_run(bytes, 1, count, |run, len| {
@@ -63,68 +66,39 @@ pub fn read_validity(bytes: &[u8], max: u16, count: usize, out: &mut BooleanBuff
     })
 }
 
-/// Appends the table's entry for each number.
-pub fn read_through<T: Copy + Default>(
-    bytes: &[u8],
-    bits: u8,
-    count: usize,
-    table: &[T],
-    out: &mut Vec<T>,
-) -> Option<()> {
-    macro_rules! by_bits {
-        ($($bits:literal)*) => {
-            match bits {
-                $($bits => unpack::<T, $bits>,)*
-                _ => return None,
-            }
-        };
-    }
-    let unpack = by_bits!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24);
-    let start = out.len();
-    let mut end = start;
-    // Room for the whole of the last group.
-    out.resize(start + count + GROUP, T::default());
-    each_run(bytes, bits.into(), count, |run, len| {
-        match run {
-            Run::Repeated(number) => out[end..end + len].fill(*table.get(number as usize)?),
-            Run::Packed(bytes) => {
-                unpack(bytes, table, out[end..end + len.next_multiple_of(GROUP)].as_chunks_mut().0, len)?
-            }
-        }
-        end += len;
-        Some(())
-    })?;
-    out.truncate(end);
-    Some(())
+/// What each number stands for.
+pub struct Table<T> {
+    padded: Vec<T>,
 }
 
-/// With `BITS` a constant, each number is a load, a shift and a mask.
-fn unpack<T: Copy, const BITS: usize>(
-    bytes: &[u8],
-    table: &[T],
-    groups: &mut [[T; GROUP]],
-    count: usize,
-) -> Option<()> {
-    let number = |group: &[u8; GROUP_REACH], at: usize| {
-        let word = u32::from_le_bytes(*group[at * BITS / 8..].first_chunk().expect("within reach"));
-        (word >> (at * BITS % 8)) as usize & ((1 << BITS) - 1)
-    };
-    let mut done = 0;
-    while done < count / GROUP
-        && let Some(group) = bytes[done * BITS..].first_chunk()
-    {
-        for (at, out) in groups[done].iter_mut().enumerate() {
-            *out = *table.get(number(group, at))?;
-        }
-        done += 1;
+impl<T: ArrowNativeType> Table<T> {
+    pub fn new(entries: &[T]) -> Self {
+        Self { padded: [entries, &[T::default(); Vector::TABLE_PADDING]].concat() }
     }
-    for (done, out) in groups.iter_mut().enumerate().skip(done) {
-        let rest = &bytes[done * BITS..];
-        let mut group = [0; GROUP_REACH];
-        group[..rest.len().min(BITS)].copy_from_slice(&rest[..rest.len().min(BITS)]);
-        for (at, out) in out.iter_mut().enumerate().take(count - done * GROUP) {
-            *out = *table.get(number(&group, at))?;
-        }
+
+    /// Appends the entry for each number.
+    pub fn read_through(&self, bytes: &[u8], bits: u8, count: usize, out: &mut Vec<T>) -> Option<()> {
+        let (entries, vector) = (&self.padded[..self.padded.len() - Vector::TABLE_PADDING], Vector::detect());
+        let start = out.len();
+        out.resize(start + count, T::default());
+        let mut rest = &mut out[start..];
+        each_run(bytes, (bits <= BITS_MAX).then_some(bits.into())?, count, |run, len| {
+            let out = rest.split_off_mut(..len)?;
+            match (run, vector) {
+                (Run::Repeated(number), _) => entries.get(number as usize).map(|&entry| out.fill(entry)),
+                (Run::Packed(bytes), Some(vector)) => vector.look_up(bytes, bits, &self.padded, out),
+                (Run::Packed(bytes), None) => look_up(bytes, bits.into(), entries, out),
+            }
+        })
+    }
+}
+
+fn look_up<T: Copy>(packed: &[u8], bits: usize, entries: &[T], out: &mut [T]) -> Option<()> {
+    for (at, out) in out.iter_mut().enumerate() {
+        let rest = &packed[at * bits / 8..];
+        let last_word = || rest.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
+        let word = rest.first_chunk().map_or_else(last_word, |&bytes| u32::from_le_bytes(bytes));
+        *out = *entries.get((word >> (at * bits % 8)) as usize & ((1 << bits) - 1))?;
     }
     Some(())
 }

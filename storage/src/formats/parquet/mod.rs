@@ -1,4 +1,4 @@
-//! Parquet. A split is a row group.
+//! Parquet. A split is a row group, or a [`stretch`] of a large one.
 //!
 //! Flat columns in the common encodings are decoded straight into chunks ([`pages`], [`flat`]). The rest, and any
 //! column in which those find something amiss, go through the `parquet` crate's Arrow reader, which words the errors.
@@ -10,15 +10,22 @@ mod pages;
 mod pruning;
 mod schema;
 mod source;
+mod stretch;
+mod thrift;
+mod vector;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
-use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
-use wimble_sql::{Field, Result, Type, Value};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::page_index::PageIndexBuilder;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataBuilder, RowGroupMetaData};
+use wimble_sql::{Field, Result, SqlState, Type, Value};
 
 use self::source::Source;
+use self::stretch::{Extent, Stretch};
 use super::arrow::convert::read_column;
 use super::arrow::guarded;
 use super::arrow::types::{locate, sql_fields};
@@ -32,6 +39,7 @@ struct Reader {
     file: File,
     metadata: ArrowReaderMetadata,
     fields: Vec<Field>,
+    stretches: Vec<Stretch>,
     rows: Vec<usize>,
 }
 
@@ -48,9 +56,14 @@ impl Format for Parquet {
     fn open(&self, opening: &Opening) -> Result<Box<dyn FileReader>> {
         let file = opening.file;
         let metadata = guarded(file, || schema::load(&Source::new(file)).map_err(|error| file.failure(&error)))?;
-        let rows = metadata.metadata().row_groups().iter().map(row_count).collect::<Option<_>>();
-        let rows = rows.ok_or_else(|| file.damaged("a row group's count of rows does not agree with its columns"))?;
-        Ok(Box::new(Reader { file: file.clone(), fields: sql_fields(metadata.schema().fields()), metadata, rows }))
+        let mut stretches = Vec::new();
+        for (at, group) in metadata.metadata().row_groups().iter().enumerate() {
+            let damaged = || file.damaged(format_args!("expected a value in each column for each row of group {at}"));
+            stretches.extend(stretch::cut(at, group, row_count(group).ok_or_else(damaged)?));
+        }
+        let rows = stretches.iter().map(|stretch| stretch.rows.len()).collect();
+        let fields = sql_fields(metadata.schema().fields());
+        Ok(Box::new(Reader { file: file.clone(), metadata, fields, stretches, rows }))
     }
 }
 
@@ -71,28 +84,62 @@ impl Reader {
     }
 
     fn leaf(&self, split: usize, leaf: usize) -> &ColumnChunkMetaData {
-        self.metadata.metadata().row_group(split).column(leaf)
+        self.metadata.metadata().row_group(self.stretches[split].group).column(leaf)
     }
 
     fn read_one(&self, split: usize, column: &Column) -> Result<Chunk> {
-        let (file, rows, place) = (&self.file, self.rows[split], self.place(column));
-        let source = Source::preloaded(file, place.leaves.clone().map(|leaf| self.leaf(split, leaf)))?;
-        if let Some(kind) = place.as_stored
-            && let Some(pages) = pages::read(&source, self.leaf(split, place.leaves.start), rows)
+        let (file, stretch, place) = (&self.file, &self.stretches[split], self.place(column));
+        let extents = place.leaves.clone().map(|leaf| stretch.extent(file, self.leaf(split, leaf)));
+        let extents = extents.collect::<Result<Vec<_>>>()?;
+        let source = Source::preloaded(file, extents.iter().flat_map(|extent| &extent.bytes))?;
+        if let (Some(kind), [extent]) = (place.as_stored, &extents[..])
+            && let Some(pages) = pages::read(&source, self.leaf(split, place.leaves.start), extent)
             && let Some(chunk) = flat::decode(pages, kind)
         {
-            return Ok(chunk);
+            return Ok(chunk.slice(stretch.rows.start - extent.rows.start..stretch.rows.end - extent.rows.start));
         }
-        let mut batches = ParquetRecordBatchReaderBuilder::new_with_metadata(source, self.metadata.clone())
-            .with_row_groups(vec![split])
-            .with_projection(ProjectionMask::leaves(self.metadata.parquet_schema(), place.leaves))
-            .with_batch_size(rows)
-            .build()
-            .map_err(|error| file.failure(&error))?;
-        let batch = batches.next().ok_or_else(|| file.damaged(format_args!("expected {rows} rows, found none")))?;
-        let batch = batch.map_err(|error| file.failure(&error))?;
+        let first_byte = extents.first().map_or(0, |extent| extent.bytes[0].start);
+        let batch = guarded(file, || {
+            let failure = |error: ParquetError| file.failure(&error);
+            let (metadata, group) = self.indexed(stretch, place.leaves.clone().zip(extents)).map_err(failure)?;
+            let mut batches = ParquetRecordBatchReaderBuilder::new_with_metadata(source, metadata)
+                .with_row_groups(vec![group])
+                .with_projection(ProjectionMask::leaves(self.metadata.parquet_schema(), place.leaves))
+                .with_offset(stretch.rows.start)
+                .with_limit(stretch.rows.len())
+                .with_batch_size(stretch.rows.len())
+                .build()
+                .map_err(failure)?;
+            batches.next().ok_or_else(|| file.damaged("expected rows"))?.map_err(|error| file.failure(&error))
+        });
+        let batch = batch.map_err(|error| match error.state {
+            SqlState::DATA_CORRUPTED => error
+                .detail(format!("The fault is in the pages of \"{}\" from byte {first_byte}.", column.path.join("."))),
+            _ => error,
+        })?;
         // The projection leaves each struct on the way with one field.
         read_column(file, batch.column(0), &vec![0; column.path.len() - 1], place.ty, column)
+    }
+
+    /// Metadata by which the Arrow reader finds the stretch's pages, and the row group's place in it.
+    fn indexed(
+        &self,
+        stretch: &Stretch,
+        leaves: impl Iterator<Item = (usize, Extent)>,
+    ) -> Result<(ArrowReaderMetadata, usize), ParquetError> {
+        if stretch.is_whole() {
+            return Ok((self.metadata.clone(), stretch.group));
+        }
+        let (file, group) =
+            (self.metadata.metadata().file_metadata(), self.metadata.metadata().row_group(stretch.group));
+        let mut index = PageIndexBuilder::try_new(1, group.num_columns())?;
+        for (leaf, (offsets, _)) in leaves.filter_map(|(leaf, extent)| Some((leaf, extent.indexed?))) {
+            index.try_put_offset_index(offsets, 0, leaf)?;
+        }
+        let metadata = ParquetMetaDataBuilder::new(file.clone()).add_row_group(group.clone());
+        let metadata = metadata.set_page_index(Some(Arc::new(index.try_build()?))).build();
+        let options = ArrowReaderOptions::new().with_schema(self.metadata.schema().clone());
+        Ok((ArrowReaderMetadata::try_new(metadata.into(), options)?, 0))
     }
 }
 
@@ -111,7 +158,9 @@ impl FileReader for Reader {
 
     fn summary(&self, split: usize, column: &Column) -> Summary {
         let place = self.place(column);
-        let summary = |kind| pruning::summary(self.leaf(split, place.leaves.start), kind);
+        let summary = |kind| {
+            pruning::summary(&self.file, &self.stretches[split], self.leaf(split, place.leaves.start), kind, &column.ty)
+        };
         place.as_stored.and_then(summary).unwrap_or_default()
     }
 

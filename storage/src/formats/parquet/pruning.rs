@@ -1,16 +1,73 @@
-//! What a column chunk's statistics and Bloom filter rule out.
+//! What a column chunk's statistics, page index and Bloom filter rule out.
 
 use parquet::bloom_filter::Sbbf;
 use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::page_index::column_index::ColumnIndexMetaData;
+use parquet::file::page_index::index_reader::decode_column_index;
 use parquet::file::statistics::Statistics;
-use wimble_sql::{Result, Value};
+use wimble_sql::compare::compare;
+use wimble_sql::{Result, Type, Value};
 
 use super::flat::{Kind, Width, big_endian};
 use super::source::Source;
+use super::stretch::Stretch;
 use crate::formats::Summary;
 use crate::store::File;
 
-pub fn summary(column: &ColumnChunkMetaData, kind: Kind) -> Option<Summary> {
+pub fn summary(file: &File, stretch: &Stretch, column: &ColumnChunkMetaData, kind: Kind, ty: &Type) -> Option<Summary> {
+    if stretch.is_whole() {
+        return of_row_group(column, kind);
+    }
+    let within_row_group = || {
+        let whole = of_row_group(column, kind)?;
+        Some(Summary { nulls: whole.nulls.filter(|&nulls| nulls == 0), ..whole })
+    };
+    of_pages(file, stretch, column, kind, ty).or_else(within_row_group)
+}
+
+fn of_pages(file: &File, stretch: &Stretch, column: &ColumnChunkMetaData, kind: Kind, ty: &Type) -> Option<Summary> {
+    let index = decode_column_index(&file.read(column.column_index_range()?).ok()?, column.column_type()).ok()?;
+    let (offsets, pages) = stretch.extent(file, column).ok()?.indexed?;
+    (offsets.page_locations().len() as u64 == index.num_pages()).then_some(())?;
+    // Some writers that keep no statistics mark every page as all NULL, with a count that is not positive.
+    let is_empty = |page| index.is_null_page(page) && index.null_count(page).is_some_and(|nulls| nulls > 0);
+    let limits = pages.clone().filter(|&page| !is_empty(page)).map(|page| page_limits(&index, page, kind));
+    let (mins, maxes): (Vec<_>, Vec<_>) = limits.collect::<Option<_>>()?;
+    let nulls = match mins.is_empty() {
+        true => Some(stretch.rows.len()),
+        false => pages.clone().all(|page| index.null_count(page) == Some(0)).then_some(0),
+    };
+    let may_have_nan = is_float(kind) && pages.into_iter().any(|page| index.nan_count(page) != Some(0));
+    let order = |left: &Value, right: &Value| compare(ty, left.datum(), right.datum());
+    Some(Summary {
+        min: mins.into_iter().min_by(order),
+        max: maxes.into_iter().max_by(order).filter(|_| !may_have_nan),
+        nulls,
+    })
+}
+
+fn page_limits(index: &ColumnIndexMetaData, page: usize, kind: Kind) -> Option<(Value, Value)> {
+    macro_rules! limits {
+        ($index:ident $($to_bytes:tt)*) => {
+            value(&$index.min_value(page)?$($to_bytes)*, kind).zip(value(&$index.max_value(page)?$($to_bytes)*, kind))
+        };
+    }
+    match index {
+        ColumnIndexMetaData::INT32(index) => limits!(index.to_le_bytes()),
+        ColumnIndexMetaData::INT64(index) => limits!(index.to_le_bytes()),
+        ColumnIndexMetaData::FLOAT(index) => limits!(index.to_le_bytes()),
+        ColumnIndexMetaData::DOUBLE(index) => limits!(index.to_le_bytes()),
+        ColumnIndexMetaData::BYTE_ARRAY(index) | ColumnIndexMetaData::FIXED_LEN_BYTE_ARRAY(index) => limits!(index[..]),
+        ColumnIndexMetaData::BOOLEAN(_) | ColumnIndexMetaData::INT96(_) => None,
+    }
+}
+
+/// NaN is the greatest float in SQL, and statistics leave it out.
+fn is_float(kind: Kind) -> bool {
+    matches!(kind, Kind::Float | Kind::Double)
+}
+
+fn of_row_group(column: &ColumnChunkMetaData, kind: Kind) -> Option<Summary> {
     let statistics = column.statistics()?;
     let nulls = statistics.null_count_opt().map(|nulls| nulls as usize);
     // Old writers compared bytes as signed, so their limits for strings and decimals are wrong.
@@ -20,8 +77,7 @@ pub fn summary(column: &ColumnChunkMetaData, kind: Kind) -> Option<Summary> {
         return Some(Summary { min: None, max: None, nulls });
     }
     let [min, max] = [statistics.min_bytes_opt(), statistics.max_bytes_opt()].map(|bytes| value(bytes?, kind));
-    // NaN is the greatest float in SQL, and statistics leave it out.
-    let may_have_nan = matches!(kind, Kind::Float | Kind::Double) && statistics.nan_count_opt() != Some(0);
+    let may_have_nan = is_float(kind) && statistics.nan_count_opt() != Some(0);
     Some(Summary { min, max: max.filter(|_| !may_have_nan), nulls })
 }
 

@@ -1,6 +1,7 @@
-//! A file as the `parquet` crate wants to read it, with whole column chunks fetched in one read each.
+//! A file as the `parquet` crate wants to read it, with each run of pages fetched in one read and checked.
 
 use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
 
 use bytes::{Buf, Bytes};
 use parquet::errors::ParquetError;
@@ -8,7 +9,12 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 use wimble_sql::Result;
 
+use super::thrift;
 use crate::store::File;
+
+/// Thrift's field ids in a page's header.
+const STORED_SIZE_FIELD: i64 = 3;
+const CHECKSUM_FIELD: i64 = 4;
 
 #[derive(Clone)]
 pub struct Source {
@@ -26,12 +32,18 @@ impl Source {
         Self { file: file.clone(), loaded: Vec::new() }
     }
 
-    pub fn preloaded<'a>(file: &File, columns: impl Iterator<Item = &'a ColumnChunkMetaData>) -> Result<Self> {
-        let load = |column: &ColumnChunkMetaData| {
-            let start = first_byte(column);
-            Ok((start, file.read(start..start.saturating_add(column.compressed_size() as u64))?.into()))
+    pub fn preloaded<'a>(file: &File, runs: impl Iterator<Item = &'a Range<u64>>) -> Result<Self> {
+        let load = |run: &Range<u64>| {
+            let bytes = file.read(run.clone())?;
+            match bytes_from_bad_checksum(&bytes) {
+                Some(rest) => Err(file.damaged(format_args!(
+                    "expected the page at byte {} to match its checksum",
+                    run.end - rest as u64
+                ))),
+                None => Ok((run.start, bytes.into())),
+            }
         };
-        Ok(Self { file: file.clone(), loaded: columns.map(load).collect::<Result<_>>()? })
+        Ok(Self { file: file.clone(), loaded: runs.map(load).collect::<Result<_>>()? })
     }
 
     /// The loaded bytes from `start` on, if there are at least `len`.
@@ -40,6 +52,22 @@ impl Source {
             let skip = start.checked_sub(*first)? as usize;
             (skip.checked_add(len)? <= bytes.len()).then(|| bytes.slice(skip..))
         })
+    }
+}
+
+/// Checksums are optional. Any other fault of a page is left for its decoder to report.
+fn bytes_from_bad_checksum(mut pages: &[u8]) -> Option<usize> {
+    loop {
+        let (rest, mut size, mut checksum) = (pages.len(), None, None);
+        thrift::take_struct(&mut pages, |field| match field.path {
+            [STORED_SIZE_FIELD] => size = field.integer(),
+            [CHECKSUM_FIELD] => checksum = field.integer(),
+            _ => {}
+        })?;
+        let page = pages.split_off(..usize::try_from(size?).ok()?)?;
+        if checksum.is_some_and(|checksum| checksum as u32 != crc32fast::hash(page)) {
+            return Some(rest);
+        }
     }
 }
 

@@ -5,7 +5,7 @@
 
 #![allow(unsafe_code)]
 
-pub const BLOCK: usize = 64;
+use crate::lanes::BLOCK;
 
 #[derive(Clone, Copy)]
 pub struct Alphabet {

@@ -6,7 +6,6 @@
 //! in the processor's cache. Columns that are wanted later take the same way, from the splits' known boundaries.
 
 mod capture;
-pub mod lanes;
 pub mod marks;
 pub mod reader;
 mod scan;
@@ -137,6 +136,9 @@ impl Problem {
         Err(Fault { at, problem: self })
     }
 }
+
+/// Starts the lines around text that was copied from Markdown.
+pub const FENCE: [u8; 3] = *b"```";
 
 pub const NOT_UTF8: Problem = Problem::new("expected UTF-8 text")
     .hint("Name the file's encoding, as in table(\"name\"(encoding => 'windows-1252')).");

@@ -9,8 +9,9 @@ use std::ops::Range;
 use wimble_sql::Result;
 
 use super::Fault;
-use super::marks::{Alphabet, BLOCK, Marks};
+use super::marks::{Alphabet, Marks};
 use super::source::Text;
+use crate::lanes::BLOCK;
 
 /// No token that is cut short fails further than this from the cut.
 const CUT_BYTES_MAX: usize = 16;

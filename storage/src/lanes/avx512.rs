@@ -7,7 +7,7 @@
 
 use std::arch::x86_64::*;
 
-use crate::formats::text::marks::BLOCK;
+use super::BLOCK;
 
 /// Proof that the processor has the instructions.
 #[derive(Clone, Copy)]
@@ -30,6 +30,28 @@ pub fn run<T>(work: impl FnOnce(Lanes) -> T) -> Option<T> {
         && is_x86_feature_detected!("lzcnt");
     // SAFETY: the features were just detected.
     is_available.then(|| unsafe { enabled(work) })
+}
+
+/// Runs plain loops with the widest instructions that the processor has. `work` must be inlined to get them.
+#[inline(always)]
+pub fn widest<T>(work: impl FnOnce() -> T) -> T {
+    #[target_feature(enable = "avx512bw,avx512vl")]
+    fn avx512<T>(work: impl FnOnce() -> T) -> T {
+        work()
+    }
+    #[target_feature(enable = "avx2")]
+    fn avx2<T>(work: impl FnOnce() -> T) -> T {
+        work()
+    }
+    if is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl") {
+        // SAFETY: the features were just detected.
+        unsafe { avx512(work) }
+    } else if is_x86_feature_detected!("avx2") {
+        // SAFETY: the feature was just detected.
+        unsafe { avx2(work) }
+    } else {
+        work()
+    }
 }
 
 impl Lanes {

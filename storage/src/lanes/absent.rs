@@ -10,6 +10,10 @@ pub fn run<T>(_work: impl FnOnce(Lanes) -> T) -> Option<T> {
     None
 }
 
+pub fn widest<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
 #[rustfmt::skip]
 impl Lanes {
     pub fn load(self, _: &[u8]) -> Bytes { unreachable!() }

@@ -4,7 +4,9 @@
 #[cfg_attr(not(target_arch = "x86_64"), path = "absent.rs")]
 mod host;
 
-pub use host::{Lanes, run};
+pub use host::{Lanes, run, widest};
+
+pub const BLOCK: usize = 64;
 
 /// Moves each mark on to the next byte, from one block into the next.
 #[derive(Default)]
