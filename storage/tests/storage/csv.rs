@@ -271,3 +271,18 @@ fn an_odd_cell_among_regular_rows_reads_as_it_would_alone() {
         assert_eq!(outcome("false"), outcome("true"), "{content}");
     }
 }
+
+#[test]
+fn numbers_as_people_type_them_are_numbers_unless_they_could_be_something_else() {
+    let column = |values: &[&str]| {
+        let rows: String = values.iter().map(|value| format!("\"{value}\",1\n")).collect();
+        read("a.csv", format!("```csv\nv,n\n{rows}```\n"), &[]).remove(0)
+    };
+    assert_eq!(column(&["−7.25", "１２．５", "(1.5)", "2.5-", "(3)"]), "v Float8: -7.25|12.5|-1.5|-2.5|-3");
+    assert_eq!(column(&["1,234", "(1,234.50)"]), "v Float8: 1234|-1234.5");
+    assert_eq!(column(&["1,234", "0.5"]), "v Float8: 1234|0.5");
+    assert_eq!(column(&["1,234,567", "-1,000", "5"]), "v Int8: 1234567|-1000|5");
+    assert_eq!(column(&["1,234", "5"]), "v Drifted: 1,234|5");
+    assert_eq!(column(&["2-", "1"]), "v Drifted: 2-|1");
+    assert_eq!(column(&["(1)", "(2)"]), "v Text: (1)|(2)");
+}

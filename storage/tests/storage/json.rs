@@ -28,6 +28,8 @@ fn one_table_reads_the_same_in_every_layout() {
         "{\n  \"a\" : 1,\n  \"\\u0062\" : \"},{\"\n}\n{\n  \"a\" : 2\n}\n",
         "[{\"a\":1,\"b\":\"},{\"},{\"a\":2}]",
         " [\n  {\"a\": 1, \"b\": \"},{\"} ,\n  {\"a\": 2}\n]\n\n",
+        "// {\"a\":0}\n{\"a\":1,\"b\":\"},{\"} /* \"\n{\"a\":3}\n*/\n{\"a\":2} // end",
+        "```json\n[ // first\n{\"a\":1,\"b\":\"},{\"}, /**/ {\"a\":2}]\n```\n",
         "[{\"a\":1,\"b\":\"},{\"}]\n[]\n[{\"a\":2}]\n",
     ] {
         assert_eq!(json(content), ["a Int8: 1|2", "b Text: },{|NULL"], "{content:?}");
@@ -91,7 +93,10 @@ fn faults_name_the_line_and_what_was_expected() {
         ("[{\"a\":1},", "line 1: expected a JSON value, but the file ends"),
         ("[{\"a\":1}]\nx", "line 2: expected nothing after the top-level array"),
         ("{\"a\":1}\n42\n", "line 2: expected an object"),
-        ("{\"a\":1,}", "line 1: expected a key in double quotes"),
+        ("{\"a\":1,}", "line 1: expected a value after the comma"),
+        ("{\"a\":[1, ]}", "line 1: expected a value after the comma"),
+        ("{a:1}", "line 1: expected a key in double quotes"),
+        ("{\"a\":1}\n/* {\"a\":2}", "line 2: expected an object"),
         ("{\"a\":1,\"b\":2}\n{\"a\":1{\"a\":2}", "line 2: expected ',' or '}'"),
         ("{\n\"a\":01}", "line 2: expected a number with no leading zero"),
         ("{\"a\":1.}", "line 1: expected a digit"),

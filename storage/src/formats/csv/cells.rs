@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::formats::text::marks::Alphabet;
 use crate::formats::text::window::Window;
-use crate::formats::text::{Fault, Problem};
+use crate::formats::text::{FENCE, Fault, Problem};
 
 /// Stands for a mark that the file does not use, since UTF-8 never has this byte.
 pub const ABSENT: u8 = 0xFF;
@@ -148,7 +148,7 @@ impl Dialect {
     /// The start of the next line, if this one is a comment.
     #[inline(always)]
     pub fn comment(&self, window: &Window, at: usize) -> Result<Option<usize>, Fault> {
-        if window.byte(at) != self.comment {
+        if window.byte(at) != self.comment && (window.load(at) != FENCE || self.comment == ABSENT) {
             return Ok(None);
         }
         let end = self.line_end(window, at);

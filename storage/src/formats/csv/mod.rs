@@ -7,6 +7,7 @@ mod cells;
 mod dates;
 mod header;
 mod index;
+mod numbers;
 mod sniff;
 mod values;
 

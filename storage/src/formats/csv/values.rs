@@ -3,19 +3,16 @@
 use std::ops::Range;
 
 use wimble_sql::datetime::MICROS_PER_DAY;
-use wimble_sql::{Datum, Result, SqlError, Type, nested};
+use wimble_sql::{Class, Datum, Result, SqlError, Type, nested};
 
 use super::cells::{Cell, Dialect};
-use super::dates;
+use super::{dates, numbers};
 use crate::formats::text::seen::Seen;
 use crate::formats::text::window::Window;
 use crate::formats::text::{Decoder, Reading};
 
 /// Any integer of this many digits fits 64 bits.
 const SHORT_DIGITS_MAX: usize = 18;
-
-/// The no-break spaces that may stand between thousands where the decimal mark is a comma.
-const GROUP_SPACES: [char; 2] = ['\u{A0}', '\u{202F}'];
 
 /// One load of a bitmap covers a value that is shorter than this.
 const BITMAP_BYTES: usize = 57;
@@ -92,7 +89,7 @@ pub fn classify(window: &Window, cell: &Cell, dialect: &Dialect, seen: Seen) -> 
 #[inline(never)]
 fn classify_unusual(text: &str, is_quoted: bool, dialect: &Dialect, numbers_only: bool) -> Seen {
     let is_one_of = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
-    match number(text, dialect.has_decimal_commas) {
+    match numbers::classify(text, dialect.has_decimal_commas) {
         Some(kind) if is_quoted && dialect.quotes_mean_text => kind | Seen::TEXT,
         Some(kind) => kind,
         None if numbers_only => Seen::TEXT,
@@ -105,44 +102,6 @@ fn classify_unusual(text: &str, is_quoted: bool, dialect: &Dialect, numbers_only
 #[inline(always)]
 fn truth(text: &[u8]) -> Option<bool> {
     if text.eq_ignore_ascii_case(b"true") { Some(true) } else { text.eq_ignore_ascii_case(b"false").then_some(false) }
-}
-
-/// Leading zeros, and a plus sign on an integer, say that it is a code or a phone number and not an amount.
-fn number(text: &str, has_decimal_commas: bool) -> Option<Seen> {
-    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    let is_whole = |text: &str| is_digits(text) && (text.len() == 1 || !text.starts_with('0'));
-    let is_grouped = |text: &str| {
-        let Some((first, rest)) = text.split_once('.') else { return false };
-        let is_group = |group: &str| group.len() == 3 && is_digits(group);
-        has_decimal_commas && first.len() <= 3 && is_whole(first) && first != "0" && rest.split('.').all(is_group)
-    };
-    if has_decimal_commas && text.contains(GROUP_SPACES) {
-        let kind = number(&text.replace(GROUP_SPACES, "."), true).filter(|_| !text.contains('.'))?;
-        return kind.has(Seen::COMMA | Seen::POINT_OR_THOUSANDS | Seen::THOUSANDS).then_some(Seen::COMMA);
-    }
-    if !text.bytes().all(|byte| matches!(byte, b'+'..=b'9' | b'e' | b'E')) {
-        return None;
-    }
-    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-    let (mantissa, exponent) =
-        unsigned.split_once(['e', 'E']).map_or((unsigned, None), |(left, right)| (left, Some(right)));
-    if exponent.is_some() && !text.replace(',', ".").parse().is_ok_and(f64::is_finite) {
-        return None;
-    }
-    match mantissa.split_once(',') {
-        Some((whole, fraction)) => {
-            (has_decimal_commas && (is_whole(whole) || is_grouped(whole)) && is_digits(fraction)).then_some(Seen::COMMA)
-        }
-        None if is_whole(mantissa) && exponent.is_some() => Some(Seen::FLOAT),
-        None if is_whole(mantissa) => (!text.starts_with('+')).then(|| Seen::of_integer(text)),
-        None if is_grouped(mantissa) && exponent.is_none() => {
-            Some(if mantissa.len() <= "123.456".len() { Seen::POINT_OR_THOUSANDS } else { Seen::THOUSANDS })
-        }
-        None => {
-            let (whole, fraction) = mantissa.split_once('.')?;
-            ((whole.is_empty() || is_whole(whole)) && is_digits(fraction)).then_some(Seen::POINT)
-        }
-    }
 }
 
 #[inline(always)]
@@ -184,10 +143,13 @@ fn decode_unusual<'a>(text: &str, reading: &Reading, decoder: &'a mut Decoder) -
         {
             Ok(Datum::Int(if *ty == Type::Date { micros.div_euclid(MICROS_PER_DAY) } else { micros }))
         }
-        Type::Float4 | Type::Float8 | Type::Decimal { .. } | Type::Numeric if conventions.has(Seen::COMMA) => {
-            let is_kept = |character: &char| *character != '.' && !GROUP_SPACES.contains(character);
-            let point = |character| if character == ',' { '.' } else { character };
-            decoder.parse(ty, &text.chars().filter(is_kept).map(point).collect::<String>())
+        Type::Int2 | Type::Int4 | Type::Int8 | Type::Float4 | Type::Float8 | Type::Decimal { .. } | Type::Numeric => {
+            // An integer has no decimal mark to respell.
+            let is_integer = ty.class() == Class::Int;
+            decoder.parse(
+                ty,
+                &numbers::standard(text, if is_integer { conventions.without(Seen::COMMA) } else { *conventions }),
+            )
         }
         Type::Variant => match text.parse::<serde_json::Number>() {
             Ok(_) => decoder.parse(&Type::Text, text),

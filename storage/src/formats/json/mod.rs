@@ -17,7 +17,7 @@ use super::text::reader::TextReader;
 use super::text::shape::Node;
 use super::text::source::Text;
 use super::text::window::{Buffer, Window};
-use super::text::{Bulk, Decoder, Fault, Problem, Reading, Rules, Step, Syntax};
+use super::text::{Bulk, Decoder, FENCE, Fault, Problem, Reading, Rules, Step, Syntax};
 use super::{FileReader, Format, Opening};
 use crate::options::Hints;
 
@@ -26,6 +26,9 @@ const VALUE_COLUMN: &str = "value";
 
 /// What is looked at first for the start of the first record.
 const HEAD_BYTES: usize = 4 << 10;
+
+/// The longest comment that may come before it.
+const HEAD_BYTES_MAX: usize = 16 << 20;
 
 /// A guess tries this many places, and takes the first from which this many records can be read.
 const GUESS_TRIES: usize = 256;
@@ -103,10 +106,11 @@ impl Layout {
         if !self.in_array && window.load(end) == *b"\n{" {
             return Ok(end + 1);
         }
-        let at = tokens::skip_blanks(window, end);
+        let at = tokens::skip_gap(window, end);
         let next = match window.byte(at) {
-            b',' if self.in_array => match tokens::skip_blanks(window, at + 1) {
+            b',' if self.in_array => match tokens::skip_gap(window, at + 1) {
                 next if next == window.len => return tokens::VALUE.at(next),
+                next if window.byte(next) == b']' => return tokens::LAST_COMMA.at(next),
                 next => next,
             },
             b']' if self.in_array => self.after_array(window, at + 1)?,
@@ -115,20 +119,21 @@ impl Layout {
             _ if at == window.len || window.bytes(end..at).iter().any(|byte| b"\r\n".contains(byte)) => at,
             _ => return NEXT_RECORD.at(at),
         };
-        if window.runs_out(next) { NEXT_RECORD.at(next) } else { Ok(next) }
+        // The window may end within the mark that opens a comment.
+        if window.runs_out(next + FENCE.len()) { NEXT_RECORD.at(next) } else { Ok(next) }
     }
 
     /// Further arrays of objects go on with the same table, as when pages of results were appended to one file.
     fn after_array(&self, window: &Window, mut at: usize) -> Result<usize, Fault> {
         loop {
-            at = tokens::skip_blanks(window, at);
+            at = tokens::skip_gap(window, at);
             if at == window.len {
                 return Ok(at);
             }
             if self.is_wrapped || window.byte(at) != b'[' {
                 return END_OF_FILE.at(at);
             }
-            at = tokens::skip_blanks(window, at + 1);
+            at = tokens::skip_gap(window, at + 1);
             match window.byte(at) {
                 b'{' => return Ok(at),
                 b']' => at += 1,
@@ -143,17 +148,21 @@ impl Layout {
     }
 }
 
-/// The offset of the first byte from `offset` on that is not blank, that byte, and the blanks before it on its line.
+/// The offset of the first token from `offset` on, its first byte, and the blanks before it on its line.
 fn next_token(text: &Text, mut offset: u64) -> Result<(u64, Option<u8>, usize)> {
-    let mut buffer = Buffer::default();
+    let (mut buffer, mut size) = (Buffer::default(), HEAD_BYTES);
     loop {
-        buffer.fill(text, offset, HEAD_BYTES)?;
+        buffer.fill(text, offset, size)?;
         let window = buffer.window(ALPHABET);
-        let at = tokens::skip_blanks(&window, 0);
-        offset += at as u64;
-        if !window.runs_out(at) {
+        let at = tokens::skip_gap(&window, 0);
+        if window.runs_out(tokens::skip_blanks(&window, 0)) {
+            offset += window.len as u64;
+        } else if window.runs_out(at + FENCE.len()) && size < HEAD_BYTES_MAX {
+            size *= 2;
+        } else {
             let indent = window.bytes(0..at).iter().rev().take_while(|byte| b" \t".contains(byte)).count();
-            return Ok((offset, window.rest(at).first().copied(), indent));
+            let at = if window.runs_out(at) { 0 } else { at };
+            return Ok((offset + at as u64, window.rest(at).first().copied(), indent));
         }
     }
 }

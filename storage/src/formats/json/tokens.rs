@@ -2,7 +2,7 @@
 
 use crate::formats::text::seen::Seen;
 use crate::formats::text::window::Window;
-use crate::formats::text::{Fault, Problem};
+use crate::formats::text::{FENCE, Fault, Problem};
 
 /// Values are read, typed and written by recursion.
 pub const DEPTH_MAX: usize = 200;
@@ -13,6 +13,8 @@ const SHORT_DIGITS_MAX: usize = 18;
 pub const VALUE: Problem = Problem::new("expected a JSON value");
 pub const NEXT_ITEM: Problem = Problem::new("expected ',' or ']'");
 pub const TOO_DEEP: Problem = Problem::new("expected at most 200 levels of nesting");
+pub const LAST_COMMA: Problem =
+    Problem::new("expected a value after the comma").hint("JSON allows no comma before a closing bracket.");
 const NEXT_FIELD: Problem = Problem::new("expected ',' or '}'");
 const KEY: Problem = Problem::new("expected a key in double quotes");
 const COLON: Problem = Problem::new("expected ':'");
@@ -48,6 +50,24 @@ pub fn skip_blanks(window: &Window, mut at: usize) -> usize {
         at += 1;
     }
     at
+}
+
+/// Passes over what may lie between records: blanks, and comments, which Drill accepts.
+#[inline(always)]
+pub fn skip_gap(window: &Window, mut at: usize) -> usize {
+    loop {
+        at = skip_blanks(window, at);
+        let end: &[u8] = match window.load(at) {
+            [b'/', b'/', _] | FENCE => b"\n",
+            [b'/', b'*', _] => b"*/",
+            _ => return at,
+        };
+        match memchr::memmem::find(window.rest(at + 2), end) {
+            Some(len) => at += 2 + len + end.len(),
+            None if window.is_last && end != b"\n" => return at,
+            None => return window.len,
+        }
+    }
 }
 
 /// One comparison for digits and the sign, since a branch on the sign would be hard to predict.
@@ -137,7 +157,9 @@ impl Tokens<'_> {
     fn not_finite(&self, at: usize) -> Result<(usize, Seen), Fault> {
         let is_here = |word: &&str| self.dialect.nan_inf && self.window.rest(at).starts_with(word.as_bytes());
         let found = ["NaN", "Infinity", "-Infinity", "+Infinity"].into_iter().find(is_here);
-        found.map_or_else(|| VALUE.at(at), |word| Ok((at + word.len(), Seen::FLOAT)))
+        let follows_comma = || self.window.bytes(0..at).trim_ascii_end().ends_with(b",");
+        let problem = || if self.window.byte(at) == b']' && follows_comma() { &LAST_COMMA } else { &VALUE };
+        found.map_or_else(|| problem().at(at), |word| Ok((at + word.len(), Seen::FLOAT)))
     }
 
     /// The member that follows an object's opening brace or a value in it, or else the end of the object.
@@ -152,7 +174,7 @@ impl Tokens<'_> {
             _ => return NEXT_FIELD.at(at),
         };
         if window.byte(quote) != b'"' {
-            return KEY.at(quote);
+            return if window.byte(quote) == b'}' { LAST_COMMA.at(quote) } else { KEY.at(quote) };
         }
         let end = self.string(quote)?;
         let colon = skip_blanks(window, end);

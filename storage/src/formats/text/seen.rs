@@ -43,6 +43,12 @@ impl Seen {
     pub const LIST: Self = Self(1 << 17);
     /// An object of too many distinct keys to follow.
     pub const MAP: Self = Self(1 << 18);
+    /// `1,234.5` or `1,234,567`
+    pub const COMMA_GROUPS: Self = Self(1 << 19);
+    /// `1,234` where commas are not decimal marks, which is a number only beside values that show so.
+    pub const COMMA_OR_THOUSANDS: Self = Self(1 << 20);
+    /// `(7)`, which is a number only beside numbers.
+    pub const BRACKETED: Self = Self(1 << 21);
 
     const FRACTION: Self = Self(Self::FLOAT.0 | Self::POINT.0 | Self::POINT_OR_THOUSANDS.0 | Self::COMMA.0);
     pub const NUMBER: Self = Self(Self::INT.0 | Self::WIDE.0 | Self::FRACTION.0);
@@ -68,7 +74,9 @@ impl Seen {
 
     /// The kinds that decide how the column's ambiguous values are read.
     pub fn conventions(self) -> Self {
-        Self(self.0 & (Self::COMMA.0 | Self::DAY_FIRST.0 | Self::MONTH_FIRST.0))
+        let has_groups = self.has(Self::COMMA_OR_THOUSANDS) && self.has(Self::POINT);
+        let seen = if has_groups { self | Self::COMMA_GROUPS } else { self };
+        Self(seen.0 & (Self::COMMA | Self::COMMA_GROUPS | Self::DAY_FIRST | Self::MONTH_FIRST).0)
     }
 
     /// The type of a column of scalars.
@@ -79,7 +87,8 @@ impl Seen {
         let (day_first, month_first) = (self.has(Self::DAY_FIRST), self.has(Self::MONTH_FIRST));
         let is_unclear = (day_first == month_first && (day_first || self.has(Self::EITHER_FIRST)))
             || (self.has(Self::ZONED) && self.has(Self::DATE | Self::TIMESTAMP))
-            || self.has(if self.has(Self::COMMA) { Self::POINT } else { Self::THOUSANDS });
+            || self.has(if self.has(Self::COMMA) { Self::POINT | Self::COMMA_GROUPS } else { Self::THOUSANDS })
+            || (self.has(Self::COMMA_OR_THOUSANDS) && !self.conventions().has(Self::COMMA_GROUPS));
         let double_or = |ty| if rules.numbers_as_double { Type::Float8 } else { ty };
         let parts = [
             (Self::TEXT, Type::Text),
@@ -88,6 +97,7 @@ impl Seen {
             (Self::WIDE, double_or(WIDE_INTEGER)),
             (Self::FRACTION, Type::Float8),
             (Self::NOT_FINITE, if self.has(Self::NUMBER) { Type::Float8 } else { Type::Text }),
+            (Self::BRACKETED, if self.has(Self::NUMBER) { Type::Int8 } else { Type::Text }),
             (Self::DATE, Type::Date),
             (Self::TIMESTAMP, Type::Timestamp),
             (Self::ZONED, Type::TimestampTz),
