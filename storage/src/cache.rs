@@ -41,6 +41,8 @@ pub struct Cache {
 pub struct FileKey {
     pub workspace: Arc<str>,
     pub path: Arc<str>,
+    /// Its place in the list of formats.
+    pub format: usize,
     pub options: Arc<Options>,
 }
 

@@ -3,12 +3,14 @@
 use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{fs, io};
 
 use foldhash::quality::FixedState;
 use parking_lot::Mutex;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
+use wimble_sql::{Result, bail};
 
 use crate::chunk::Chunk;
 use crate::formats::Column;
@@ -26,6 +28,7 @@ pub struct Opening<'a> {
     /// If set, the format may stop once it has this many rows, and give a partial reader.
     pub preview_rows: Option<usize>,
     pub budget: &'a Arc<Budget>,
+    canceled: &'a AtomicBool,
     state_dir: Option<&'a Path>,
     pub(crate) kept: Mutex<Vec<(usize, Column, Chunk, Reservation)>>,
 }
@@ -43,10 +46,18 @@ impl<'a> Opening<'a> {
         file: &'a File,
         options: &'a Options,
         hints: &'a Hints,
+        canceled: &'a AtomicBool,
         budget: &'a Arc<Budget>,
         state_dir: Option<&'a Path>,
     ) -> Self {
-        Self { file, options, hints, preview_rows: None, budget, state_dir, kept: Mutex::default() }
+        Self { file, options, hints, preview_rows: None, budget, canceled, state_dir, kept: Mutex::default() }
+    }
+
+    pub fn check_canceled(&self) -> Result<()> {
+        if self.canceled.load(Relaxed) {
+            bail!(QUERY_CANCELED, "canceling statement due to user request");
+        }
+        Ok(())
     }
 
     /// Puts a chunk in the cache, where a query finds it if the table's type for the column is `column.ty`.

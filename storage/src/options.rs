@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use wimble_sql::{Field, Result, bail, error};
 
+/// Names the format of the files whose name and content do not tell theirs.
+pub const DEFAULT_FORMAT_OPTION: &str = "defaultInputFormat";
+
 /// Options have the names of Drill's format options, in any case. `type` names the format.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Options {
@@ -43,7 +46,7 @@ impl Options {
     pub fn restricted_to(&self, known: &[&str]) -> Result<Self> {
         let mut kept = self.clone();
         for (name, setting) in &self.values {
-            if name == "type" || known.iter().any(|known| known.eq_ignore_ascii_case(name)) {
+            if ["type", DEFAULT_FORMAT_OPTION].iter().chain(known).any(|known| known.eq_ignore_ascii_case(name)) {
                 continue;
             }
             if setting.explicit {

@@ -102,14 +102,17 @@ fn key_value(folder: &str, wanted: &str) -> Option<String> {
 }
 
 /// Values have a type other than text only if it prints each of them as it is spelled, so `007` stays text.
+/// Such text casts where a number is needed, as in `month = 7`.
 fn key_type(values: Vec<String>) -> Type {
     let holds_all = |ty: &Type| !values.is_empty() && values.iter().all(|value| parse(ty, value).is_some());
-    [Type::Int8, Type::Date, Type::Timestamp, Type::Bool].into_iter().find(holds_all).unwrap_or(Type::Text)
+    let is_digits = |value: &String| !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit());
+    let text = if !values.is_empty() && values.iter().all(is_digits) { Type::Drifted } else { Type::Text };
+    [Type::Int8, Type::Date, Type::Timestamp, Type::Bool].into_iter().find(holds_all).unwrap_or(text)
 }
 
 fn parse(ty: &Type, text: &str) -> Option<Value> {
     match ty {
-        Type::Text => Some(Value::Text(text.into())),
+        Type::Text | Type::Drifted => Some(Value::Text(text.into())),
         Type::Bool => text.parse::<bool>().ok().map(|value| Value::Int(value.into())),
         _ => {
             let (env, arena, mut printed) = (Env::default(), Arena::new(), Vec::new());

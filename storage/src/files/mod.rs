@@ -3,6 +3,7 @@
 //! Opening a table lists its files ([`listing`]), derives columns from their paths ([`layout`]), opens those that the
 //! statement may need ([`open`]) and merges their fields ([`table`]). Only the listing is done anew each time.
 
+mod candidate;
 mod layout;
 mod listing;
 pub mod local;

@@ -1,41 +1,36 @@
 //! Opens the files of a listing that a statement may need, from the cache where they are there.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use rayon::prelude::*;
-use wimble_sql::{Field, Result, Value, error};
+use wimble_sql::{Field, Result, Value};
 
 use super::Storage;
-use super::layout::{Layout, PathColumn, split_folder};
+use super::candidate::{self, Candidate};
+use super::layout::{Layout, PathColumn};
 use super::listing::Listing;
 use super::table::{Definition, FileTable};
-use crate::cache::{CachedFile, Content, FileKey};
-use crate::formats::{self, FORMATS, Format, Opening};
-use crate::options::{Hints, Options};
+use crate::cache::{CachedFile, Content};
+use crate::formats::Opening;
+use crate::options::Hints;
 use crate::plugin::Request;
-use crate::store::File;
 
 /// With more text than this never read, a preview looks only at the start of it.
 const PREVIEW_UNREAD_BYTES: u64 = 1_000_000_000;
 
 const PREVIEW_NOTICE: &str = "this preview shows only the columns and types of the rows read so far";
 
-/// A file, and how to read it.
-struct Candidate {
-    file: File,
-    format: &'static dyn Format,
-    key: FileKey,
-}
-
 struct Opener<'a> {
     storage: &'a Storage,
     hints: &'a Hints,
+    canceled: &'a AtomicBool,
 }
 
 pub fn table(storage: &Storage, name: &str, listing: Listing, request: &Request) -> Result<Arc<FileTable>> {
-    let (candidates, mut notices) = choose_formats(name, listing.files, &request.options)?;
+    let (candidates, mut notices) = candidate::choose(name, listing.files, &request.options)?;
     let mut layout = Layout::new(&listing.root, &Vec::from_iter(candidates.iter().map(|candidate| &candidate.file)));
-    let opener = Opener { storage, hints: &request.hints };
+    let opener = Opener { storage, hints: &request.hints, canceled: &request.canceled };
     let (files, is_preview) = loop {
         let needed = prune(&candidates, &layout, request);
         let (files, is_preview) = opener.open_all(&needed)?;
@@ -55,50 +50,6 @@ pub fn table(storage: &Storage, name: &str, listing: Listing, request: &Request)
     let definition = Definition { file_ids, layout, declared: request.options.schema.clone(), notices };
     let build = || FileTable::new(&definition, files, storage.budget.clone());
     Ok(if is_preview { Arc::new(build()) } else { storage.table(definition.clone(), build) })
-}
-
-/// Files of no known format are left out with a notice, unless there are no others.
-fn choose_formats(name: &str, files: Vec<File>, options: &Options) -> Result<(Vec<Candidate>, Vec<String>)> {
-    let known_formats = || Vec::from_iter(FORMATS.iter().map(|(name, ..)| *name)).join(", ");
-    let by_name = |wanted: &str| {
-        let format = FORMATS.iter().position(|(name, ..)| name.eq_ignore_ascii_case(wanted));
-        format.ok_or_else(|| {
-            error!(INVALID_PARAMETER_VALUE, "format \"{wanted}\" not recognized")
-                .hint(format!("The formats are {}.", known_formats()))
-        })
-    };
-    let named_format = options.get("type").map(by_name).transpose()?;
-    let Some(workspace) = files.first().map(|file| Arc::<str>::from(file.store.location())) else {
-        return Ok((Vec::new(), Vec::new()));
-    };
-    let mut format_options = vec![None; FORMATS.len()];
-    let (mut candidates, mut skipped) = (Vec::new(), Vec::new());
-    for file in files {
-        let Some(at) = named_format.or_else(|| formats::by_extension(split_folder(&file.path).1)) else {
-            skipped.push(file.path);
-            continue;
-        };
-        let format = FORMATS[at].2;
-        let options = match &mut format_options[at] {
-            Some(options) => options,
-            unset => unset.insert(Arc::new(options.restricted_to(format.options())?)),
-        };
-        let key = FileKey { workspace: workspace.clone(), path: file.path.clone(), options: options.clone() };
-        candidates.push(Candidate { file, format, key });
-    }
-    let notice = match skipped.as_slice() {
-        [] => None,
-        [first, ..] if candidates.is_empty() => {
-            return Err(error!(WRONG_OBJECT_TYPE, "cannot tell the format of file \"{first}\" from its name").hint(
-                format!("Name it, as in table(\"{name}\"(type => 'text')). The formats are {}.", known_formats()),
-            ));
-        }
-        [only] => Some(format!("skipped file \"{only}\", whose format is not known")),
-        [first, rest @ ..] => {
-            Some(format!("skipped file \"{first}\" and {} more whose format is not known", rest.len()))
-        }
-    };
-    Ok((candidates, Vec::from_iter(notice)))
 }
 
 /// If the filter rejects every file, the first is kept so that the table has columns.
@@ -171,7 +122,7 @@ impl Opener<'_> {
 
     fn opening<'a>(&'a self, candidate: &'a Candidate) -> Opening<'a> {
         let Storage { budget, state_dir, .. } = self.storage;
-        Opening::new(&candidate.file, &candidate.key.options, self.hints, budget, state_dir.as_deref())
+        Opening::new(&candidate.file, &candidate.key.options, self.hints, self.canceled, budget, state_dir.as_deref())
     }
 
     fn open(&self, candidate: &Candidate, preview_rows: Option<usize>) -> Result<Arc<CachedFile>> {
@@ -180,6 +131,7 @@ impl Opener<'_> {
         }
         let mut opening = self.opening(candidate);
         opening.preview_rows = preview_rows;
+        opening.check_canceled()?;
         let reader = candidate.format.open(&opening)?;
         let cached = self.storage.cache.insert(candidate.key.clone(), candidate.file.clone(), reader);
         for (split, column, chunk, memory) in opening.kept.into_inner() {

@@ -11,13 +11,14 @@ use serde::{Deserialize, Serialize};
 use wimble_sql::{Field, Result, Type, Value};
 
 pub use self::csv::{COLUMNS_ARRAY, COLUMNS_ARRAY_OPTION};
+pub(crate) use self::text::source::zip_member;
 use crate::chunk::Chunk;
 pub use crate::opening::Opening;
 
 /// Each format's name in the `type` option, and its extensions.
 pub(crate) const FORMATS: &[(&str, &[&str], &dyn Format)] = &[
     ("parquet", &["parquet", "parq", "pq"], &parquet::Parquet),
-    ("json", &["json", "jsonl", "ndjson"], &json::Json),
+    ("json", &["json", "jsonl", "ndjson", "geojson"], &json::Json),
     ("text", &["csv", "csvh", "tsv", "tab", "tbl", "psv"], &csv::Csv),
     ("excel", &["xlsx", "xlsm"], &excel::Excel),
     ("avro", &["avro"], &arrow::Avro),
@@ -39,7 +40,15 @@ pub fn split_extension(name: &str) -> (&str, &str) {
 
 /// The place in [`FORMATS`] of the format that a file's name calls for.
 pub(crate) fn by_extension(name: &str) -> Option<usize> {
-    let (_, extension) = split_extension(name);
+    with_extension(split_extension(name).1)
+}
+
+/// A format also goes by its extensions, as `csv` for `text`.
+pub(crate) fn by_name(name: &str) -> Option<usize> {
+    FORMATS.iter().position(|(known, ..)| known.eq_ignore_ascii_case(name)).or_else(|| with_extension(name))
+}
+
+fn with_extension(extension: &str) -> Option<usize> {
     FORMATS.iter().position(|(_, known, _)| known.iter().any(|known| known.eq_ignore_ascii_case(extension)))
 }
 

@@ -38,7 +38,8 @@ fn open_where(folder: &Folder, name: &str, column: &str, value: Value) -> Arc<dy
 
 #[test]
 fn bare_names_are_stems_and_folders() {
-    let folder = numbered(&["Orders.parquet", "logs/a.parquet", "_scratch.parquet", "notes.unknown"]);
+    let folder = numbered(&["Orders.parquet", "logs/a.parquet", "_scratch.parquet"]);
+    fs::write(folder.path("notes.unknown"), "Some notes").unwrap();
     assert_eq!(folder.workspace.tables().unwrap(), ["Orders", "logs"]);
     assert_eq!(folder.show("orders"), ["n: 0"]);
     assert_eq!(folder.show("logs"), ["n: 1"]);
@@ -56,8 +57,8 @@ fn two_files_with_one_stem_are_ambiguous() {
 
 #[test]
 fn folders_are_read_recursively_without_markers() {
-    let folder =
-        numbered(&["t/x/p/a.parquet", "t/y/b.parquet", "t/z.parquet", "t/_tmp/c.parquet", "t/.d.parquet", "t/README"]);
+    let folder = numbered(&["t/x/p/a.parquet", "t/y/b.parquet", "t/z.parquet", "t/_tmp/c.parquet", "t/.d.parquet"]);
+    fs::write(folder.path("t/README"), "Some notes").unwrap();
     let table = folder.open("t");
     assert_eq!(show(&*table), ["n: 0|1|2", "dir0: x|y|NULL", "dir1: p|NULL|NULL"]);
     assert_eq!(named(&*table, "filename"), "a.parquet|b.parquet|z.parquet");
@@ -95,7 +96,7 @@ fn key_value_folders_are_typed_columns() {
     let table = folder.open("t");
     assert_eq!(show(&*table)[1..], ["yr: 2023|NULL", "zip: 007|12", "day: 2024-02-29|2024-03-01", "city: New York|Ys"]);
     let types: Vec<_> = table.fields()[1..4].iter().map(|field| field.ty.clone()).collect();
-    assert_eq!(types, [Type::Int8, Type::Text, Type::Date]);
+    assert_eq!(types, [Type::Int8, Type::Drifted, Type::Date]);
     assert_eq!(named(&*folder.open("t/yr=2023"), "yr"), "2023");
 }
 
@@ -184,4 +185,24 @@ fn declared_types_replace_stored_ones() {
 
     request.options.set("fieldDelimiter", "|");
     assert_eq!(folder.workspace.open("t", &request).err().unwrap().state, SqlState::INVALID_PARAMETER_VALUE);
+}
+
+#[test]
+fn files_with_no_known_extension_are_told_by_their_content_or_the_default() {
+    let folder = numbered(&["hive/000000_0"]);
+    for (name, content) in [("hive/notes.txt", "n\n7"), ("export.txt", "a\tb\n1\t2"), ("logs/app.log", r#"{"n": 3}"#)] {
+        fs::write(folder.path(name), content).unwrap();
+    }
+    assert_eq!(folder.show("hive"), ["n: 0"]);
+    assert_eq!(folder.show("export.txt"), ["a: 1", "b: 2"]);
+    assert_eq!(open_error(&folder, "logs").state, SqlState::WRONG_OBJECT_TYPE);
+    let mut request = Request::default();
+    request.options.set_default("defaultInputFormat", "json");
+    assert_eq!(show(&*folder.workspace.open("logs", &request).unwrap().unwrap()), ["n: 3"]);
+}
+
+#[test]
+fn a_canceled_statement_opens_no_more_files() {
+    let request = Request { canceled: Arc::new(true.into()), ..Request::default() };
+    assert_eq!(numbered(&["t.parquet"]).workspace.open("t", &request).err().unwrap().state, SqlState::QUERY_CANCELED);
 }

@@ -101,7 +101,8 @@ fn each_compression_reads_to_the_end_of_its_last_stream() {
         assert_eq!(read(&format!("a.csv.{extension}"), content, &[]), ["n Int8: 1|2"]);
     }
     let archive = zip(&[("__MACOSX/._a.json", b"\0"), ("a.json", br#"{"n": 1}"#)]);
-    assert_eq!(read("a.json.zip", archive, &[]), ["n Int8: 1"]);
+    assert_eq!(read("a.json.zip", &archive, &[]), ["n Int8: 1"]);
+    assert_eq!(read("a.zip", archive, &[]), ["n Int8: 1"]);
 }
 
 #[test]

@@ -180,6 +180,13 @@ fn unpack(file: &File, compression: Option<&str>, encoding: Option<&'static Enco
     Ok(Spool::new(Some(Box::new(decoding.build(bytes)))))
 }
 
+/// The name of the file in a zip archive of one.
+pub fn zip_member(file: &File) -> Option<String> {
+    let archive = zip::ZipArchive::new(BufReader::new(file.stream())).ok()?;
+    let name = archive.file_names_raw().nth(only_member(file, &archive).ok()?)?;
+    Some(String::from_utf8_lossy(name).into_owned())
+}
+
 /// Folders and the hidden files that archivers add do not count.
 fn only_member(file: &File, archive: &zip::ZipArchive<impl Read + Seek>) -> Result<usize> {
     let is_data = |name: &[u8]| {

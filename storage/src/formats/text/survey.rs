@@ -51,7 +51,7 @@ pub struct Survey {
 
 impl Survey {
     /// Change it whenever a file could get another survey than before.
-    pub const LAYOUT: u32 = 2;
+    pub const LAYOUT: u32 = 3;
 }
 
 struct Built {
@@ -141,6 +141,10 @@ impl<S: Syntax> Pass<'_, S> {
     fn work(&self) {
         let mut progress = self.progress.lock();
         while !progress.is_over {
+            if let Err(error) = self.opening.check_canceled() {
+                (progress.is_over, progress.error) = (true, Some(error));
+                return;
+            }
             let index = progress.taken;
             progress.taken += 1;
             let known = (progress.merged == index).then_some(progress.end);
