@@ -44,6 +44,9 @@ pub struct Request {
     pub tables: Vec<Arc<dyn Table>>,
     pub env: Arc<Env>,
     pub mode: ExecutionMode,
+    /// The query's own limits, within those of the process.
+    pub memory_bytes_max: Option<usize>,
+    pub threads_max: Option<usize>,
     /// Once set, the query soon fails with 57014.
     pub canceled: Arc<AtomicBool>,
     /// Count each operator's rows.

@@ -30,6 +30,9 @@ pub struct Run {
     pub tables: Vec<Arc<dyn Table>>,
     pub env: Arc<Env>,
     pub mode: ExecutionMode,
+    budget: Arc<Budget>,
+    /// The most tasks that one pipeline may have.
+    pub threads: usize,
     pub canceled: Arc<AtomicBool>,
     pub counts_rows: bool,
     pub keeps_code: bool,
@@ -44,13 +47,26 @@ pub fn canceled() -> SqlError {
 
 impl Run {
     pub fn new(executor: Arc<Executor>, request: Request) -> Arc<Self> {
-        let Request { plan, tables, env, mode, canceled, analyze: counts_rows, keep_code: keeps_code } = request;
-        let (filters, ctes, profile) = Default::default();
-        Arc::new(Self { executor, plan, tables, env, mode, canceled, counts_rows, keeps_code, filters, ctes, profile })
+        let Request { plan, tables, env, mode, memory_bytes_max, threads_max, canceled, analyze, keep_code } = request;
+        Arc::new(Self {
+            budget: memory_bytes_max.map_or_else(|| executor.budget.clone(), |bytes| executor.budget.share(bytes)),
+            threads: rayon::current_num_threads().min(threads_max.unwrap_or(usize::MAX)),
+            executor,
+            plan,
+            tables,
+            env,
+            mode,
+            canceled,
+            counts_rows: analyze,
+            keeps_code: keep_code,
+            filters: Mutex::default(),
+            ctes: Mutex::default(),
+            profile: Mutex::default(),
+        })
     }
 
     pub fn budget(&self) -> &Arc<Budget> {
-        &self.executor.budget
+        &self.budget
     }
 
     #[inline]

@@ -12,6 +12,8 @@ const EVICTION_SHARE: usize = 32;
 pub struct Budget {
     limit: usize,
     used: AtomicUsize,
+    /// The budget that this is a share of.
+    whole: Option<Arc<Budget>>,
     /// Locked for the length of an eviction, so that threads that run short together evict once.
     caches: Mutex<Vec<Weak<dyn Evict>>>,
 }
@@ -24,7 +26,13 @@ pub trait Evict: Send + Sync {
 
 impl Budget {
     pub fn new(limit_bytes: usize) -> Arc<Self> {
-        Arc::new(Self { limit: limit_bytes, used: AtomicUsize::new(0), caches: Mutex::default() })
+        Arc::new(Self { limit: limit_bytes, used: AtomicUsize::new(0), whole: None, caches: Mutex::default() })
+    }
+
+    /// A lower limit for one query, whose bytes count here too.
+    pub fn share(self: &Arc<Self>, limit_bytes: usize) -> Arc<Self> {
+        let (limit, whole) = (limit_bytes.min(self.limit), Some(self.clone()));
+        Arc::new(Self { limit, used: AtomicUsize::new(0), whole, caches: Mutex::default() })
     }
 
     pub fn limit(&self) -> usize {
@@ -45,6 +53,24 @@ impl Budget {
         let mut reservation = Reservation { budget: self.clone(), bytes: 0 };
         reservation.grow(bytes)?;
         Ok(reservation)
+    }
+
+    fn claim(&self, bytes: usize) -> Result<()> {
+        if !self.take(bytes) && !self.evict_and_take(bytes) {
+            let (used, limit) = (self.used(), self.limit);
+            let setting =
+                if self.whole.is_some() { "planner.memory.max_query_memory_per_node" } else { "--memory-limit" };
+            return Err(error!(OUT_OF_MEMORY, "out of memory")
+                .detail(format!("Failed on a request of {bytes} bytes, with {used} of {limit} in use."))
+                .hint(format!("Raise {setting}.")));
+        }
+        let claimed = self.whole.as_ref().map_or(Ok(()), |whole| whole.claim(bytes));
+        claimed.inspect_err(|_| _ = self.used.fetch_sub(bytes, Relaxed))
+    }
+
+    fn release(&self, bytes: usize) {
+        self.used.fetch_sub(bytes, Relaxed);
+        self.whole.iter().for_each(|whole| whole.release(bytes));
     }
 
     fn take(&self, bytes: usize) -> bool {
@@ -78,13 +104,7 @@ impl Reservation {
 
     /// Takes more bytes, as [`Budget::reserve`] does.
     pub fn grow(&mut self, bytes: usize) -> Result<()> {
-        let budget = &self.budget;
-        if !budget.take(bytes) && !budget.evict_and_take(bytes) {
-            let (used, limit) = (budget.used(), budget.limit);
-            return Err(error!(OUT_OF_MEMORY, "out of memory")
-                .detail(format!("Failed on a request of {bytes} bytes, with {used} of {limit} in use."))
-                .hint("Raise --memory-limit."));
-        }
+        self.budget.claim(bytes)?;
         self.bytes += bytes;
         Ok(())
     }
@@ -92,6 +112,6 @@ impl Reservation {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        self.budget.used.fetch_sub(self.bytes, Relaxed);
+        self.budget.release(self.bytes);
     }
 }

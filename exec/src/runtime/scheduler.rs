@@ -62,7 +62,7 @@ impl<T: Send + 'static> Crew<T> {
     }
 
     pub fn size(&self) -> usize {
-        let threads = if self.work.job.serial || self.is_tiny() { 1 } else { rayon::current_num_threads() };
+        let threads = if self.work.job.serial || self.is_tiny() { 1 } else { self.work.job.run.threads };
         threads.min(self.work.source.morsels())
     }
 

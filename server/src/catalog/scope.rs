@@ -62,7 +62,11 @@ impl Scope {
 
     /// A request for a table, with the session's options and nothing else.
     pub fn request(&self) -> Request<'static> {
-        Request { options: self.settings.reader_options(), ..Request::default() }
+        Request {
+            options: self.settings.reader_options(),
+            canceled: self.backend.canceled.clone(),
+            ..Request::default()
+        }
     }
 
     pub fn schemas(&self) -> impl Iterator<Item = Schema<'_>> {

@@ -66,12 +66,14 @@ impl Session {
     }
 
     pub(super) fn launch(&self, planned: &PlannedQuery, recording: Recording) -> Query {
-        let mode = self.backend.settings.lock().execution_mode();
+        let settings = self.backend.settings.lock();
         self.engine.executor.start(Request {
             plan: planned.plan.clone(),
             tables: planned.catalog.tables(),
             env: planned.catalog.env.clone(),
-            mode,
+            mode: settings.execution_mode(),
+            memory_bytes_max: settings.limit("planner.memory.max_query_memory_per_node"),
+            threads_max: settings.limit("planner.width.max_per_node"),
             canceled: self.backend.canceled.clone(),
             analyze: recording.analyze,
             keep_code: recording.code,

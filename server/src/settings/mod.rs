@@ -166,8 +166,13 @@ impl Settings {
         milliseconds(self.values.current.get(name)?).filter(|&millis| millis > 0).map(Duration::from_millis)
     }
 
+    /// A setting that is a limit on a count, if it is on.
+    pub fn limit(&self, name: &str) -> Option<usize> {
+        self.get(name).parse().ok().filter(|&count| count > 0)
+    }
+
     pub fn max_rows(&self) -> Option<u64> {
-        self.get("exec.query.max_rows").parse().ok().filter(|&rows| rows > 0)
+        self.limit("exec.query.max_rows").map(|rows| rows as u64)
     }
 
     /// Whether the client wants messages of this severity.

@@ -107,6 +107,8 @@ pub static SETTINGS: &[Setting] = &[
 
     setting("drill.exec.functions.cast_empty_string_to_null", "false", Bool, "Whether an empty string casts to NULL."),
     setting("exec.query.max_rows", "0", COUNT, "The most rows that a query gives. 0 is no limit."),
+    setting("planner.memory.max_query_memory_per_node", "0", COUNT, "The most bytes that a query's operators hold. 0 is --memory-limit."),
+    setting("planner.width.max_per_node", "0", COUNT, "The most threads that run one pipeline. 0 is --threads."),
     setting("store.json.all_text_mode", "false", Bool, "Whether every JSON scalar is read as text."),
     setting("store.json.read_numbers_as_double", "false", Bool, "Whether every JSON number is read as a double."),
     setting("store.json.reader.allow_nan_inf", "true", Bool, "Whether JSON may hold NaN and Infinity."),
@@ -118,8 +120,6 @@ pub static SETTINGS: &[Setting] = &[
     setting("store.format", "parquet", OneOf(&["parquet", "json", "csv", "tsv", "psv"]), "No effect: nothing is written."),
     setting("store.parquet.compression", "none", Text, "No effect: nothing is written."),
 
-    only("planner.memory.max_query_memory_per_node", "0", &COUNT, "A query may use all of --memory-limit."),
-    only("planner.width.max_per_node", "0", &COUNT, "A query may use all of --threads."),
     only("store.parquet.reader.int96_as_timestamp", "true", &Bool, "Parquet's INT96 is read as a timestamp."),
     only("store.table.use_schema_file", "false", &Bool, "Schema files are not read."),
 ];
