@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use wimble_sql::{Field, Result, Type, Value};
+use wimble_sql::{Dialect, Field, Result, Type, Value};
 
 use crate::parse::Name;
+use crate::parse::types::{INTERVAL_FIELDS, TypeName};
 
 /// A place in the list of tables that one statement reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -47,6 +48,8 @@ pub struct TableRequest<'a> {
     pub name: &'a [Name],
     /// What the rest of the statement calls it.
     pub alias: &'a str,
+    /// The [`View::id`] of the view whose query names it.
+    pub view: Option<u32>,
     /// The arguments of `table(name(option => value, …))`, with names as written and values as text.
     /// An inline schema is not among them.
     pub options: &'a [(String, String)],
@@ -81,8 +84,18 @@ pub enum TableSource {
         /// In the order of the table's fields.
         columns: Vec<TableColumn>,
     },
-    /// The text of a view's query, in the `postgres` dialect.
-    View(String),
+    View(View),
+}
+
+pub struct View {
+    /// No other view has the same.
+    pub id: u32,
+    pub name: String,
+    /// The query.
+    pub text: String,
+    pub dialect: Dialect,
+    /// Each column's name in the query's result, and then in the view.
+    pub columns: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug)]
@@ -91,4 +104,93 @@ pub struct TableColumn {
     pub ty: Type,
     /// Left out of `*`, as `filename` is.
     pub hidden: bool,
+    /// A name without double quotes matches it in any case, and best in its own.
+    pub any_case: bool,
+    /// Its type has a scale that its values share, but that no one declared.
+    pub inferred: bool,
+}
+
+/// Whether each of these names of columns is alone but for case, so that matching it in any case finds no other column
+/// than PostgreSQL's rule would.
+pub fn differ_beyond_case<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Vec<bool> {
+    let mut counts = foldhash::HashMap::<String, usize>::default();
+    names.clone().for_each(|name| *counts.entry(name.to_lowercase()).or_default() += 1);
+    names.map(|name| counts[&name.to_lowercase()] == 1).collect()
+}
+
+/// A column of a table that is written to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ColumnDefinition {
+    pub name: String,
+    pub ty: Type,
+    pub modifier: Option<Modifier>,
+    pub not_null: bool,
+    /// An expression in the `postgres` dialect.
+    pub default: Option<String>,
+}
+
+/// A modifier of a type that [`Type`] does not keep. It rounds the values that are stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Modifier {
+    /// The digits of a second, and an interval's fields, such as `day to second`.
+    Time {
+        precision: Option<i64>,
+        fields: Option<String>,
+    },
+    Numeric {
+        precision: i64,
+        scale: i64,
+    },
+}
+
+impl ColumnDefinition {
+    pub fn new(name: String, ty: Type) -> Self {
+        Self { name, ty, modifier: None, not_null: false, default: None }
+    }
+
+    pub(crate) fn declared(name: String, declared: TypeName) -> Self {
+        let modifier = match declared {
+            TypeName { digits: Some((precision, scale)), .. } => Some(Modifier::Numeric { precision, scale }),
+            TypeName { precision: None, interval_fields: None, .. } => None,
+            TypeName { precision, interval_fields, .. } => {
+                Some(Modifier::Time { precision, fields: interval_fields.map(String::from) })
+            }
+        };
+        Self { modifier, ..Self::new(name, declared.ty) }
+    }
+
+    pub(crate) fn type_name(&self) -> TypeName {
+        let plain = TypeName::from(self.ty.clone());
+        match &self.modifier {
+            None => plain,
+            Some(Modifier::Numeric { precision, scale }) => TypeName { digits: Some((*precision, *scale)), ..plain },
+            Some(Modifier::Time { precision, fields }) => {
+                let mut known = INTERVAL_FIELDS.iter().map(|(name, _)| *name);
+                TypeName {
+                    precision: *precision,
+                    interval_fields: known.find(|name| Some(*name) == fields.as_deref()),
+                    ..plain
+                }
+            }
+        }
+    }
+
+    /// As `pg_attribute.atttypmod` has it.
+    pub fn typmod(&self) -> i32 {
+        const HEADER_BYTES: i64 = 4;
+        const UNIT_BITS: [(&str, i32); 6] = Type::INTERVAL_FIELD_BITS;
+        let range = |fields: &str| {
+            let place = |unit| UNIT_BITS.iter().position(|(name, _)| *name == unit).unwrap_or_default();
+            let (first, last) = fields.split_once(" to ").unwrap_or((fields, fields));
+            UNIT_BITS[place(first)..=place(last)].iter().map(|(_, bit)| 1 << bit).sum::<i64>()
+        };
+        (match &self.modifier {
+            None => return self.ty.typmod(),
+            Some(Modifier::Numeric { precision, scale }) => (precision << 16 | scale & 0x7ff) + HEADER_BYTES,
+            Some(Modifier::Time { precision, fields }) if self.ty == Type::Interval => {
+                fields.as_deref().map_or(0x7fff, range) << 16 | precision.unwrap_or(0xffff)
+            }
+            Some(Modifier::Time { precision, .. }) => precision.unwrap_or(-1),
+        }) as i32
+    }
 }

@@ -1,6 +1,6 @@
 //! The command line.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -9,10 +9,13 @@ use std::thread;
 use anyhow::{Result, anyhow};
 use bytesize::ByteSize;
 use clap::{Args, Parser};
+use wimble_planner::parse::{Statement, parse};
+use wimble_sql::{Dialect, error};
 
+use crate::database::Access;
 use crate::engine::{Engine, STACK_BYTES};
 use crate::output::{Format, Printer};
-use crate::session::{Login, Session};
+use crate::session::{CopyInput, Login, Session};
 use crate::{Config, Server};
 
 /// Answers PostgreSQL's SQL over Parquet, JSON and CSV files, where they lie.
@@ -107,15 +110,30 @@ fn serve(config: &Config) -> Result<ExitCode> {
 }
 
 fn query(config: &Config, sql: &str) -> Result<ExitCode> {
-    let engine = Engine::new(config)?;
-    let login = Login { user: engine.owner.clone(), database: "wimble".into(), addresses: None, settings: Vec::new() };
     let mut printer = Printer::new(config.format.unwrap_or_default());
     let run = || {
-        let result = Session::open(engine, login).and_then(|mut session| session.run(sql, &mut printer));
-        printer.finish(sql, result)
+        let engine = Engine::new(config, if writes(sql) { Access::OwnIfFree } else { Access::Read })?;
+        let login =
+            Login { user: engine.owner.clone(), database: "wimble".into(), addresses: None, settings: Vec::new() };
+        let result =
+            Session::open(engine, login).and_then(|mut session| session.run(sql, &mut io::stdin(), &mut printer));
+        Ok(printer.finish(sql, result))
     };
     thread::scope(|scope| {
         let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run)?;
-        thread.join().map_err(|_| anyhow!("the query's thread panicked"))
+        thread.join().map_err(|_| anyhow!("the query's thread panicked"))?
     })
+}
+
+/// A script that only reads leaves the state folder free for a server.
+fn writes(sql: &str) -> bool {
+    let writes = |statement: &Statement| matches!(statement, Statement::Write(_) | Statement::Prepare { .. });
+    parse(sql, Dialect::Postgres).is_ok_and(|statements| statements.iter().any(writes))
+}
+
+impl CopyInput for io::Stdin {
+    fn read(&mut self, data: &mut Vec<u8>) -> wimble_sql::Result<bool> {
+        let read = self.take(1 << 20).read_to_end(data);
+        read.map(|bytes| bytes > 0).map_err(|error| error!(IO_ERROR, "could not read the input: {error}"))
+    }
 }

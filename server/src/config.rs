@@ -40,6 +40,9 @@ pub struct Config {
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Workspace {
     pub location: PathBuf,
+    /// Whether statements may create tables in it, and drop its files.
+    #[serde(default)]
+    pub writable: bool,
 }
 
 impl Config {

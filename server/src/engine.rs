@@ -11,6 +11,7 @@ use wimble_storage::memory::Budget;
 
 use crate::catalog::Samples;
 use crate::config::{Config, existing_folder};
+use crate::database::{Access, Database, WorkspaceFolder};
 use crate::session::Backends;
 
 /// Parsing, planning and nested values all recurse, to depths that they bound. Only the pages used take memory.
@@ -25,6 +26,7 @@ pub struct Engine {
     pub backends: Backends,
     /// By full name in lower case, such as `dfs.data`.
     pub workspaces: BTreeMap<String, Arc<Workspace>>,
+    pub database: Arc<Database>,
     /// The operating-system user.
     pub owner: String,
     /// As a `timestamptz`.
@@ -34,23 +36,25 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(config: &Config) -> Result<Arc<Self>> {
+    pub fn new(config: &Config, access: Access) -> Result<Arc<Self>> {
         let served = config.served_dir()?;
         let state_dir = config.create_state_dir()?;
         let tmp = state_dir.join("tmp");
         fs::create_dir_all(&tmp).with_context(|| format!("could not create {}", tmp.display()))?;
-        let mut folders = BTreeMap::from([(SERVED.to_owned(), served), ("dfs.tmp".to_owned(), tmp)]);
+        let folder = |root, is_writable| WorkspaceFolder { root, is_writable };
+        let mut folders =
+            BTreeMap::from([(SERVED.into(), folder(served, false)), ("dfs.tmp".into(), folder(tmp, true))]);
         for (name, workspace) in &config.workspaces {
             let name = format!("dfs.{}", name.to_lowercase());
             ensure!(name != SERVED, "cannot configure the workspace {SERVED}: it is the served folder");
-            folders.insert(name, existing_folder(&workspace.location)?);
+            folders.insert(name, folder(existing_folder(&workspace.location)?, workspace.writable));
         }
 
         let budget = Budget::new(config.memory_limit_bytes()?);
-        let storage = Storage::new(budget.clone(), Some(state_dir));
+        let storage = Storage::new(budget.clone(), Some(state_dir.clone()));
         let mut workspaces = BTreeMap::from([("cp.default".to_owned(), storage.workspace_on(Arc::new(Samples)))]);
-        for (name, folder) in folders {
-            workspaces.insert(name, storage.workspace(&folder)?);
+        for (name, folder) in &folders {
+            workspaces.insert(name.clone(), storage.workspace(&folder.root)?);
         }
 
         start_workers(config)?;
@@ -59,6 +63,7 @@ impl Engine {
             budget,
             backends: Backends::default(),
             workspaces,
+            database: Arc::new(Database::open(&state_dir, access, storage, folders)?),
             owner: whoami::username().unwrap_or_else(|_| "wimble".into()),
             started: jiff::Timestamp::now().as_microsecond(),
             ports: OnceLock::new(),

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! server ─ wire ─┐
-//!                ├─ session ─ catalog ─ engine (storage, executor)
+//!                ├─ session ─ catalog ─ engine (storage, executor, database)
 //! cli ─ output ──┘
 //! ```
 //!
@@ -11,6 +11,7 @@
 mod catalog;
 pub mod cli;
 mod config;
+mod database;
 mod engine;
 mod http;
 mod output;

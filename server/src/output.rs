@@ -59,6 +59,7 @@ impl Printer {
         }
         text.extend(report.detail.iter().map(|detail| format!("DETAIL: {detail}\n")));
         text.extend(report.hint.iter().map(|hint| format!("HINT: {hint}\n")));
+        text.extend(report.context.iter().map(|context| format!("CONTEXT: {context}\n")));
         _ = io::stderr().write_all(text.as_bytes());
     }
 
@@ -93,6 +94,10 @@ impl Sink for Printer {
     }
 
     fn start_copy(&mut self, _columns: usize, _binary: bool) -> Result<()> {
+        Ok(())
+    }
+
+    fn start_copy_in(&mut self, _columns: usize, _binary: bool) -> Result<()> {
         Ok(())
     }
 

@@ -14,6 +14,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::database::Access;
 use crate::engine::{Engine, STACK_BYTES};
 use crate::session::{CONNECTIONS_MAX, Interruption};
 use crate::{Config, http, peer, wire};
@@ -33,7 +34,7 @@ impl Server {
     pub fn start(config: &Config) -> Result<Self> {
         let (listener, address) = bind(config.listen_address()?, "--listen")?;
         let (http_listener, http_address) = bind(config.http_address()?, "--http")?;
-        let engine = Engine::new(config)?;
+        let engine = Engine::new(config, Access::Own)?;
         engine.ports.get_or_init(|| (address.port(), http_address.port()));
         let runtime = Builder::new_multi_thread()
             .worker_threads(1)

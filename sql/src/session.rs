@@ -38,6 +38,18 @@ pub trait Session: Debug + Send + Sync {
     /// The size of a table's files.
     fn table_bytes(&self, oid: u32) -> Option<u64>;
 
+    /// Whether rows can be added to a table, or tables to a schema.
+    fn is_writable(&self, oid: u32) -> bool;
+
+    fn view_definition(&self, oid: u32) -> Option<String>;
+
+    /// The comment on a schema or a relation, or with a number above 0 on that column.
+    fn description(&self, oid: u32, column: i32) -> Option<String>;
+
+    fn temporary_schema_oid(&self) -> Option<u32>;
+
+    fn is_other_temporary_schema(&self, oid: u32) -> bool;
+
     /// The size of every table's files.
     fn database_bytes(&self) -> u64;
 

@@ -1,4 +1,4 @@
-//! Storage plugins, file formats, schema discovery, statistics and the column cache.
+//! Storage plugins, file formats, schema discovery, statistics, the column cache and writers.
 
 pub mod builder;
 mod cache;
@@ -13,8 +13,10 @@ pub mod memory;
 mod opening;
 pub mod options;
 pub mod plugin;
+pub mod relabeled;
 pub mod rows;
 pub mod store;
 mod strings;
 pub mod table;
 mod varint;
+pub mod write;

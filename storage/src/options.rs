@@ -32,6 +32,11 @@ impl Options {
         self.values.entry(name.to_lowercase()).or_insert(Setting { value: value.into(), explicit: false });
     }
 
+    /// Whether the statement gives any, or a schema.
+    pub fn is_spelled_out(&self) -> bool {
+        !self.schema.is_empty() || self.values.values().any(|setting| setting.explicit)
+    }
+
     pub fn get(&self, name: &str) -> Option<&str> {
         self.values.get(&name.to_lowercase()).map(|setting| setting.value.as_str())
     }

@@ -6,14 +6,11 @@ use wimble_sql::{Result, SqlError, SqlState, Type, Value, bail, error};
 
 use super::{Binder, Parameters, build};
 use crate::expr::{ColumnId, Expr, ExprKind};
-use crate::parse::types::{self, TypeName};
+use crate::parse::types::{self, ARRAY_DIMENSIONS_MAX, TypeName};
 use crate::parse::{ast, form};
 
 /// The protocol counts parameters in 16 bits.
 const PARAMETERS_MAX: usize = u16::MAX as usize;
-
-/// As in PostgreSQL.
-const ARRAY_DIMENSIONS_MAX: usize = 6;
 
 /// While a statement is only described, a column stands for each parameter.
 pub struct Placeholders<'a> {

@@ -23,15 +23,24 @@ pub struct Survey {
 
 impl Survey {
     pub fn of(query: &ast::Query, dialect: Dialect) -> Result<Self> {
+        Self::with_preview(query, preview(query), dialect)
+    }
+
+    /// For a statement that stores its rows, and so is never a first look.
+    pub fn of_part(part: &impl Visit, dialect: Dialect) -> Result<Self> {
+        Self::with_preview(part, None, dialect)
+    }
+
+    fn with_preview(part: &impl Visit, preview: Option<u64>, dialect: Dialect) -> Result<Self> {
         let mut seen = Seen { dialect, ..Seen::default() };
-        let _ = query.visit(&mut seen);
+        let _ = part.visit(&mut seen);
         if dialect == Dialect::Postgres && seen.has_backticks && seen.has_subscripts {
             return Err(error!(FEATURE_NOT_SUPPORTED, "a statement with backticks cannot have subscripts").hint(
                 "Drill's subscripts count from 0 and PostgreSQL's from 1. SET dialect = 'drill', or use double quotes.",
             ));
         }
         let all = seen.has_star || seen.range_names.iter().any(|name| seen.lone_names.contains(name));
-        let preview = preview(query).filter(|_| seen.queries == 1 && !seen.combines_rows);
+        let preview = preview.filter(|_| seen.queries == 1 && !seen.combines_rows);
         Ok(Self {
             mentions: Mentions { all, paths: seen.paths.into_iter().collect() },
             preview,

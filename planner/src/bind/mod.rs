@@ -37,6 +37,7 @@ mod subquery;
 mod table;
 mod table_function;
 mod window;
+mod write;
 
 use foldhash::HashMap;
 use wimble_sql::cast::Coercion;
@@ -47,7 +48,8 @@ pub use self::intrinsic::drill_names;
 use self::literal::Placeholders;
 use self::mentions::Survey;
 use self::query::Literals;
-use self::scope::{Clause, Level, Reference};
+use self::scope::{Clause, Level, Reference, Table};
+pub use self::write::{insert, loaded_columns, named_columns, table_query};
 use crate::column_set::ColumnSet;
 use crate::expr::{ColumnId, Columns, Expr};
 use crate::logical::Query;
@@ -80,11 +82,8 @@ pub struct Bound {
 pub fn bind(query: &ast::Query, catalog: &dyn Catalog, env: &Env, parameters: Parameters) -> Result<Bound> {
     let mut binder = Binder::new(catalog, env, parameters);
     binder.survey = Survey::of(query, env.dialect)?;
-    let mut table = binder.query(query, Literals::Text)?;
-    binder.place_draws(&mut table.plan)?;
-    let output = table.columns.into_iter().map(|column| (column.name, column.id)).collect();
-    let parameter_types = binder.placeholders.into_types();
-    Ok(Bound { query: Query { plan: table.plan, output, columns: binder.columns }, parameter_types })
+    let table = binder.query(query, Literals::Text)?;
+    binder.conclude(table)
 }
 
 /// Evaluates an argument of `EXECUTE` as a value of a parameter's type.
@@ -123,7 +122,8 @@ struct Binder<'a> {
     /// Some table has a list within a list, and so one subscript of such a value gives a list.
     reads_lists_of_lists: bool,
     cte_count: u32,
-    view_depth: usize,
+    /// The views that are being bound, innermost last.
+    views: Vec<u32>,
     plan_levels: usize,
     copied_nodes: usize,
 }
@@ -146,10 +146,17 @@ impl<'a> Binder<'a> {
             declared: ColumnSet::default(),
             reads_lists_of_lists: false,
             cte_count: 0,
-            view_depth: 0,
+            views: Vec::new(),
             plan_levels: 0,
             copied_nodes: 0,
         }
+    }
+
+    fn conclude(mut self, mut table: Table) -> Result<Bound> {
+        self.place_draws(&mut table.plan)?;
+        let output = table.columns.into_iter().map(|column| (column.name, column.id)).collect();
+        let parameter_types = self.placeholders.into_types();
+        Ok(Bound { query: Query { plan: table.plan, output, columns: self.columns }, parameter_types })
     }
 
     fn count_plan_level(&mut self) -> Result<()> {

@@ -5,15 +5,10 @@ use wimble_sql::{Result, SqlError, error};
 use crate::parse::ast::{self, AccessExpr, Expr};
 use crate::parse::{Name, form, types};
 
-/// PostgreSQL cuts longer names to this many bytes.
-const NAME_BYTES_MAX: usize = 63;
-
 pub const NAMELESS: &str = "?column?";
 
 pub fn identifier(ident: &ast::Ident) -> String {
-    let mut name = Name::from(ident).folded();
-    name.truncate(name.floor_char_boundary(NAME_BYTES_MAX));
-    name
+    Name::from(ident).identifier()
 }
 
 /// sqlparser takes any word for the name of a table.

@@ -103,6 +103,8 @@ pub enum Clause {
     Values,
     FromFunction,
     Parameter,
+    Default,
+    Returning,
 }
 
 impl Clause {
@@ -120,6 +122,8 @@ impl Clause {
             Self::Values => "VALUES",
             Self::FromFunction => "functions in FROM",
             Self::Parameter => "EXECUTE parameters",
+            Self::Default => "DEFAULT expressions",
+            Self::Returning => "RETURNING",
         }
     }
 }

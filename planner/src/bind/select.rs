@@ -119,7 +119,7 @@ impl Binder<'_> {
         expr.map(|expr| self.in_clause(clause, |binder| binder.condition(expr, construct))).transpose()
     }
 
-    fn targets<'s>(&mut self, items: &'s [SelectItem]) -> Result<Vec<Target<'s>>> {
+    pub(super) fn targets<'s>(&mut self, items: &'s [SelectItem]) -> Result<Vec<Target<'s>>> {
         let mut targets = Vec::new();
         for item in items {
             match item {

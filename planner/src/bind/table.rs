@@ -1,20 +1,20 @@
 //! Tables by name: CTEs, views and the catalog's tables, with the hints that let storage open few files.
 
-use wimble_sql::{Arena, Datum, Dialect, Field, Result, SqlError, Type, Value, bail, error};
+use wimble_sql::{Arena, Datum, Field, Result, SqlError, Type, Value, bail, error};
 
 use super::mentions::Survey;
 use super::query::Literals;
 use super::scope::{self, Clause, Column, Range, Source, Table};
 use super::{Binder, Locate, Parameters, build, naming, refuse};
-use crate::catalog::{TableColumn, TableRequest, TableSource};
+use crate::catalog::{TableColumn, TableRequest, TableSource, View, differ_beyond_case};
 use crate::eval::Evaluator;
 use crate::expr::{Comparison, Expr};
 use crate::logical::Plan;
 use crate::parse::ast::{self, FunctionArg, FunctionArgExpr};
 use crate::parse::{self, Name, Statement, form};
 
-/// Views within views. A view that names itself reaches it.
-const VIEW_DEPTH_MAX: usize = 32;
+/// Views within views.
+const VIEW_DEPTH_MAX: usize = 200;
 
 /// The `WHERE` clause, for a table whose rows it can rule out before any join.
 #[derive(Clone, Copy)]
@@ -78,13 +78,15 @@ impl Binder<'_> {
         let visible_name = self.label(alias.map_or(last, |alias| &alias.name));
         let pruning = pruning.unless(alias.is_some_and(|alias| !alias.columns.is_empty()));
         let mut table = match self.open(&parts, options, &visible_name, pruning, sample.is_none())? {
-            TableSource::View(text) => self.view(&text)?,
+            TableSource::View(view) => self.view(&view)?,
             TableSource::Table { id, columns } => {
                 self.reads_lists_of_lists |= columns.iter().any(|column| has_list_of_lists(&column.ty));
-                let column =
-                    |TableColumn { name, ty, hidden }| Column { hidden, any_case: true, ..self.new_column(name, ty) };
+                let column = |TableColumn { name, ty, hidden, any_case, inferred }| {
+                    let column = Column { hidden, any_case, ..self.new_column(name, ty) };
+                    self.declared.extend((!inferred).then_some(column.id));
+                    column
+                };
                 let columns: Vec<_> = columns.into_iter().map(column).collect();
-                self.declared.extend(columns.iter().map(|column| column.id));
                 let scanned = (0..).zip(&columns).map(|(index, column)| (column.id, vec![index])).collect();
                 Table { plan: Plan::Scan { table: id, name: self.label(last), columns: scanned }, columns }
             }
@@ -123,6 +125,7 @@ impl Binder<'_> {
         self.catalog.table(&TableRequest {
             name: &name.iter().map(|part| Name::from(*part)).collect::<Vec<_>>(),
             alias: range,
+            view: self.views.last().copied(),
             options: &options,
             schema: schema.as_deref(),
             mentions: &self.survey.mentions,
@@ -164,26 +167,38 @@ impl Binder<'_> {
     }
 
     /// A view sees nothing of the statement that reads it.
-    fn view(&mut self, text: &str) -> Result<Table> {
+    fn view(&mut self, view: &View) -> Result<Table> {
         self.count_plan_level()?;
-        if self.view_depth == VIEW_DEPTH_MAX {
+        if self.views.contains(&view.id) {
+            bail!(INVALID_OBJECT_DEFINITION, "infinite recursion detected in rules for relation \"{}\"", view.name);
+        }
+        if self.views.len() == VIEW_DEPTH_MAX {
             bail!(STATEMENT_TOO_COMPLEX, "views are nested more than {VIEW_DEPTH_MAX} deep");
         }
-        let [Statement::Query(query)] = &parse::parse(text, Dialect::Postgres)?[..] else {
+        let [Statement::Query(query)] = &parse::parse(&view.text, view.dialect)?[..] else {
             return Err(SqlError::internal("a view's definition is not one query"));
         };
-        let survey = std::mem::replace(&mut self.survey, Survey::of(query, Dialect::Postgres)?);
-        let dialect = std::mem::replace(&mut self.dialect, Dialect::Postgres);
+        let survey = std::mem::replace(&mut self.survey, Survey::of_part(query, view.dialect)?);
+        let dialect = std::mem::replace(&mut self.dialect, view.dialect);
         let (levels, ctes, references) =
             (std::mem::take(&mut self.levels), std::mem::take(&mut self.ctes), self.references.len());
-        self.view_depth += 1;
+        self.views.push(view.id);
         let table = self.query(query, Literals::Text);
-        self.view_depth -= 1;
+        self.views.pop();
         (self.survey, self.dialect, self.levels, self.ctes) = (survey, dialect, levels, ctes);
         self.references.truncate(references);
-        let mut table = table?;
-        table.columns.iter_mut().for_each(|column| column.any_case = true);
-        Ok(table)
+        // A position would be within the view, not within the statement.
+        let Table { plan, mut columns } = table.map_err(SqlError::nowhere)?;
+        let any_case = differ_beyond_case(view.columns.iter().map(|(_, name)| name.as_str()));
+        let pick = |((origin, name), any_case): (&(String, String), bool)| match columns
+            .iter()
+            .position(|given| given.name == *origin)
+        {
+            Some(place) => Ok(Column { name: name.clone(), any_case, position: 0, ..columns.remove(place) }),
+            None => Err(error!(UNDEFINED_COLUMN, "column \"{origin}\" of view \"{}\" no longer exists", view.name)
+                .hint("The files that it reads have changed. Create the view again.")),
+        };
+        Ok(Table { plan, columns: view.columns.iter().zip(any_case).map(pick).collect::<Result<_>>()? })
     }
 
     /// Both methods draw each row by itself, which is a finer sample than `SYSTEM` promises.

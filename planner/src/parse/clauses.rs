@@ -52,7 +52,7 @@ impl Pass<'_> {
             self.replace(1, form::STAR);
         } else if self.previous(1) == &Token::Period {
             self.copy();
-        } else if self.at(&["table"]) && self.starts_query() && matches!(self.peek(1), Token::Word(_)) {
+        } else if self.at(&["table"]) && self.starts_query() && self.is_table_name(1) {
             self.replace(1, "SELECT * FROM");
             self.skip_only();
         } else if self.at(&["from"]) || self.at(&["join"]) {
@@ -156,7 +156,13 @@ impl Pass<'_> {
         self.starts_statement()
             || matches!(previous, Token::LParen | Token::RParen)
             || is_word(previous, SET_OPERATORS)
-            || is_word(previous, &["all", "distinct", "explain", "verbose", "for"])
+            || is_word(previous, &["all", "distinct", "explain", "verbose", "as"])
+            || is_word(previous, &["for"]) && is_word(self.previous(2), &["cursor", "hold", "plan", "implementation"])
+    }
+
+    fn is_table_name(&self, ahead: usize) -> bool {
+        let is_name = |word| !keywords::is_reserved(word) || word.eq_ignore_ascii_case("only");
+        matches!(self.peek(ahead), Token::Word(_)) && lexer::bare_word(self.peek(ahead)).is_none_or(is_name)
     }
 
     fn at_query(&self, ahead: usize) -> bool {

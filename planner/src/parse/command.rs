@@ -8,14 +8,14 @@ use super::ast::Query;
 use super::lexer::{self, is_word};
 use super::reader::Reader;
 use super::statement::*;
-use super::{Name, Quoting, types};
+use super::{Name, Quoting, Write, define, types};
 
 /// The first words of the statements that are refused as unsupported, not as bad syntax.
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
-    "alter", "analyse", "analyze", "call", "checkpoint", "cluster", "comment", "create", "delete", "do", "drop", "grant",
-    "import", "insert", "listen", "load", "lock", "merge", "notify", "reassign", "refresh", "reindex", "revoke",
-    "security", "truncate", "update", "vacuum",
+    "alter", "analyse", "analyze", "call", "checkpoint", "cluster", "create", "delete", "do", "drop", "grant",
+    "import", "listen", "load", "lock", "merge", "notify", "reassign", "refresh", "reindex", "revoke",
+    "security", "update", "vacuum",
 ];
 
 impl Reader<'_, '_> {
@@ -25,6 +25,9 @@ impl Reader<'_, '_> {
         }
         if let Some(transaction) = self.transaction()? {
             return Ok(Statement::Transaction(transaction));
+        }
+        if let Some(write) = self.definition()? {
+            return Ok(write.into());
         }
         let commands: [(_, fn(&mut Self) -> _); _] = [
             ("alter session", |reader| reader.alter(SettingScope::AlterSession)),
@@ -44,6 +47,7 @@ impl Reader<'_, '_> {
             ("set local", |reader| reader.set(SettingScope::Transaction)),
             ("set", |reader| reader.set(SettingScope::Session)),
             ("show", |reader| reader.setting_or_all().map(Statement::Show)),
+            ("truncate", |reader| reader.truncate().map(Statement::from)),
             ("unlisten", Self::unlisten),
         ];
         match self.choose(commands) {
@@ -53,8 +57,11 @@ impl Reader<'_, '_> {
     }
 
     fn query_or_unsupported(&mut self) -> Result<Statement> {
+        if self.eat("insert into") {
+            return self.insert().map(Statement::from);
+        }
         if !is_word(self.peek(0), UNSUPPORTED) {
-            return self.query().map(Statement::Query);
+            return self.query().and_then(define::query_statement);
         }
         let words = if is_word(self.peek(0), &["alter", "create", "drop"]) { 4 } else { 1 };
         let mut name = Vec::new();
@@ -230,8 +237,8 @@ impl Reader<'_, '_> {
         let types = self.if_parenthesized(|reader| reader.list(parameter))?.unwrap_or_default();
         self.expect("as")?;
         Ok(match self.query_or_unsupported()? {
-            Statement::Query(query) => Statement::Prepare { name, types, query },
-            unsupported => unsupported,
+            unsupported @ Statement::Unsupported(_) => unsupported,
+            statement => Statement::Prepare { name, types, statement: Box::new(statement) },
         })
     }
 
@@ -289,30 +296,43 @@ impl Reader<'_, '_> {
             None => {
                 let table = self.dotted_name()?;
                 let columns = self.if_parenthesized(|reader| reader.list(Self::ident))?.unwrap_or_default();
-                self.select_from(&columns.iter().map(Name::from).collect::<Vec<_>>(), &table, "")?
+                let columns: Vec<_> = columns.iter().map(Name::from).collect();
+                if self.eat("from") {
+                    return self.copy_in(table, columns);
+                }
+                self.select_from(&columns, &table, "")?
             }
         };
-        if self.at("from") {
-            return Ok(self.unsupported("COPY FROM"));
-        }
         self.expect("to")?;
         if !self.eat("stdout") {
             return Ok(self.unsupported("COPY to a file or a program"));
         }
+        Ok(Statement::CopyOut { query, options: self.copy_options()? })
+    }
+
+    fn copy_in(&mut self, table: Vec<Name>, columns: Vec<Name>) -> Result<Statement> {
+        if !self.eat("stdin") {
+            return Ok(self.unsupported("COPY from a file or a program"));
+        }
+        let options = self.copy_options()?;
+        self.refuse_any(&["WHERE"])?;
+        Ok(Write::CopyIn { table, columns, options }.into())
+    }
+
+    fn copy_options(&mut self) -> Result<Vec<StatementOption>> {
         self.eat("with");
-        let options = self.if_parenthesized(Self::options)?.map_or_else(|| self.old_copy_options(), Ok)?;
-        Ok(Statement::CopyOut { query, options })
+        self.if_parenthesized(Self::options)?.map_or_else(|| self.old_copy_options(), Ok)
     }
 
     fn old_copy_options(&mut self) -> Result<Vec<StatementOption>> {
         let mut options = Vec::new();
-        while !self.at_end() {
+        while !self.at_end() && !self.at("where") {
             options.push(if let Some(format) = self.eat_any(&["binary", "csv"]) {
                 option("format", [format.into()])
             } else if self.eat("header") {
                 option("header", [])
-            } else if self.eat("force quote") {
-                option("force_quote", self.list(Self::option_value)?)
+            } else if let Some(name) = self.eat_any(&["force quote", "force not null", "force null"]) {
+                option(&name.replace(' ', "_"), self.list(Self::option_value)?)
             } else {
                 let name = self.eat_any(&["delimiter", "null", "quote", "escape", "encoding"]);
                 let name = name.ok_or_else(|| self.unexpected())?;
@@ -329,6 +349,12 @@ impl Reader<'_, '_> {
         let columns = if columns.is_empty() { "*".into() } else { spell(columns, ", ") };
         let text = format!("SELECT {columns} FROM {} {clauses}", spell(table, "."));
         super::read(&text, self.grammar.dialect, |reader| reader.query())
+    }
+}
+
+impl From<Write> for Statement {
+    fn from(write: Write) -> Self {
+        Self::Write(Box::new(write))
     }
 }
 

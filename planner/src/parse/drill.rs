@@ -18,6 +18,8 @@ impl Reader<'_, '_> {
             DrillStatement::ShowTables { schema: self.place()?, like: self.after("like", Self::string)? }
         } else if self.eat("show files") {
             DrillStatement::ShowFiles { path: self.place()? }
+        } else if self.eat("describe schema for table") || self.eat("desc schema for table") {
+            DrillStatement::DescribeDeclared(self.dotted_name()?)
         } else if self.eat("describe") || self.eat("desc") {
             DrillStatement::Describe(self.described()?)
         } else if self.eat("explain plan") {
@@ -81,6 +83,11 @@ impl Reader<'_, '_> {
     }
 
     pub fn inline_schema(&mut self) -> Result<Vec<Field>> {
+        let fields = self.declared_columns()?;
+        if self.at_end() { Ok(fields) } else { Err(self.unexpected()) }
+    }
+
+    pub fn declared_columns(&mut self) -> Result<Vec<Field>> {
         let column = |reader: &mut Self| {
             let name = reader.ident()?.value;
             let ty = types::resolve(&reader.delegate(Parser::parse_data_type)?, Dialect::Drill)?.ty;
@@ -90,7 +97,6 @@ impl Reader<'_, '_> {
                 None => Ok(Field::new(name, ty)),
             }
         };
-        let fields = self.parenthesized(|reader| reader.list(column))?;
-        if self.at_end() { Ok(fields) } else { Err(self.unexpected()) }
+        self.parenthesized(|reader| reader.list(column))
     }
 }

@@ -6,17 +6,19 @@
 //! - [`lexer`] cuts the tokens by PostgreSQL's rules.
 //! - [`clauses`] respells the clauses that sqlparser lacks as ones that it has.
 //! - [`dialect`] hands every expression to [`expression`], which has PostgreSQL's precedence.
-//! - [`command`] and [`drill`] read the statements that are not queries.
+//! - [`command`], [`define`], [`insert`] and [`drill`] read the statements that are not queries.
 //!
 //! What sqlparser's tree has no node for is marked with a name from [`form`].
 
 mod call;
 mod clauses;
 mod command;
+mod define;
 mod dialect;
 mod drill;
 mod expression;
 pub(crate) mod form;
+mod insert;
 mod json;
 mod keywords;
 mod lexer;
@@ -25,6 +27,7 @@ mod primary;
 mod reader;
 mod statement;
 pub(crate) mod types;
+mod write;
 
 pub use datafusion_sql::sqlparser::ast;
 use datafusion_sql::sqlparser::parser::Parser;
@@ -32,6 +35,7 @@ use datafusion_sql::sqlparser::tokenizer::Token;
 pub use name::{Name, Quoting};
 pub use statement::*;
 use wimble_sql::{Dialect, Field, Result, bail};
+pub use write::*;
 
 use self::dialect::Grammar;
 use self::reader::Reader;
@@ -71,6 +75,11 @@ pub fn parse(text: &str, dialect: Dialect) -> Result<Vec<Statement>> {
 /// Parses Drill's list of columns: `(zip varchar, n int)`.
 pub(crate) fn parse_schema(text: &str) -> Result<Vec<Field>> {
     read(text, Dialect::Drill, |reader| reader.inline_schema())
+}
+
+/// Parses a column's default.
+pub(crate) fn parse_expression(text: &str) -> Result<ast::Expr> {
+    read(text, Dialect::Postgres, |reader| reader.expression())
 }
 
 fn read<T>(text: &str, dialect: Dialect, parse: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {

@@ -42,6 +42,11 @@ impl<'r, 'p> Reader<'r, 'p> {
         self.parser.peek_token_ref().span
     }
 
+    /// The position just after the token that was taken last.
+    pub fn end_of_last(&self) -> usize {
+        self.parser.token_at(self.parser.index().saturating_sub(1)).span.end.column as usize
+    }
+
     pub fn advance(&mut self) -> Token {
         self.parser.next_token().token
     }

@@ -2,8 +2,8 @@
 
 use wimble_sql::Type;
 
-use super::Name;
 use super::ast::{Expr, Query};
+use super::{Name, Write};
 
 /// Names of settings, options, cursors, savepoints and prepared statements are folded to lower case unless quoted.
 #[derive(Clone, Debug)]
@@ -33,7 +33,8 @@ pub enum Statement {
     Prepare {
         name: String,
         types: Vec<Type>,
-        query: Box<Query>,
+        /// A query or an `INSERT`.
+        statement: Box<Statement>,
     },
     /// [`crate::bind::constant`] evaluates the arguments.
     Execute {
@@ -63,9 +64,10 @@ pub enum Statement {
         query: Box<Query>,
         options: Vec<StatementOption>,
     },
+    Write(Box<Write>),
     Unlisten,
     Drill(DrillStatement),
-    /// Valid SQL that Wimble does not run, named by its first words, such as `CREATE TABLE`.
+    /// Valid SQL that Wimble does not run, named by its first words, such as `UPDATE`.
     Unsupported(String),
 }
 
@@ -155,6 +157,8 @@ pub enum DrillStatement {
         logical: bool,
         query: Box<Query>,
     },
+    /// `DESCRIBE SCHEMA FOR TABLE`.
+    DescribeDeclared(Vec<Name>),
     RefreshMetadata(Vec<Name>),
     /// Every form of `ANALYZE TABLE`.
     Analyze(Vec<Name>),

@@ -9,6 +9,7 @@ use super::{Name, form};
 const STRING_LENGTH_MAX: i64 = 10_485_760;
 const NUMERIC_DIGITS_MAX: i64 = 1_000;
 const SECOND_DIGITS_MAX: i64 = 6;
+pub const ARRAY_DIMENSIONS_MAX: usize = 6;
 
 /// PostgreSQL has these, so they are refused as unsupported, not as unknown.
 #[rustfmt::skip]
@@ -88,6 +89,19 @@ pub fn resolve(data_type: &DataType, dialect: Dialect) -> Result<TypeName> {
         resolved.interval_fields = Some(fields_name(fields));
     }
     Ok(resolved)
+}
+
+/// Unlike a cast's type, a column's has as many dimensions as pairs of brackets.
+pub fn resolve_column(data_type: &DataType, dialect: Dialect) -> Result<TypeName> {
+    let resolved = resolve(data_type, dialect)?;
+    let dimensions = std::iter::successors(element_of(data_type), |element| element_of(element)).count();
+    if dimensions > ARRAY_DIMENSIONS_MAX {
+        bail!(
+            PROGRAM_LIMIT_EXCEEDED,
+            "number of array dimensions exceeds the maximum allowed ({ARRAY_DIMENSIONS_MAX})"
+        );
+    }
+    Ok(TypeName { ty: (1..dimensions).fold(resolved.ty.clone(), |ty, _| Type::array(ty)), ..resolved })
 }
 
 /// The type with this name in `pg_type`, or in Drill.
@@ -185,7 +199,7 @@ fn fields_name(fields: &IntervalFields) -> &'static str {
 }
 
 /// A longer spelling comes before any that it starts with.
-pub(super) const INTERVAL_FIELDS: [(&str, IntervalFields); 13] = [
+pub const INTERVAL_FIELDS: [(&str, IntervalFields); 13] = [
     ("year to month", IntervalFields::YearToMonth),
     ("day to hour", IntervalFields::DayToHour),
     ("day to minute", IntervalFields::DayToMinute),

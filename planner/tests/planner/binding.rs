@@ -34,7 +34,13 @@ impl Catalog for Logs {
             needs_all_columns: request.mentions.all,
         });
         let columns = [("dir0", Type::Text), ("hits", Type::Int4), ("day", Type::Date)];
-        let columns = columns.map(|(name, ty)| TableColumn { name: name.into(), ty, hidden: false });
+        let columns = columns.map(|(name, ty)| TableColumn {
+            name: name.into(),
+            ty,
+            hidden: false,
+            any_case: true,
+            inferred: false,
+        });
         Ok(TableSource::Table { id: TableId(0), columns: columns.into() })
     }
 

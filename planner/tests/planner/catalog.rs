@@ -35,7 +35,13 @@ impl Catalog for Shop {
             .position(|(known, _)| known == name)
             .ok_or_else(|| error!(UNDEFINED_TABLE, "no table {name}"))?;
         let id = TableId(place as u32);
-        let columns = columns(id).into_iter().map(|(name, ty, _)| TableColumn { name: name.into(), ty, hidden: false });
+        let columns = columns(id).into_iter().map(|(name, ty, _)| TableColumn {
+            name: name.into(),
+            ty,
+            hidden: false,
+            any_case: true,
+            inferred: false,
+        });
         Ok(TableSource::Table { id, columns: columns.collect() })
     }
 

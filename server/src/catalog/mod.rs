@@ -1,12 +1,13 @@
 //! Finds a statement's tables for the binder, and keeps them for the optimizer and the executor.
 
+mod created;
 mod objects;
 mod samples;
 mod scope;
 pub mod system;
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -14,17 +15,19 @@ use wimble_planner::catalog::{
     Catalog, ColumnPath, ColumnStatistics, Statistics, TableColumn, TableId, TableRequest, TableSource,
 };
 use wimble_planner::parse::{Name, Quoting};
-use wimble_sql::{Dialect, Env, Result, SqlError, Value, error};
+use wimble_sql::{Dialect, Env, Field, Result, SqlError, Value, error};
 use wimble_storage::files::Workspace;
 use wimble_storage::formats::{COLUMNS_ARRAY, COLUMNS_ARRAY_OPTION};
 use wimble_storage::options::Hints;
-use wimble_storage::plugin::{Plugin, Request, Source};
+use wimble_storage::plugin::{Request, Source};
 use wimble_storage::store::Version;
 use wimble_storage::table::Table;
 
+pub use self::created::Found;
 pub use self::samples::Samples;
-pub use self::scope::{Schema, Scope, dotted};
+pub use self::scope::{Schema, Scope, dotted, temporary_schema_name};
 pub(crate) use self::system::row;
+use crate::database::{self, Relation};
 
 pub type Pins = Rc<RefCell<Pinned>>;
 
@@ -43,11 +46,19 @@ pub struct StatementCatalog {
     pins: Option<Pins>,
     /// Indexed by `TableId`.
     sources: RefCell<Vec<Arc<dyn Source>>>,
+    /// What each table name in the statement's own text stood for.
+    named: RefCell<BTreeMap<Vec<String>, database::Source>>,
+}
+
+pub enum Opened {
+    /// With its definition, if a statement created it.
+    Table(Arc<dyn Source>, Option<Arc<Relation>>),
+    View(TableSource),
 }
 
 impl StatementCatalog {
     pub fn new(scope: Arc<Scope>, env: Arc<Env>, pins: Option<Pins>) -> Self {
-        Self { scope, env, pins, sources: RefCell::default() }
+        Self { scope, env, pins, sources: RefCell::default(), named: RefCell::default() }
     }
 
     pub fn tables(&self) -> Vec<Arc<dyn Table>> {
@@ -66,28 +77,91 @@ impl StatementCatalog {
         sources.iter().flat_map(|source| source.notices()).collect()
     }
 
-    /// Opens a table by its name, qualified or not.
-    pub fn open(&self, name: &[Name], request: &Request) -> Result<Arc<dyn Source>> {
-        let (table, qualifier) = name.split_last().expect("a name has a part");
-        let schemas = match qualifier {
-            [] => self.scope.search_path(),
-            _ => Vec::from_iter(self.scope.schema(&dotted(qualifier))),
-        };
-        for schema in &schemas {
-            let source = match *schema {
-                Schema::System(schema) => schema.open(table, self, request.filter)?,
-                Schema::Files(schema, workspace) => {
-                    let request = Request { exact_name: table.quoting == Quoting::Double, ..request.clone() };
-                    let source = workspace.open(&table.text, &request)?;
-                    self.pin(schema, workspace, &table.text)?;
-                    source
-                }
-            };
-            if let Some(source) = source {
-                return Ok(source);
-            }
+    pub fn named_sources(&self) -> Vec<(Vec<String>, database::Source)> {
+        self.named.borrow().clone().into_iter().collect()
+    }
+
+    /// The columns that `*` gives.
+    pub fn fields(&self, name: &[Name]) -> Result<Vec<Field>> {
+        if let Some((_, Found::Created(relation))) = self.scope.find(name)? {
+            return Ok(relation.columns.iter().map(|column| Field::new(&column.name, column.ty.clone())).collect());
         }
-        Err(no_such_table(name, &schemas))
+        let hints = Hints { preview_rows: Some(0), ..Hints::default() };
+        Ok(match self.open(name, None, &Request { hints, ..self.scope.request() })? {
+            Opened::Table(source, _) => source.fields()[..source.visible_fields()].to_vec(),
+            Opened::View(_) => Vec::new(),
+        })
+    }
+
+    /// Opens a table by its name, qualified or not. Within a view, a name means what it did when the view was created.
+    pub fn open(&self, name: &[Name], view: Option<u32>, request: &Request) -> Result<Opened> {
+        let (table, qualifier) = name.split_last().expect("a name has a part");
+        let (scope, key) = (&*self.scope, Vec::from_iter(name.iter().map(Name::folded)));
+        let view = view.and_then(|oid| scope.objects.relation(oid)?.view());
+        let schemas = match view.and_then(|view| view.sources.iter().find(|(written, _)| *written == key)) {
+            Some((_, database::Source::Created { oid, columns })) => {
+                let relation = scope.objects.relation(*oid).ok_or_else(|| no_such_table(scope, name))?;
+                return self.open_created(relation, Some(columns), request);
+            }
+            Some((_, database::Source::Schema(schema))) => Vec::from_iter(scope.schema_named(schema)),
+            None if qualifier.is_empty() => scope.search_path(),
+            None => Vec::from_iter(scope.schema(&dotted(qualifier))),
+        };
+        for schema in schemas {
+            let (opened, source) = match scope.created_named(schema, table).filter(|_| view.is_none()) {
+                Some(relation) => {
+                    let columns = relation.columns.iter().map(|column| column.name.clone()).collect();
+                    (
+                        self.open_created(relation, None, request)?,
+                        database::Source::Created { oid: relation.oid, columns },
+                    )
+                }
+                None => match self.open_in(schema, table, request)? {
+                    Some(source) => (Opened::Table(source, None), database::Source::Schema(schema.drill_name().into())),
+                    None => continue,
+                },
+            };
+            self.named.borrow_mut().extend(view.is_none().then_some((key, source)));
+            return Ok(opened);
+        }
+        Err(no_such_table(scope, name))
+    }
+
+    /// Opens what no statement created.
+    fn open_in(&self, schema: Schema, table: &Name, request: &Request) -> Result<Option<Arc<dyn Source>>> {
+        match schema {
+            Schema::System(schema) => schema.open(table, self, request.filter),
+            Schema::Files(name, workspace) => {
+                let source = self.scope.open_files(name, workspace, table, request);
+                // This comes second, since a commit may be changing the folder.
+                if self.scope.is_withheld(schema, workspace, table)? {
+                    return Ok(None);
+                }
+                source.and_then(|source| self.pin(name, workspace, &table.text).map(|()| source))
+            }
+            Schema::Created(..) => Ok(None),
+        }
+    }
+
+    fn open_created(&self, relation: &Arc<Relation>, names: Option<&[String]>, request: &Request) -> Result<Opened> {
+        let scope = &self.scope;
+        scope.reachable(relation)?;
+        if let Some(view) = relation.view() {
+            return Ok(Opened::View(created::view_source(relation, view, names)));
+        }
+        let has_folder = relation.namespace.workspace().is_some();
+        if request.options.is_spelled_out() && !has_folder {
+            return Err(error!(WRONG_OBJECT_TYPE, "table \"{}\" takes no options of a file format", relation.name));
+        }
+        if !request.options.is_spelled_out() && scope.engine.database.is_intact(relation.oid) {
+            return Ok(Opened::Table(scope.open_table(relation, names)?, Some(relation.clone())));
+        }
+        let folder = Name { text: format!("{}/", relation.name), quoting: Quoting::Double };
+        let source =
+            scope.schema_for(&relation.namespace).map(|schema| self.open_in(schema, &folder, request)).transpose()?;
+        let gone =
+            || error!(UNDEFINED_FILE, "the folder of table \"{}\" is gone", relation.name).hint("Drop the table.");
+        Ok(Opened::Table(source.flatten().ok_or_else(gone)?, None))
     }
 
     /// Under repeatable read, fails if the table's files are not those that the transaction first saw.
@@ -144,13 +218,21 @@ impl Catalog for StatementCatalog {
         }
         request.options.schema = wanted.schema.unwrap_or_default().to_vec();
 
-        let source = self.open(wanted.name, &request)?;
+        let (source, created) = match self.open(wanted.name, wanted.view, &request)? {
+            Opened::Table(source, created) => (source, created),
+            Opened::View(view) => return Ok(view),
+        };
         let columns = source.fields().iter().enumerate().map(|(index, field)| TableColumn {
             name: field.name.clone(),
             ty: field.ty.clone(),
             hidden: index >= source.visible_fields(),
+            any_case: true,
+            inferred: false,
         });
-        let columns = columns.collect();
+        let mut columns: Vec<_> = columns.collect();
+        if let Some(relation) = created {
+            created::adjust_columns(&relation, &mut columns);
+        }
         let mut sources = self.sources.borrow_mut();
         let place = sources.iter().position(|known| known.version() == source.version()).unwrap_or_else(|| {
             sources.push(source);
@@ -185,12 +267,16 @@ impl Statistics for StatementCatalog {
     }
 }
 
-fn no_such_table(name: &[Name], searched: &[Schema]) -> SqlError {
+pub fn no_such_table(scope: &Scope, name: &[Name]) -> SqlError {
     /// How alike two names must be, from 0 to 1, for one to be offered for the other.
     const LIKENESS_MIN: f64 = 0.7;
     let error = error!(UNDEFINED_TABLE, "relation \"{}\" does not exist", dotted(name));
     let wanted = name[name.len() - 1].text.to_lowercase();
-    let tables = searched.iter().flat_map(|schema| schema.tables().unwrap_or_default());
+    let searched = match &name[..name.len() - 1] {
+        [] => scope.search_path(),
+        qualifier => Vec::from_iter(scope.schema(&dotted(qualifier))),
+    };
+    let tables = searched.iter().flat_map(|schema| scope.tables(*schema).unwrap_or_default());
     let likeness = |table: String| (strsim::normalized_damerau_levenshtein(&table.to_lowercase(), &wanted), table);
     match tables.map(likeness).max_by(|a, b| a.0.total_cmp(&b.0)) {
         Some((likeness, table)) if likeness >= LIKENESS_MIN => {

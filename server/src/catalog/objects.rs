@@ -1,19 +1,25 @@
 //! The OIDs of schemas and tables, and the answers that catalog functions need.
 //!
-//! An OID is a hash of the name, so it is the same in every session and after a restart, with nothing stored.
+//! Unless a statement created the object, its OID is a hash of its name, so it is the same in every session and after a restart, with nothing stored.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::net::SocketAddr;
 use std::sync::LazyLock;
 
 use sha2::{Digest, Sha256};
+use wimble_planner::catalog::ColumnDefinition;
+use wimble_planner::parse::{Name, Quoting};
 use wimble_sql::function::Function;
 use wimble_sql::session::{OWNER_OID, Session};
 use wimble_sql::{Reg, Result, Type, bail, error, quote_ident, split_ident};
+use wimble_storage::options::Hints;
+use wimble_storage::plugin::Request;
 
-use super::system::io_function_names;
+use super::system::{SystemTable, io_function_names};
 use super::{Schema, Scope};
+use crate::database::{Namespace, Subject};
 use crate::session::Interruption;
 
 /// As in PostgreSQL, lower OIDs are for built-in objects.
@@ -34,7 +40,7 @@ struct Relation {
     visible: bool,
 }
 
-fn hashed_oid(parts: &[&str]) -> u32 {
+pub(super) fn hashed_oid(parts: &[&str]) -> u32 {
     let digest = Sha256::digest(parts.join("\0"));
     HASHED_OID_FIRST + u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]) % HASHED_OID_COUNT
 }
@@ -45,6 +51,9 @@ pub fn io_function_oid(name: &str) -> u32 {
 
 impl Schema<'_> {
     pub fn oid(self) -> u32 {
+        if let Schema::Created(oid, _) = self {
+            return oid;
+        }
         match self.name() {
             "pg_catalog" => 11,
             "public" => 2200,
@@ -63,13 +72,16 @@ impl Relations {
 
         let (mut by_oid, mut bare_names) = (BTreeMap::new(), HashSet::new());
         for (index, schema) in schemas {
-            for name in schema.tables().unwrap_or_default() {
-                let fixed = if let Schema::System(schema) = schema {
-                    schema.tables().find(|table| table.name == name)
-                } else {
-                    None
+            let namespace = schema.namespace();
+            for name in scope.tables(schema).unwrap_or_default() {
+                let fixed = match (schema, &namespace) {
+                    (Schema::System(schema), _) => {
+                        schema.tables().find(|table| table.name == name).and_then(|it| it.oid)
+                    }
+                    (_, Some(namespace)) => scope.objects.relation_named(namespace, &name).map(|relation| relation.oid),
+                    (_, None) => None,
                 };
-                let first = fixed.and_then(|table| table.oid).unwrap_or_else(|| hashed_oid(&[schema.name(), &name]));
+                let first = fixed.unwrap_or_else(|| hashed_oid(&[schema.name(), &name]));
                 let oid =
                     (first..u32::MAX).find(|oid| !by_oid.contains_key(oid)).expect("there are more OIDs than tables");
                 let visible = rank(schema).is_some() && bare_names.insert(name.clone());
@@ -92,6 +104,41 @@ impl Scope {
 
     fn schema_of(&self, relation: &Relation) -> Schema<'_> {
         self.schemas().nth(relation.schema).expect("the schemas do not change")
+    }
+
+    /// The comments on a relation and its columns, each with the number of its column, or 0.
+    pub fn descriptions(&self, oid: u32, schema: Schema, name: &str) -> Vec<(usize, &str)> {
+        let subject = |column| match self.objects.relation(oid) {
+            Some(_) => Subject::Created { oid, column },
+            None => Subject::Files { workspace: schema.drill_name().into(), table: name.into(), column },
+        };
+        let (comments, columns) =
+            (self.objects.comments.range(subject(None)..), LazyCell::new(|| self.columns(schema, name)));
+        let own = comments.map_while(|(key, text)| match key {
+            Subject::Created { column, .. } | Subject::Files { column, .. } if *key == subject(column.clone()) => {
+                Some((column, text))
+            }
+            _ => None,
+        });
+        let number = |name: &String| Some(columns.iter().position(|column| column.name == *name)? + 1);
+        own.filter_map(|(column, text)| Some((column.as_ref().map_or(Some(0), number)?, text.as_str()))).collect()
+    }
+
+    /// A table that cannot be read has no columns, so that one damaged file does not break browsing.
+    pub fn columns(&self, schema: Schema, table: &str) -> Vec<ColumnDefinition> {
+        let name = Name { text: table.into(), quoting: Quoting::Double };
+        let created = self.created_named(schema, &name).filter(|relation| self.engine.database.is_intact(relation.oid));
+        let fields = match (created, schema) {
+            (Some(relation), _) => return relation.columns.to_vec(),
+            (None, Schema::System(schema)) => schema.table_named(&name).map(SystemTable::fields),
+            (None, Schema::Files(name_of_workspace, workspace)) => {
+                let request = Request { hints: Hints { preview_rows: Some(0), ..Hints::default() }, ..self.request() };
+                let source = self.open_files(name_of_workspace, workspace, &name, &request).ok().flatten();
+                source.map(|source| source.fields()[..source.visible_fields()].to_vec())
+            }
+            (None, Schema::Created(..)) => None,
+        };
+        fields.into_iter().flatten().map(|field| ColumnDefinition::new(field.name, field.ty)).collect()
     }
 
     fn relation_oid(&self, schema: Option<Schema>, name: &str) -> Option<u32> {
@@ -198,13 +245,47 @@ impl Session for Scope {
     }
 
     fn table_bytes(&self, oid: u32) -> Option<u64> {
+        if let Some(created) = self.objects.relation(oid) {
+            return Some(created.parts().iter().map(|part| part.bytes + part.copy_bytes.unwrap_or(0)).sum());
+        }
         let relation = self.by_oid().get(&oid)?;
         match self.schema_of(relation) {
             Schema::Files(_, workspace) => {
                 Some(workspace.files(&relation.name).ok()?.iter().map(|file| file.size()).sum())
             }
-            Schema::System(_) => Some(0),
+            _ => Some(0),
         }
+    }
+
+    fn is_writable(&self, oid: u32) -> bool {
+        let database = &self.engine.database;
+        let is_writable =
+            |namespace: Namespace| namespace.workspace().is_none_or(|name| database.writable_root(name).is_some());
+        let table = self.objects.relation(oid).filter(|relation| relation.table().is_some());
+        let schema = || self.schemas().find(|schema| schema.oid() == oid)?.namespace();
+        table.map(|table| table.namespace.clone()).or_else(schema).is_some_and(is_writable)
+    }
+
+    fn view_definition(&self, oid: u32) -> Option<String> {
+        Some(format!(" {};", self.objects.relation(oid)?.view()?.text))
+    }
+
+    fn description(&self, oid: u32, column: i32) -> Option<String> {
+        let (class, column) = (self.by_oid().get(&oid), usize::try_from(column).ok()?);
+        let Some(relation) = class else {
+            let schema = self.schemas().find(|schema| schema.oid() == oid).filter(|_| column == 0)?;
+            return self.objects.comments.get(&Subject::Schema(schema.namespace()?)).cloned();
+        };
+        let descriptions = self.descriptions(oid, self.schema_of(relation), &relation.name);
+        descriptions.into_iter().find(|(number, _)| *number == column).map(|(_, text)| text.into())
+    }
+
+    fn temporary_schema_oid(&self) -> Option<u32> {
+        self.temporary_schema().map(Schema::oid)
+    }
+
+    fn is_other_temporary_schema(&self, oid: u32) -> bool {
+        self.is_others_temporary(oid)
     }
 
     fn database_bytes(&self) -> u64 {

@@ -2,13 +2,14 @@
 
 use std::sync::{Arc, OnceLock};
 
-use wimble_planner::parse::Name;
+use wimble_planner::parse::{Name, Quoting};
 use wimble_sql::{Dialect, Result, error};
 use wimble_storage::files::Workspace;
 use wimble_storage::plugin::{Plugin, Request};
 
 use super::objects::Relations;
 use super::system::{self, SystemSchema};
+use crate::database::{Namespace, Objects, is_temporary};
 use crate::engine::{Engine, SERVED};
 use crate::session::Backend;
 use crate::settings::Settings;
@@ -18,6 +19,8 @@ pub struct Scope {
     pub backend: Arc<Backend>,
     /// As they were when the statement began.
     pub settings: Settings,
+    /// What statements have created, as this one sees it.
+    pub objects: Arc<Objects>,
     pub(super) relations: OnceLock<Relations>,
 }
 
@@ -26,6 +29,7 @@ pub enum Schema<'a> {
     System(&'static SystemSchema),
     /// With its name as a workspace.
     Files(&'a str, &'a Workspace),
+    Created(u32, &'a str),
 }
 
 impl<'a> Schema<'a> {
@@ -33,31 +37,33 @@ impl<'a> Schema<'a> {
     pub fn drill_name(self) -> &'a str {
         match self {
             Schema::System(schema) => schema.name,
-            Schema::Files(name, _) => name,
+            Schema::Files(name, _) | Schema::Created(_, name) => name,
         }
     }
 
     /// Its name to PostgreSQL's clients.
     pub fn name(self) -> &'a str {
-        match self.drill_name() {
-            SERVED => "public",
-            name => name.strip_suffix(".default").unwrap_or(name),
+        match self {
+            Schema::Files(SERVED, _) => "public",
+            Schema::Files(name, _) => name.strip_suffix(".default").unwrap_or(name),
+            _ => self.drill_name(),
         }
     }
 
-    /// It opens no file.
-    pub fn tables(self) -> Result<Vec<String>> {
+    /// `None` if nothing can be created in it.
+    pub fn namespace(self) -> Option<Namespace> {
         match self {
-            Schema::System(schema) => Ok(schema.tables().map(|table| table.name.into()).collect()),
-            Schema::Files(_, workspace) => workspace.tables(),
+            Schema::System(_) => None,
+            Schema::Files(name, _) => Some(Namespace::Workspace(name.into())),
+            Schema::Created(oid, _) => Some(Namespace::Created(oid)),
         }
     }
 }
 
 impl Scope {
-    pub fn new(engine: Arc<Engine>, backend: Arc<Backend>) -> Self {
+    pub fn new(engine: Arc<Engine>, backend: Arc<Backend>, objects: Arc<Objects>) -> Self {
         let settings = backend.settings.lock().clone();
-        Self { engine, backend, settings, relations: OnceLock::new() }
+        Self { engine, backend, settings, objects, relations: OnceLock::new() }
     }
 
     /// A request for a table, with the session's options and nothing else.
@@ -69,7 +75,50 @@ impl Scope {
         }
     }
 
+    /// The names of a schema's tables and views, in order. It opens no file.
+    pub fn tables(&self, schema: Schema) -> Result<Vec<String>> {
+        let mut names = match schema {
+            Schema::System(schema) => return Ok(schema.tables().map(|table| table.name.into()).collect()),
+            Schema::Files(_, workspace) => {
+                let name = |text: &String| Name { text: text.clone(), quoting: Quoting::Double };
+                let mut names = workspace.tables()?;
+                names.retain(|text| !self.is_withheld(schema, workspace, &name(text)).unwrap_or(false));
+                names
+            }
+            Schema::Created(..) => Vec::new(),
+        };
+        let created = schema.namespace().into_iter().flat_map(|namespace| self.objects.relations_in(namespace));
+        names.extend(created.map(|relation| relation.name.to_string()));
+        names.sort();
+        names.dedup();
+        Ok(names)
+    }
+
     pub fn schemas(&self) -> impl Iterator<Item = Schema<'_>> {
+        self.fixed_schemas().chain(self.objects.schemas().map(|(oid, name)| Schema::Created(oid, name)))
+    }
+
+    pub fn schema_for(&self, namespace: &Namespace) -> Option<Schema<'_>> {
+        match namespace {
+            Namespace::Workspace(name) => {
+                self.engine.workspaces.get_key_value(&**name).map(|(name, it)| Schema::Files(name, it))
+            }
+            Namespace::Created(oid) => self.objects.schema_name(*oid).map(|name| Schema::Created(*oid, name)),
+        }
+    }
+
+    pub fn temporary_schema(&self) -> Option<Schema<'_>> {
+        self.objects
+            .schema_named(&temporary_schema_name(self.backend.pid))
+            .map(|(oid, name)| Schema::Created(oid, name))
+    }
+
+    pub fn is_others_temporary(&self, schema: u32) -> bool {
+        is_temporary(schema)
+            && self.objects.schema_name(schema).is_some_and(|name| name != temporary_schema_name(self.backend.pid))
+    }
+
+    fn fixed_schemas(&self) -> impl Iterator<Item = Schema<'_>> {
         let information_schema = match self.settings.dialect() {
             Dialect::Postgres => &system::INFORMATION_SCHEMA,
             Dialect::Drill => &system::DRILL_INFORMATION_SCHEMA,
@@ -78,7 +127,7 @@ impl Scope {
         workspaces.chain([information_schema, &system::PG_CATALOG, &system::SYS].map(Schema::System))
     }
 
-    /// Finds a schema by either of its names, in any case. The database's name may come first, and after `USE dfs`
+    /// Finds a schema by either of its names, in any case unless it was created. The database's name may come first, and after `USE dfs`
     /// the `dfs` may be left out.
     pub fn schema(&self, name: &str) -> Option<Schema<'_>> {
         self.schema_named(name)
@@ -88,9 +137,15 @@ impl Scope {
             })
     }
 
-    fn schema_named(&self, name: &str) -> Option<Schema<'_>> {
+    pub fn schema_named(&self, name: &str) -> Option<Schema<'_>> {
+        if name == "pg_temp" {
+            return self.temporary_schema();
+        }
+        if let Some((oid, name)) = self.objects.schema_named(name) {
+            return Some(Schema::Created(oid, name));
+        }
         let name = name.to_lowercase();
-        let found = self.schemas().find(|schema| schema.name() == name || schema.drill_name() == name);
+        let found = self.fixed_schemas().find(|schema| schema.name() == name || schema.drill_name() == name);
         found.or_else(|| matches!(&*name, "dfs" | "dfs.default").then(|| self.schema_named(SERVED))?)
     }
 
@@ -101,23 +156,31 @@ impl Scope {
     pub fn workspace(&self, name: &str) -> Result<&Workspace> {
         match self.existing_schema(name)? {
             Schema::Files(_, workspace) => Ok(workspace),
-            Schema::System(_) => Err(error!(WRONG_OBJECT_TYPE, "schema \"{name}\" holds no files")),
+            _ => Err(error!(WRONG_OBJECT_TYPE, "schema \"{name}\" holds no files")),
         }
     }
 
     /// The schemas of `search_path` that exist.
     pub fn chosen_schemas(&self) -> Vec<Schema<'_>> {
-        self.settings.search_path().iter().filter_map(|name| self.schema_named(name)).collect()
+        let user = || self.objects.schema_named(&self.backend.user).map(|(oid, name)| Schema::Created(oid, name));
+        let find = |name: &String| if name == "$user" { user() } else { self.schema_named(name) };
+        self.settings.search_path().iter().filter_map(find).collect()
     }
 
-    /// Where a bare name is looked for: `pg_catalog` comes first, unless `search_path` places it.
+    /// Where a bare name is looked for: the temporary schema and `pg_catalog` come first, unless `search_path` places them.
     pub fn search_path(&self) -> Vec<Schema<'_>> {
         let mut schemas = self.chosen_schemas();
-        if schemas.iter().all(|schema| schema.name() != system::PG_CATALOG.name) {
-            schemas.insert(0, Schema::System(&system::PG_CATALOG));
+        for implicit in [Schema::System(&system::PG_CATALOG)].into_iter().chain(self.temporary_schema()) {
+            if schemas.iter().all(|schema| schema.name() != implicit.name()) {
+                schemas.insert(0, implicit);
+            }
         }
         schemas
     }
+}
+
+pub fn temporary_schema_name(pid: i32) -> String {
+    format!("pg_temp_{pid}")
 }
 
 pub fn dotted(name: &[Name]) -> String {

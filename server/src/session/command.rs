@@ -1,15 +1,18 @@
 //! What each kind of statement does, and what columns it gives.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use wimble_planner::bind::{self, Parameters};
 use wimble_planner::parse::{Discard, SettingScope, Statement, StatementOption, ast};
 use wimble_sql::io::parse_bool;
 use wimble_sql::{Field, Result, SqlError, Type, Value, bail, error};
 
+use super::copy::Direction;
 use super::cursor::Cursor;
 use super::portal::{Tag, Traits};
 use super::transaction::outside_block;
+use super::write::Load;
 use super::{CopyFormat, Session, drill, explain};
 use crate::catalog::row;
 use crate::settings;
@@ -19,10 +22,11 @@ pub(super) enum Reply {
     Done(String),
     Rows(Cursor, Tag),
     Copy(Cursor, CopyFormat),
+    Load(Arc<Load>),
 }
 
 /// The types of the parameters, and the columns if there are rows.
-type Description = (Vec<Type>, Option<Rc<[Field]>>);
+pub(super) type Description = (Vec<Type>, Option<Rc<[Field]>>);
 
 impl Session {
     pub(super) fn describe(&mut self, statement: &Statement, types: &[Type]) -> Result<Description> {
@@ -49,6 +53,10 @@ impl Session {
             Statement::Fetch { cursor, skip: false, .. } => {
                 self.cursor(cursor).ok().map(|cursor| cursor.fields.clone())
             }
+            Statement::Write(write) => match self.describe_write(write, types)? {
+                Some(description) => return Ok(description),
+                None => self.drill_fields(write).map(Rc::from),
+            },
             Statement::Drill(statement) => Some(drill::fields(statement).into()),
             Statement::Unsupported(what) => return Err(refusal(what)),
             _ => None,
@@ -70,7 +78,7 @@ impl Session {
             }
             Statement::CopyOut { query, options } => {
                 let cursor = self.open_cursor(query, arguments)?;
-                let format = CopyFormat::new(options, &cursor.fields)?;
+                let format = CopyFormat::new(options, &cursor.fields, Direction::Out)?;
                 return Ok(Reply::Copy(cursor, format));
             }
             Statement::Set { scope, name, values } => {
@@ -80,13 +88,13 @@ impl Session {
             Statement::Show(name) => return Ok(Reply::Rows(self.show(name.as_deref())?, Tag::Plain("SHOW"))),
             Statement::Discard(what) => self.discard(*what)?,
             Statement::Transaction(command) => self.control_transaction(command)?,
-            Statement::Prepare { name, types, query } => {
-                self.add_statement(name.clone(), Some(Statement::Query(query.clone())), None, types)?;
+            Statement::Prepare { name, types, statement } => {
+                self.add_statement(name.clone(), Some(Statement::clone(statement)), None, types)?;
                 "PREPARE"
             }
             Statement::Execute { name, arguments } => {
                 let (prepared, arguments) = (self.prepared(name)?, self.evaluate_arguments(name, arguments)?);
-                prepared.query()?;
+                prepared.check_executable()?;
                 return self.start_prepared(&prepared, &arguments);
             }
             Statement::Deallocate(Some(name)) => {
@@ -122,6 +130,7 @@ impl Session {
                 self.portals.clear();
                 "CLOSE CURSOR ALL"
             }
+            Statement::Write(write) => return self.write(write, arguments),
             // No session can listen, so there is nothing to undo.
             Statement::Unlisten => "UNLISTEN",
             Statement::Drill(statement) => {
@@ -181,6 +190,13 @@ impl Session {
         {
             bail!(ACTIVE_SQL_TRANSACTION, "SET TRANSACTION ISOLATION LEVEL must be called before any query");
         }
+        if name.eq_ignore_ascii_case("transaction_read_only")
+            && self.begin_implicitly().has_read
+            && self.backend.settings.lock().is_on("transaction_read_only")
+            && value.and_then(parse_bool) != Some(true)
+        {
+            bail!(ACTIVE_SQL_TRANSACTION, "transaction read-write mode must be set before any query");
+        }
         self.backend.settings.lock().set(name, value, local)
     }
 
@@ -204,6 +220,7 @@ impl Session {
                 }
                 self.portals.clear();
                 self.statements.clear();
+                self.discard_temporary()?;
                 self.backend.settings.lock().reset_all();
                 "DISCARD ALL"
             }
@@ -211,9 +228,9 @@ impl Session {
                 self.engine.executor.discard_code();
                 "DISCARD PLANS"
             }
-            // A session has neither.
+            // There are none.
             Discard::Sequences => "DISCARD SEQUENCES",
-            Discard::Temporary => "DISCARD TEMP",
+            Discard::Temporary => self.discard_temporary().map(|()| "DISCARD TEMP")?,
         })
     }
 }
@@ -224,7 +241,12 @@ fn replies_as_drill(scope: SettingScope, name: Option<&str>) -> bool {
 }
 
 fn refusal(what: &str) -> SqlError {
-    SqlError::unsupported(what).hint("Wimble only reads.")
+    match what {
+        "UPDATE" | "DELETE" | "MERGE" => {
+            SqlError::unsupported(what).hint("Rows are only added. Make the table again, with CREATE TABLE AS.")
+        }
+        _ => SqlError::unsupported(what),
+    }
 }
 
 /// An option of `EXPLAIN` or `COPY` that is on if it stands alone.

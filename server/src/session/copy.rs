@@ -1,7 +1,7 @@
-//! The formats of `COPY … TO STDOUT`: text, CSV and binary.
+//! `COPY`'s options, and how `COPY … TO STDOUT` writes text, CSV and binary.
 
 use wimble_planner::parse::StatementOption;
-use wimble_sql::{Field, Result, SqlError, bail, error};
+use wimble_sql::{Field, Result, SqlError, SqlState, bail, error};
 
 use super::command::switch;
 use super::cursor::Cursor;
@@ -10,24 +10,43 @@ use crate::settings::is_utf8;
 
 /// The signature, then flags and a header extension that are both empty.
 const BINARY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+pub(super) const BINARY_SIGNATURE: &[u8] = BINARY_HEADER.split_at(11).0;
 const BINARY_TRAILER: [u8; 2] = (-1i16).to_be_bytes();
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+pub(super) enum Kind {
     Text,
     Csv,
     Binary,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    In,
+    Out,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Header {
+    Absent,
+    Present,
+    /// Its names must be those of the columns.
+    Matching,
+}
+
 pub struct CopyFormat {
-    kind: Kind,
-    header: bool,
-    delimiter: u8,
-    null: String,
-    quote: u8,
-    escape: u8,
-    /// For each column, or empty for none.
+    pub(super) kind: Kind,
+    pub(super) header: Header,
+    pub(super) delimiter: u8,
+    pub(super) null: String,
+    /// What stands for a column's default.
+    pub(super) default: Option<String>,
+    pub(super) quote: u8,
+    pub(super) escape: u8,
+    /// Each of these is for each column, or empty for none.
     force_quote: Vec<bool>,
+    pub(super) force_null: Vec<bool>,
+    pub(super) force_not_null: Vec<bool>,
 }
 
 impl CopyFormat {
@@ -35,16 +54,19 @@ impl CopyFormat {
         let null = String::new();
         Self {
             kind: Kind::Csv,
-            header: false,
+            header: Header::Absent,
+            default: None,
             delimiter: b',',
             null,
             quote: b'"',
             escape: b'"',
             force_quote: Vec::new(),
+            force_null: Vec::new(),
+            force_not_null: Vec::new(),
         }
     }
 
-    pub(super) fn new(options: &[StatementOption], fields: &[Field]) -> Result<Self> {
+    pub(super) fn new(options: &[StatementOption], fields: &[Field], direction: Direction) -> Result<Self> {
         let given = |name: &str| options.iter().filter(|option| option.name == name).collect::<Vec<_>>();
         let mut format = match given("format").first().map(|option| option.values.concat()).as_deref() {
             None | Some("text") => Self { kind: Kind::Text, delimiter: b'\t', null: "\\N".into(), ..Self::csv() },
@@ -56,7 +78,7 @@ impl CopyFormat {
             if given(&option.name).len() > 1 {
                 bail!(SYNTAX_ERROR, "conflicting or redundant options");
             }
-            format.apply(option, fields)?;
+            format.apply(option, fields, direction)?;
         }
         if given("escape").is_empty() {
             format.escape = format.quote;
@@ -65,34 +87,53 @@ impl CopyFormat {
         Ok(format)
     }
 
-    fn apply(&mut self, option: &StatementOption, fields: &[Field]) -> Result<()> {
+    fn apply(&mut self, option: &StatementOption, fields: &[Field], direction: Direction) -> Result<()> {
         let (name, value) = (option.name.as_str(), option.values.concat());
         let byte = || match value.as_bytes() {
             [byte] => Ok(*byte),
             _ => Err(error!(FEATURE_NOT_SUPPORTED, "COPY {name} must be a single one-byte character")),
         };
+        let chosen = || match option.values.iter().find(|name| fields.iter().all(|field| field.name != **name)) {
+            Some(name) if value != "*" => Err(error!(UNDEFINED_COLUMN, "column \"{name}\" does not exist")),
+            _ => Ok(fields.iter().map(|field| value == "*" || option.values.contains(&field.name)).collect()),
+        };
         match name {
             "format" => {}
             "encoding" if is_utf8(&value) => {}
             "encoding" => return Err(SqlError::unsupported(format_args!("COPY in the encoding \"{value}\""))),
-            "delimiter" | "null" | "header" if self.kind == Kind::Binary => {
+            "delimiter" | "null" | "default" | "header" if self.kind == Kind::Binary => {
                 bail!(SYNTAX_ERROR, "cannot specify {} in BINARY mode", name.to_uppercase())
             }
-            "quote" | "escape" | "force_quote" if self.kind != Kind::Csv => {
+            "quote" | "escape" | "force_quote" | "force_null" | "force_not_null" if self.kind != Kind::Csv => {
                 bail!(FEATURE_NOT_SUPPORTED, "COPY {} requires CSV mode", name.to_uppercase())
             }
-            "header" => self.header = switch(option)?,
+            "force_quote" if direction == Direction::In => {
+                bail!(FEATURE_NOT_SUPPORTED, "COPY FORCE_QUOTE cannot be used with COPY FROM")
+            }
+            "force_null" | "force_not_null" | "freeze" | "default" | "on_error" if direction == Direction::Out => {
+                let state =
+                    if name == "default" { SqlState::FEATURE_NOT_SUPPORTED } else { SqlState::INVALID_PARAMETER_VALUE };
+                return Err(SqlError::new(state, format!("COPY {} cannot be used with COPY TO", name.to_uppercase())));
+            }
+            "header" if value.eq_ignore_ascii_case("match") => match direction {
+                Direction::In => self.header = Header::Matching,
+                Direction::Out => bail!(FEATURE_NOT_SUPPORTED, "cannot use \"match\" with HEADER in COPY TO"),
+            },
+            "header" => self.header = if switch(option)? { Header::Present } else { Header::Absent },
+            "default" => self.default = Some(value),
+            // Rows never need freezing.
+            "freeze" => _ = switch(option)?,
+            "on_error" if value.eq_ignore_ascii_case("stop") => {}
+            "on_error" | "reject_limit" | "log_verbosity" => {
+                return Err(SqlError::unsupported(format_args!("COPY {} {value}", name.to_uppercase())));
+            }
             "delimiter" => self.delimiter = byte()?,
             "null" => self.null = value,
             "quote" => self.quote = byte()?,
             "escape" => self.escape = byte()?,
-            "force_quote" if value == "*" => self.force_quote = vec![true; fields.len()],
-            "force_quote" => {
-                if let Some(name) = option.values.iter().find(|name| fields.iter().all(|field| field.name != **name)) {
-                    bail!(UNDEFINED_COLUMN, "column \"{name}\" does not exist");
-                }
-                self.force_quote = fields.iter().map(|field| option.values.contains(&field.name)).collect();
-            }
+            "force_quote" => self.force_quote = chosen()?,
+            "force_null" => self.force_null = chosen()?,
+            "force_not_null" => self.force_not_null = chosen()?,
             _ => bail!(SYNTAX_ERROR, "option \"{name}\" not recognized"),
         }
         Ok(())
@@ -111,6 +152,8 @@ impl CopyFormat {
             "delimiter and quote must be different".into()
         } else if null.contains(&delimiter) || (csv && null.contains(&self.quote)) {
             "delimiter and quote characters must not appear in the NULL specification".into()
+        } else if self.default.as_ref() == Some(&self.null) {
+            bail!(FEATURE_NOT_SUPPORTED, "NULL specification and DEFAULT specification cannot be the same");
         } else {
             return Ok(());
         };
@@ -132,7 +175,7 @@ impl CopyFormat {
             send(sink, |out| out.extend(header.iter().chain(&BINARY_TRAILER)))?;
             rows
         } else {
-            if self.header {
+            if self.header != Header::Absent {
                 send(sink, |out| self.write_header(&cursor.fields, out))?;
             }
             cursor.fetch(None, |row| send(sink, |out| self.write_line(row, out)))?

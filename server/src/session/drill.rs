@@ -1,5 +1,6 @@
 //! Drill's own statements.
 
+use serde_json::json;
 use wimble_planner::bind::Parameters;
 use wimble_planner::explain::render;
 use wimble_planner::parse::{DrillStatement, Name};
@@ -8,7 +9,7 @@ use wimble_sql::{Field, Result, SqlError, error, quote_ident};
 
 use super::Session;
 use crate::catalog::system::{self, Rows, drill};
-use crate::catalog::{Schema, Scope, dotted, row};
+use crate::catalog::{Found, Opened, Schema, Scope, dotted, row};
 
 pub(super) fn summary_fields() -> Vec<Field> {
     system::fields("ok bool, summary text")
@@ -28,6 +29,7 @@ pub(super) fn fields(statement: &DrillStatement) -> Vec<Field> {
             "name text, isDirectory bool, isFile bool, length int8, owner text, group text, permissions text,
              accessTime timestamp, modificationTime timestamp"
         }
+        DescribeDeclared(_) => "schema text",
         Describe(_) => "COLUMN_NAME text, DATA_TYPE text, IS_NULLABLE text",
         ExplainPlan { .. } => "text text, json text",
     })
@@ -51,7 +53,7 @@ impl Session {
             }
             DrillStatement::ShowTables { schema, like } => {
                 let schema = schema_or_current(&scope, schema)?;
-                matching(schema.tables()?, like.as_deref())?
+                matching(scope.tables(schema)?, like.as_deref())?
                     .iter()
                     .map(|name| row![schema.drill_name(), name])
                     .collect()
@@ -61,6 +63,7 @@ impl Session {
                 let fields = self.bind_query(query, Parameters::Types(&[]))?.fields;
                 fields.iter().map(|field| row![field.name, drill::type_name(&field.ty), "YES"]).collect()
             }
+            DrillStatement::DescribeDeclared(name) => vec![row![describe_declared(&scope, name)?]],
             // There is one plan to show, with or without `IMPLEMENTATION`.
             DrillStatement::ExplainPlan { query, logical: _ } => {
                 let plan = self.plan(query, &[])?.plan;
@@ -68,18 +71,31 @@ impl Session {
                 vec![row![render(&plan, None), json]]
             }
             DrillStatement::RefreshMetadata(name) => {
-                self.catalog().open(name, &scope.request())?;
+                self.catalog().open(name, None, &scope.request())?;
                 summary(format!("Successfully updated metadata for table {}.", dotted(name)))
             }
             DrillStatement::Analyze(name) => {
-                let table = self.catalog().open(name, &scope.request())?;
-                for column in 0..table.visible_fields() {
-                    table.statistics(&vec![column as u32]);
+                if let Opened::Table(table, _) = self.catalog().open(name, None, &scope.request())? {
+                    (0..table.visible_fields()).for_each(|column| _ = table.statistics(&vec![column as u32]));
                 }
                 summary(format!("Collected statistics for table {}.", dotted(name)))
             }
         })
     }
+}
+
+/// As the JSON of Drill's schema files.
+fn describe_declared(scope: &Scope, name: &[Name]) -> Result<String> {
+    let fields = match scope.find(name)? {
+        Some((_, Found::Files(location))) => scope.objects.declared.get(&location),
+        _ => None,
+    };
+    let fields =
+        fields.ok_or_else(|| error!(UNDEFINED_OBJECT, "schema for table \"{}\" does not exist", dotted(name)))?;
+    let column =
+        |field: &Field| json!({"name": field.name, "type": field.ty.to_string().to_uppercase(), "mode": "OPTIONAL"});
+    let columns: Vec<_> = fields.iter().map(column).collect();
+    Ok(json!({"table": dotted(name), "schema": {"columns": columns}, "version": 1}).to_string())
 }
 
 fn matching(mut names: Vec<String>, like: Option<&str>) -> Result<Vec<String>> {

@@ -14,6 +14,7 @@ mod portal;
 mod query;
 mod rows;
 mod transaction;
+mod write;
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
@@ -31,6 +32,7 @@ use self::portal::{Portal, Prepared};
 pub use self::rows::{Formats, Notice, Row, Severity, Sink};
 pub use self::transaction::Status;
 use self::transaction::Transaction;
+pub use self::write::CopyInput;
 use crate::catalog::Scope;
 use crate::engine::Engine;
 
@@ -74,7 +76,7 @@ impl Session {
     }
 
     /// Runs a script, up to its first error. Unless it says otherwise, it is one transaction.
-    pub fn run(&mut self, script: &str, sink: &mut impl Sink) -> Result<()> {
+    pub fn run(&mut self, script: &str, input: &mut impl CopyInput, sink: &mut impl Sink) -> Result<()> {
         self.backend.announce(script);
         self.close_statement("");
         self.close_portal("");
@@ -83,10 +85,10 @@ impl Session {
             if statements.is_empty() {
                 return sink.complete(None);
             }
-            for statement in &statements {
+            for (statement, left) in statements.iter().zip((0..statements.len()).rev()) {
                 session.begin_implicitly().is_block |= statements.len() > 1;
                 let _timer = session.backend.start_timer()?;
-                session.run_to_completion(statement, sink)?;
+                session.run_to_completion(statement, left == 0, input, sink)?;
             }
             Ok(())
         })
@@ -130,7 +132,8 @@ impl Session {
     }
 
     fn scope(&self) -> Arc<Scope> {
-        Arc::new(Scope::new(self.engine.clone(), self.backend.clone()))
+        let objects = self.transaction.as_ref().map_or_else(|| self.engine.database.latest(), |it| it.work.objects());
+        Arc::new(Scope::new(self.engine.clone(), self.backend.clone(), objects))
     }
 
     fn env(&self) -> Arc<Env> {
@@ -154,6 +157,10 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
+        self.transaction = None;
+        if let Err(error) = self.drop_temporary_schema() {
+            eprintln!("wimble: could not drop a session's temporary tables: {error}");
+        }
         self.engine.backends.remove(self.backend.pid);
     }
 }

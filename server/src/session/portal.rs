@@ -8,7 +8,7 @@ use wimble_sql::{Arena, Datum, Field, Result, SqlError, Type, Value, bail, error
 use super::command::Reply;
 use super::cursor::Cursor;
 use super::listing::Listed;
-use super::{Formats, Session, Sink, client_text};
+use super::{CopyInput, Formats, Session, Sink, client_text};
 use crate::catalog::row;
 
 /// It is planned anew for each execution, with its arguments as constants and the files as they are then.
@@ -23,7 +23,11 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    /// The query that SQL's `EXECUTE` runs. A client can prepare an `EXECUTE` too, which could then name itself.
+    /// A client can prepare an `EXECUTE` too, which could then name itself.
+    pub(super) fn check_executable(&self) -> Result<()> {
+        if let Some(Statement::Write(_)) = self.statement { Ok(()) } else { self.query().map(drop) }
+    }
+
     pub(super) fn query(&self) -> Result<&ast::Query> {
         match &self.statement {
             Some(Statement::Query(query)) => Ok(query),
@@ -242,7 +246,13 @@ impl Session {
         Ok((fields, portal.formats.clone()))
     }
 
-    pub fn execute(&mut self, name: &str, limit: Option<u64>, sink: &mut impl Sink) -> Result<Progress> {
+    pub fn execute(
+        &mut self,
+        name: &str,
+        limit: Option<u64>,
+        input: &mut impl CopyInput,
+        sink: &mut impl Sink,
+    ) -> Result<Progress> {
         self.guarded(|session| {
             let _timer = session.backend.start_timer()?;
             let portal = session.portals.get_mut(name).ok_or_else(|| no_such_portal(name))?;
@@ -252,7 +262,10 @@ impl Session {
                 State::Open(cursor, tag) => session.check_transaction_works().map(|()| Reply::Rows(cursor, tag))?,
                 State::Done => bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "portal \"{name}\" cannot be run"),
             };
-            let progress = session.deliver(&mut reply, &formats, limit, sink)?;
+            let progress = match session.deliver(&mut reply, &formats, limit, input, sink)? {
+                Some(tag) => sink.complete(tag).map(|()| Progress::Complete)?,
+                None => Progress::Suspended,
+            };
             if let (Reply::Rows(cursor, tag), Some(portal)) = (reply, session.portals.get_mut(name)) {
                 portal.state = State::Open(cursor, tag);
             }
@@ -260,7 +273,14 @@ impl Session {
         })
     }
 
-    pub(super) fn run_to_completion(&mut self, statement: &Statement, sink: &mut impl Sink) -> Result<()> {
+    /// The last statement of a script is not complete until an implicit transaction is committed.
+    pub(super) fn run_to_completion(
+        &mut self,
+        statement: &Statement,
+        is_last: bool,
+        input: &mut impl CopyInput,
+        sink: &mut impl Sink,
+    ) -> Result<()> {
         let mut reply = self.start(statement, &[])?;
         let formats = match statement {
             Statement::Fetch { cursor, .. } => self.describe_portal(cursor)?.1,
@@ -269,34 +289,40 @@ impl Session {
         if let Reply::Rows(cursor, _) = &reply {
             sink.describe(&cursor.fields, &formats)?;
         }
-        self.deliver(&mut reply, &formats, None, sink).map(drop)
+        let tag = self.deliver(&mut reply, &formats, None, input, sink)?.flatten();
+        drop(reply);
+        if is_last {
+            self.commit_implicit()?;
+        }
+        sink.complete(tag)
     }
 
+    /// Gives the tag to end with, unless it stopped at the limit.
     fn deliver(
         &mut self,
         reply: &mut Reply,
         formats: &Formats,
         limit: Option<u64>,
+        input: &mut impl CopyInput,
         sink: &mut impl Sink,
-    ) -> Result<Progress> {
+    ) -> Result<Option<Option<String>>> {
         self.deliver_notices(sink);
-        let tag = match reply {
+        Ok(Some(match reply {
             Reply::Empty => None,
             Reply::Done(tag) => Some(tag.clone()),
             Reply::Copy(cursor, format) => Some(Tag::Counted("COPY").text(format.copy(cursor, sink)?)),
+            Reply::Load(load) => Some(Tag::Counted("COPY").text(self.load(load, input, sink)?)),
             Reply::Rows(cursor, tag) => {
                 let rows = cursor.fetch(limit, |row| {
                     self.backend.check_interrupted()?;
                     sink.row(row, formats)
                 })?;
                 if limit == Some(rows) {
-                    return Ok(Progress::Suspended);
+                    return Ok(None);
                 }
                 Some(tag.text(rows))
             }
-        };
-        sink.complete(tag)?;
-        Ok(Progress::Complete)
+        }))
     }
 }
 

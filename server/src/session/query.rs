@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wimble_exec::{Query, Request};
-use wimble_planner::bind::{Parameters, bind};
+use wimble_planner::bind::{Bound, Parameters, bind};
 use wimble_planner::parse::ast;
 use wimble_planner::physical::PhysicalPlan;
 use wimble_planner::{logical, optimize};
@@ -18,7 +18,7 @@ const COLUMNS_MAX: usize = i16::MAX as usize;
 
 pub(super) struct BoundQuery {
     query: logical::Query,
-    catalog: StatementCatalog,
+    pub catalog: StatementCatalog,
     pub fields: Vec<Field>,
     pub parameter_types: Vec<Type>,
 }
@@ -36,11 +36,24 @@ pub(super) struct Recording {
     pub code: bool,
 }
 
+impl BoundQuery {
+    pub fn new(Bound { query, parameter_types }: Bound, catalog: StatementCatalog) -> Result<Self> {
+        if query.output.len() > COLUMNS_MAX {
+            bail!(TOO_MANY_COLUMNS, "target lists can have at most {COLUMNS_MAX} entries");
+        }
+        let fields = query.output.iter().map(|(name, id)| Field::new(name, query.columns.ty(*id).clone())).collect();
+        Ok(Self { query, catalog, fields, parameter_types })
+    }
+}
+
 impl Session {
     pub(super) fn catalog(&mut self) -> StatementCatalog {
         let repeatable = self.backend.settings.lock().reads_repeatably();
         let transaction = self.begin_implicitly();
         transaction.has_read = true;
+        if repeatable {
+            transaction.work.pin();
+        }
         let pins = repeatable.then(|| transaction.pins.clone());
         let scope = self.scope();
         StatementCatalog::new(scope.clone(), self.env_in(scope), pins)
@@ -48,17 +61,15 @@ impl Session {
 
     pub(super) fn bind_query(&mut self, query: &ast::Query, parameters: Parameters) -> Result<BoundQuery> {
         let catalog = self.catalog();
-        let bound = bind(query, &catalog, &catalog.env, parameters)?;
-        let query = bound.query;
-        if query.output.len() > COLUMNS_MAX {
-            bail!(TOO_MANY_COLUMNS, "target lists can have at most {COLUMNS_MAX} entries");
-        }
-        let fields = query.output.iter().map(|(name, id)| Field::new(name, query.columns.ty(*id).clone())).collect();
-        Ok(BoundQuery { query, catalog, fields, parameter_types: bound.parameter_types })
+        BoundQuery::new(bind(query, &catalog, &catalog.env, parameters)?, catalog)
     }
 
     pub(super) fn plan(&mut self, query: &ast::Query, arguments: &[(Type, Value)]) -> Result<PlannedQuery> {
-        let BoundQuery { query, catalog, fields, .. } = self.bind_query(query, Parameters::Values(arguments))?;
+        let bound = self.bind_query(query, Parameters::Values(arguments))?;
+        self.optimize(bound)
+    }
+
+    pub(super) fn optimize(&mut self, BoundQuery { query, catalog, fields, .. }: BoundQuery) -> Result<PlannedQuery> {
         let plan = Arc::new(optimize::plan(query, &catalog, &catalog.env)?);
         let notice = |text| Notice { severity: Severity::Notice, report: error!(SUCCESSFUL_COMPLETION, "{text}") };
         self.notices.extend(catalog.report().into_iter().map(notice));

@@ -11,6 +11,8 @@ pub trait Sink {
     fn describe(&mut self, fields: &[Field], formats: &Formats) -> Result<()>;
     fn row(&mut self, row: Row, formats: &Formats) -> Result<()>;
     fn start_copy(&mut self, columns: usize, binary: bool) -> Result<()>;
+    /// Asks for the data of `COPY FROM`.
+    fn start_copy_in(&mut self, columns: usize, binary: bool) -> Result<()>;
     /// `write` appends one row of `COPY`'s output.
     fn copy_data(&mut self, write: &mut dyn FnMut(&mut Vec<u8>) -> Result<()>) -> Result<()>;
     fn end_copy(&mut self) -> Result<()>;

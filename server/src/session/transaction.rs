@@ -1,4 +1,4 @@
-//! Transactions and savepoints. Nothing is written, so what they undo is settings and cursors.
+//! Transactions and savepoints. They undo writes, settings and cursors.
 //!
 //! ```text
 //! none ─ any statement ─ implicit ─ BEGIN ─ explicit ─ error ─ failed
@@ -10,6 +10,7 @@ use wimble_sql::{Result, SqlError, bail, error};
 
 use super::Session;
 use crate::catalog::Pins;
+use crate::database::{Savepoint, Work};
 use crate::settings::Snapshot;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,6 +30,7 @@ pub(super) struct Transaction {
     /// Set by its first query, after which its isolation level is fixed.
     pub has_read: bool,
     pub pins: Pins,
+    pub work: Work,
     beginning: Mark,
     savepoints: Vec<(String, Mark)>,
 }
@@ -38,6 +40,7 @@ pub(super) struct Transaction {
 struct Mark {
     settings: Snapshot,
     portals_made: u64,
+    work: Savepoint,
 }
 
 impl Session {
@@ -46,19 +49,27 @@ impl Session {
     }
 
     /// Commits an implicit transaction.
-    pub fn sync(&mut self) {
-        if self.status() == Status::Idle {
-            self.commit();
-        }
+    pub fn sync(&mut self) -> Result<()> {
+        let committed = self.commit_implicit();
         let mut activity = self.backend.activity.lock();
         activity.status = self.status();
         activity.transaction_start = self.transaction.as_ref().map(|transaction| transaction.start);
+        committed
+    }
+
+    pub(super) fn commit_implicit(&mut self) -> Result<()> {
+        if self.status() == Status::Idle { self.commit() } else { Ok(()) }
     }
 
     /// Rolls an implicit transaction back, and marks an explicit one as failed.
     pub fn abort(&mut self) {
         match &mut self.transaction {
-            Some(transaction) if transaction.status != Status::Idle => transaction.status = Status::Failed,
+            Some(transaction) if transaction.status != Status::Idle => {
+                transaction.status = Status::Failed;
+                // What no `ROLLBACK TO` could keep is undone now, so that others need not wait for its locks.
+                let kept = transaction.savepoints.last().map_or(&transaction.beginning, |(_, mark)| mark);
+                transaction.work.restore(kept.work.clone());
+            }
             _ => self.rollback(),
         }
     }
@@ -66,7 +77,8 @@ impl Session {
     pub(super) fn begin_implicitly(&mut self) -> &mut Transaction {
         self.transaction.get_or_insert_with(|| {
             let mut settings = self.backend.settings.lock();
-            let beginning = Mark { settings: settings.snapshot(), portals_made: self.portals_made };
+            let beginning =
+                Mark { settings: settings.snapshot(), portals_made: self.portals_made, work: Savepoint::default() };
             settings.begin();
             Transaction {
                 status: Status::Idle,
@@ -74,6 +86,7 @@ impl Session {
                 start: self.statement_start,
                 has_read: false,
                 pins: Pins::default(),
+                work: Work::new(self.engine.database.clone(), self.backend.pid),
                 beginning,
                 savepoints: Vec::new(),
             }
@@ -105,9 +118,14 @@ impl Session {
             Begin(modes) => self.begin(modes).map(|()| "BEGIN"),
             Start(modes) => self.begin(modes).map(|()| "START TRANSACTION"),
             Commit { chain } if self.status() != Status::Failed => self.end("COMMIT", *chain, Self::commit),
-            Commit { chain } | Rollback { chain } => self.end("ROLLBACK", *chain, Self::rollback),
+            Commit { chain } | Rollback { chain } => self.end("ROLLBACK", *chain, |session| {
+                session.rollback();
+                Ok(())
+            }),
             Savepoint(name) => {
-                let mark = Mark { settings: self.backend.settings.lock().snapshot(), portals_made: self.portals_made };
+                let work = self.explicit("SAVEPOINT")?.work.savepoint();
+                let mark =
+                    Mark { settings: self.backend.settings.lock().snapshot(), portals_made: self.portals_made, work };
                 self.explicit("SAVEPOINT")?.savepoints.push((name.clone(), mark));
                 Ok("SAVEPOINT")
             }
@@ -122,6 +140,7 @@ impl Session {
                 transaction.savepoints.truncate(index + 1);
                 transaction.status = Status::InTransaction;
                 let mark = transaction.savepoints[index].1.clone();
+                transaction.work.restore(mark.work.clone());
                 self.restore(mark);
                 Ok("ROLLBACK")
             }
@@ -161,25 +180,32 @@ impl Session {
         Ok(())
     }
 
-    fn end(&mut self, command: &'static str, chain: bool, finish: fn(&mut Self)) -> Result<&'static str> {
+    fn end(&mut self, command: &'static str, chain: bool, finish: fn(&mut Self) -> Result<()>) -> Result<&'static str> {
         if chain {
             self.explicit(&format!("{command} AND CHAIN"))?;
         } else if self.status() == Status::Idle {
             self.warn(error!(NO_ACTIVE_SQL_TRANSACTION, "there is no transaction in progress"));
         }
         let modes = self.backend.settings.lock().transaction_modes();
-        finish(self);
+        finish(self)?;
         if chain {
             self.begin(&modes)?;
         }
         Ok(command)
     }
 
-    fn commit(&mut self) {
-        if self.transaction.take().is_some() {
-            self.backend.settings.lock().commit();
-            self.portals.retain(|_, portal| portal.hold);
+    /// If it fails, the transaction is rolled back.
+    fn commit(&mut self) -> Result<()> {
+        let Some(transaction) = &self.transaction else { return Ok(()) };
+        if transaction.work.has_changes() {
+            self.prepare_commit()
+                .and_then(|()| self.begin_implicitly().work.commit())
+                .inspect_err(|_| self.rollback())?;
         }
+        self.transaction = None;
+        self.backend.settings.lock().commit();
+        self.portals.retain(|_, portal| portal.hold);
+        Ok(())
     }
 
     fn rollback(&mut self) {

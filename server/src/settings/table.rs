@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use wimble_storage::write::COMPRESSIONS;
+
 use super::Kind::{self, *};
 
 pub struct Setting {
@@ -77,9 +79,9 @@ pub static SETTINGS: &[Setting] = &[
     setting("work_mem", "4MB", Text, "No effect: see --memory-limit."),
     setting("xmloption", "content", OneOf(&["content", "document"]), "No effect: there is no xml type."),
     setting("jit", "on", Bool, "No effect: see execution_mode."),
-    setting("lock_timeout", "0", Duration, "No effect: no statement waits for a lock."),
+    setting("lock_timeout", "0", Duration, "How long a write may wait for another transaction; 0 is for ever."),
     setting("row_security", "on", Bool, "No effect: there are no row policies."),
-    setting("synchronous_commit", "on", Text, "No effect: nothing is written."),
+    setting("synchronous_commit", "on", Text, "No effect: every commit waits for the disk."),
 
     only("bytea_output", "hex", &Text, "The format of bytea."),
     reported(only("IntervalStyle", "postgres", &Text, "The format of intervals.")),
@@ -117,11 +119,11 @@ pub static SETTINGS: &[Setting] = &[
     setting("exec.enable_union_type", "true", Bool, "No effect: a column may always hold several types."),
     setting("exec.errors.verbose", "false", Bool, "No effect: errors always have their detail."),
     setting("planner.slice_target", "100000", COUNT, "No effect: there is one node."),
-    setting("store.format", "parquet", OneOf(&["parquet", "json", "csv", "tsv", "psv"]), "No effect: nothing is written."),
-    setting("store.parquet.compression", "none", Text, "No effect: nothing is written."),
+    setting("store.format", "parquet", OneOf(&["parquet", "json", "csv", "tsv", "psv"]), "The format of a new table's folder in a writable workspace."),
+    setting("store.parquet.compression", "none", OneOf(COMPRESSIONS), "How a new table's Parquet files are compressed."),
 
     only("store.parquet.reader.int96_as_timestamp", "true", &Bool, "Parquet's INT96 is read as a timestamp."),
-    only("store.table.use_schema_file", "false", &Bool, "Schema files are not read."),
+    setting("store.table.use_schema_file", "true", Bool, "Whether columns have the types that CREATE SCHEMA FOR TABLE declared."),
 ];
 
 /// Finds a setting by its name in any case.

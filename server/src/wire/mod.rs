@@ -94,7 +94,7 @@ impl Connection<'_, '_> {
                 _ if self.skipping => continue,
                 _ => {}
             }
-            if let Err(error) = invalid_text.map_or_else(|| self.handle(message), Err) {
+            if let Err(error) = invalid_text.map_or_else(|| self.handle(message, reader), Err) {
                 self.session.backend().check_alive()?;
                 self.session.abort();
                 self.session.deliver_notices(self.writer);
@@ -105,7 +105,9 @@ impl Connection<'_, '_> {
                 }
             }
             if ends_exchange {
-                self.session.sync();
+                if let Err(error) = self.session.sync() {
+                    self.writer.error("ERROR", &error);
+                }
                 self.ready()?;
             }
         }
@@ -123,9 +125,9 @@ impl Connection<'_, '_> {
         Some(Patience { time: self.session.backend().settings.lock().timeout(setting)?, error })
     }
 
-    fn handle(&mut self, message: Frontend) -> Result<()> {
+    fn handle(&mut self, message: Frontend, reader: &mut Reader) -> Result<()> {
         match message {
-            Frontend::Query(query) => self.session.run(&query.query, self.writer),
+            Frontend::Query(query) => self.session.run(&query.query, reader, self.writer),
             Frontend::Parse(Parse { name, query, type_oids, .. }) => {
                 self.session.prepare(name.unwrap_or_default(), &query, &type_oids)?;
                 self.writer.put(ParseComplete::new())
@@ -134,7 +136,7 @@ impl Connection<'_, '_> {
             Frontend::Describe(describe) => self.describe(describe),
             Frontend::Execute(execute) => {
                 let limit = u64::try_from(execute.max_rows).ok().filter(|&rows| rows > 0);
-                match self.session.execute(&execute.name.unwrap_or_default(), limit, self.writer)? {
+                match self.session.execute(&execute.name.unwrap_or_default(), limit, reader, self.writer)? {
                     Progress::Suspended => self.writer.put(PortalSuspended::new()),
                     Progress::Complete => Ok(()),
                 }

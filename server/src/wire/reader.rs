@@ -9,7 +9,7 @@ use pgwire::messages::{DecodeContext, PgWireFrontendMessage};
 use wimble_sql::{Result, SqlError, bail, error};
 
 use super::lost_connection;
-use crate::session::client_text;
+use crate::session::{CopyInput, client_text};
 
 /// A message is held whole before it is acted on, and each of hundreds of connections may be sending one.
 const MESSAGE_BYTES_MAX: usize = 256 << 20;
@@ -110,5 +110,23 @@ impl<'a> Reader<'a> {
             (b'P', Some(body)) => body.split(|&byte| byte == 0).take(2).find_map(|text| client_text(text).err()),
             _ => None,
         })
+    }
+}
+
+impl CopyInput for Reader<'_> {
+    fn read(&mut self, data: &mut Vec<u8>) -> Result<bool> {
+        self.set_patience(None)?;
+        match self.next()?.map(|received| received.message) {
+            Some(PgWireFrontendMessage::CopyData(piece)) => data.extend_from_slice(&piece.data),
+            Some(PgWireFrontendMessage::CopyDone(_)) => return Ok(false),
+            Some(PgWireFrontendMessage::CopyFail(why)) => {
+                bail!(QUERY_CANCELED, "COPY from stdin failed: {}", why.message)
+            }
+            // A client sends these after Execute, before it can know that the statement is a `COPY`.
+            Some(PgWireFrontendMessage::Flush(_) | PgWireFrontendMessage::Sync(_)) => {}
+            Some(_) => bail!(PROTOCOL_VIOLATION, "unexpected message during COPY from stdin"),
+            None => bail!(CONNECTION_FAILURE, "unexpected EOF on client connection with an open transaction"),
+        }
+        Ok(true)
     }
 }

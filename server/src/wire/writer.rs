@@ -5,7 +5,7 @@ use std::net::TcpStream;
 
 use bytes::BytesMut;
 use pgwire::messages::Message;
-use pgwire::messages::copy::{CopyDone, CopyOutResponse, MESSAGE_TYPE_BYTE_COPY_DATA};
+use pgwire::messages::copy::{CopyDone, CopyInResponse, CopyOutResponse, MESSAGE_TYPE_BYTE_COPY_DATA};
 use pgwire::messages::data::{FieldDescription, MESSAGE_TYPE_BYTE_DATA_ROW, RowDescription};
 use pgwire::messages::response::{CommandComplete, EmptyQueryResponse, ErrorResponse, NoticeResponse};
 use wimble_sql::{Field, Result, SqlError, error};
@@ -92,6 +92,11 @@ impl Sink for Writer<'_> {
         self.put(CopyOutResponse::new(binary.into(), columns as i16, vec![binary.into(); columns]))
     }
 
+    fn start_copy_in(&mut self, columns: usize, binary: bool) -> Result<()> {
+        self.put(CopyInResponse::new(binary.into(), columns as i16, vec![binary.into(); columns]))?;
+        self.send_all()
+    }
+
     fn copy_data(&mut self, write: &mut dyn FnMut(&mut Vec<u8>) -> Result<()>) -> Result<()> {
         self.put_with(MESSAGE_TYPE_BYTE_COPY_DATA, write)
     }
@@ -122,6 +127,7 @@ fn report_fields(severity: &str, report: &SqlError) -> Vec<(u8, String)> {
         (b'D', report.detail.as_deref()),
         (b'H', report.hint.as_deref()),
         (b'P', position.as_deref()),
+        (b'W', report.context.as_deref()),
     ];
     // A message may quote a file's bytes, and a NUL would end it early.
     let fit = |text: &str| text[..text.floor_char_boundary(REPORT_FIELD_BYTES_MAX)].replace('\0', "\\0");

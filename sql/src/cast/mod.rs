@@ -56,6 +56,30 @@ pub fn convert<'a>(from: &Type, to: &Type, value: Datum<'a>, env: &Env, arena: &
     Ok(kernel(from, to)(&call)?.copy_to(arena))
 }
 
+/// Whether it is `varchar(n)` or `char(n)`, or an array of one.
+pub fn has_length(ty: &Type) -> bool {
+    matches!(ty.leaf(), Type::Varchar(Some(_)) | Type::Char(Some(_)))
+}
+
+/// Fits a string, or an array's, to the length of a column's type. Unlike a cast, it cuts only spaces.
+pub fn fit_length<'a>(ty: &Type, value: Datum<'a>, env: &Env, arena: &'a Arena) -> Result<Datum<'a>> {
+    match ty {
+        _ if value.is_null() => Ok(value),
+        Type::Varchar(Some(length)) if value.text().len() <= *length as usize => Ok(value),
+        Type::Varchar(Some(length)) | Type::Char(Some(length)) => {
+            if value.text().trim_end_matches(' ').chars().count() > *length as usize {
+                crate::bail!(STRING_DATA_RIGHT_TRUNCATION, "value too long for type {ty}");
+            }
+            io::parse_text(ty, value.text(), env, arena)
+        }
+        Type::Array(element) => {
+            let items = array_items(value).map(|item| fit_length(element, item, env, arena));
+            Ok(nested::array(arena, items.collect::<Result<Vec<_>>>()?))
+        }
+        _ => Ok(value),
+    }
+}
+
 fn parse<'a>(call: &Call<'a>, text: &'a str) -> Result<Datum<'a>> {
     if call.env.casts_empty_to_null && text.is_empty() && !call.returns.is_string() {
         return Ok(Datum::Null);

@@ -7,7 +7,7 @@ use crate::compare::compare;
 use crate::function::{Body, Call, Function, FunctionId, Kernel, Param, Rows};
 use crate::nested::{self, array_items, array_len};
 use crate::numeric::Numeric;
-use crate::{Datum, Result, Type, bail};
+use crate::{Datum, Result, Type, bail, cast};
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     let hidden = |name, kernel: Kernel| Function::scalar(name, [Param::Any], Type::Unknown, "", kernel).variadic();
@@ -19,6 +19,7 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         hidden("$any", any).called_on_null(),
         hidden("$spread", spread).called_on_null(),
         hidden("$constrain", constrain),
+        hidden("$fit_length", |call| cast::fit_length(call.returns, call.args[0], call.env, call.arena)),
         hidden("$limit", limit),
         hidden("$offset", offset),
         hidden("$draw", draw),

@@ -69,6 +69,10 @@ impl Type {
         with_arrays.flat_map(|ty| [ty.clone(), Type::array(ty)]).chain([Type::Unknown, Type::Void])
     }
 
+    /// The fields of an interval, with their bits in its modifier.
+    pub const INTERVAL_FIELD_BITS: [(&str, i32); 6] =
+        [("year", 2), ("month", 1), ("day", 3), ("hour", 10), ("minute", 11), ("second", 12)];
+
     /// What `format_type` gives, if there is a type with that OID.
     pub fn format(oid: u32, typmod: Option<i32>) -> Option<String> {
         if let Some((_, name)) = Type::PSEUDO.iter().find(|(known, _)| *known == oid) {
@@ -77,7 +81,11 @@ impl Type {
         let ty = Type::catalogued().find(|ty| ty.oid() == oid)?;
         let name = ty.entry().sql_name;
         let name = match (ty.leaf(), typmod.map(|typmod| typmod.saturating_sub(TYPMOD_OFFSET))) {
-            (Type::Numeric, Some(both @ 0..)) => format!("{name}({},{})", both >> 16, both & 0xffff),
+            (Type::Numeric, Some(both @ 0..)) => format!("{name}({},{})", both >> 16, ((both & 0x7ff) ^ 1024) - 1024),
+            (Type::Time | Type::Timestamp | Type::TimestampTz, _) if let Some(digits @ 0..) = typmod => {
+                name.replacen(' ', &format!("({digits}) "), 1)
+            }
+            (Type::Interval, _) if let Some(typmod @ 0..) = typmod => format_interval(typmod),
             (Type::Varchar(_) | Type::Char(_), Some(length @ 1..)) => format!("{name}({length})"),
             (Type::Char(_), Some(_)) => ty.entry().catalog_name.into(),
             _ => name.into(),
@@ -218,6 +226,17 @@ impl Type {
             Type::Varchar(Some(length)) | Type::Char(Some(length)) => length as i32 + TYPMOD_OFFSET,
             _ => -1,
         }
+    }
+}
+
+/// An interval's modifier has a bit for each of its fields, and then the digits of a second.
+fn format_interval(typmod: i32) -> String {
+    let fields: Vec<_> = Type::INTERVAL_FIELD_BITS.iter().filter(|(_, bit)| typmod >> 16 >> bit & 1 == 1).collect();
+    let digits = if typmod & 0xffff == 0xffff { String::new() } else { format!("({})", typmod & 0xffff) };
+    match fields[..] {
+        [(only, _)] => format!("interval {only}{digits}"),
+        [(first, _), .., (last, _)] if typmod >> 16 != 0x7fff => format!("interval {first} to {last}{digits}"),
+        _ => format!("interval{digits}"),
     }
 }
 

@@ -17,12 +17,18 @@ pub struct Listing {
     pub files: Vec<File>,
 }
 
-pub fn find(store: &Arc<dyn Store>, name: &str, exact_only: bool) -> Result<Option<Listing>> {
-    let path = normalize(&**store, name)?;
-    let mut found = store.metadata(&path)?.map(|metadata| (path.clone(), metadata));
+/// The one file or folder that a name stands for, with its path.
+pub fn locate(store: &dyn Store, name: &str, exact_only: bool) -> Result<Option<(String, Metadata)>> {
+    let path = normalize(store, name)?;
+    let found = store.metadata(&path)?.map(|metadata| (path, metadata));
     if !name.contains('/') && found.as_ref().is_none_or(|(_, metadata)| metadata.is_folder) {
-        found = find_bare(&**store, name, exact_only)?.or(found);
+        return Ok(find_bare(store, name, exact_only)?.or(found));
     }
+    Ok(found)
+}
+
+pub fn find(store: &Arc<dyn Store>, name: &str, exact_only: bool) -> Result<Option<Listing>> {
+    let (path, found) = (normalize(&**store, name)?, locate(&**store, name, exact_only)?);
     let mut walk = Walk { store, ancestors: Vec::new(), files: Vec::new() };
     let root = match found {
         Some((path, metadata)) => {

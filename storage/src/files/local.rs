@@ -127,7 +127,7 @@ fn wait_for_tick(metadata: &fs::Metadata) {
     }
 }
 
-fn io_error(path: &str, error: &io::Error) -> SqlError {
+pub(super) fn io_error(path: &str, error: &io::Error) -> SqlError {
     let state = match error.kind() {
         io::ErrorKind::NotFound => SqlState::UNDEFINED_FILE,
         io::ErrorKind::PermissionDenied => SqlState::INSUFFICIENT_PRIVILEGE,

@@ -8,6 +8,7 @@ mod layout;
 mod listing;
 pub mod local;
 mod open;
+pub mod parts;
 mod pin;
 mod statistics;
 mod table;
@@ -121,6 +122,17 @@ impl Workspace {
     /// A table's files as they are now. It opens none of them.
     pub fn files(&self, table: &str) -> Result<Vec<File>> {
         Ok(listing::find(&self.store, table, false)?.map(|listing| listing.files).unwrap_or_default())
+    }
+
+    /// The path of the file or folder that a table's name stands for. A glob has none.
+    pub fn locate(&self, table: &str, exact_name: bool) -> Result<Option<String>> {
+        Ok(listing::locate(&*self.store, table, exact_name)?.map(|(path, _)| path))
+    }
+
+    /// The name that [`Plugin::tables`] lists a file or a folder by.
+    pub fn bare_name(&self, path: &str) -> Result<Option<String>> {
+        let metadata = self.store.metadata(path)?.filter(|_| !path.contains('/'));
+        Ok(metadata.and_then(|metadata| listing::bare_name(path, metadata.is_folder)).map(String::from))
     }
 
     /// The values of a table's `dir0`, in order.

@@ -15,6 +15,7 @@ use crate::cache::{CachedFile, Content};
 use crate::formats::Opening;
 use crate::options::Hints;
 use crate::plugin::Request;
+use crate::store::File;
 
 /// With more text than this never read, a preview looks only at the start of it.
 const PREVIEW_UNREAD_BYTES: u64 = 1_000_000_000;
@@ -50,6 +51,13 @@ pub fn table(storage: &Storage, name: &str, listing: Listing, request: &Request)
     let definition = Definition { file_ids, layout, declared: request.options.schema.clone(), notices };
     let build = || FileTable::new(&definition, files, storage.budget.clone());
     Ok(if is_preview { Arc::new(build()) } else { storage.table(definition.clone(), build) })
+}
+
+/// Opens all of these files, whose formats are known.
+pub fn files(storage: &Storage, files: Vec<File>, request: &Request) -> Result<Vec<Arc<CachedFile>>> {
+    let (candidates, _) = candidate::choose("", files, &request.options)?;
+    let hints = Hints { preview_rows: None, ..request.hints.clone() };
+    Ok(Opener { storage, hints: &hints, canceled: &request.canceled }.open_all(&Vec::from_iter(&candidates))?.0)
 }
 
 /// If the filter rejects every file, the first is kept so that the table has columns.

@@ -10,6 +10,7 @@ mod text;
 use serde::{Deserialize, Serialize};
 use wimble_sql::{Field, Result, Type, Value};
 
+pub(crate) use self::arrow::types::locate;
 pub use self::csv::{COLUMNS_ARRAY, COLUMNS_ARRAY_OPTION};
 pub(crate) use self::text::source::zip_member;
 use crate::chunk::Chunk;

@@ -3,10 +3,11 @@
 use std::time::SystemTime;
 
 use wimble_planner::bind::drill_names;
+use wimble_sql::session::Session;
 use wimble_sql::{Result, Type};
 use wimble_storage::store::Metadata;
 
-use super::{Reading, Rows, SystemTable, row};
+use super::{Reading, Rows, SystemTable, row, yes_or_no};
 use crate::catalog::{Schema, Scope};
 
 pub(super) const TABLES: &[SystemTable] = &[
@@ -18,7 +19,7 @@ pub(super) const TABLES: &[SystemTable] = &[
     SystemTable::new(
         "COLUMNS",
         "TABLE_CATALOG text = DRILL, TABLE_SCHEMA text, TABLE_NAME text, COLUMN_NAME text, ORDINAL_POSITION int4,
-         COLUMN_DEFAULT text =?, IS_NULLABLE text = YES, DATA_TYPE text, CHARACTER_MAXIMUM_LENGTH int4,
+         COLUMN_DEFAULT text, IS_NULLABLE text, DATA_TYPE text, CHARACTER_MAXIMUM_LENGTH int4,
          NUMERIC_PRECISION int4, NUMERIC_SCALE int4",
         columns,
     ),
@@ -31,7 +32,7 @@ pub(super) const TABLES: &[SystemTable] = &[
     ),
     SystemTable::new(
         "SCHEMATA",
-        "CATALOG_NAME text = DRILL, SCHEMA_NAME text, SCHEMA_OWNER text, TYPE text, IS_MUTABLE text = NO",
+        "CATALOG_NAME text = DRILL, SCHEMA_NAME text, SCHEMA_OWNER text, TYPE text, IS_MUTABLE text",
         schemata,
     ),
     SystemTable::new(
@@ -39,7 +40,17 @@ pub(super) const TABLES: &[SystemTable] = &[
         "TABLE_CATALOG text = DRILL, TABLE_SCHEMA text, TABLE_NAME text, TABLE_TYPE text",
         tables,
     ),
-    SystemTable::empty("VIEWS", "TABLE_CATALOG text, TABLE_SCHEMA text, TABLE_NAME text, VIEW_DEFINITION text"),
+    SystemTable::new(
+        "VIEWS",
+        "TABLE_CATALOG text = DRILL, TABLE_SCHEMA text, TABLE_NAME text, VIEW_DEFINITION text",
+        |reading| {
+            let views = reading
+                .scope
+                .created()
+                .filter_map(|(schema, it)| Some(row![schema.drill_name(), *it.name, *it.view()?.text]));
+            Ok(views.collect())
+        },
+    ),
 ];
 
 /// The schemas that Drill's clients are shown.
@@ -47,36 +58,44 @@ pub fn schemas(scope: &Scope) -> impl Iterator<Item = Schema<'_>> {
     scope.schemas().filter(|schema| schema.name() != super::PG_CATALOG.name)
 }
 
-fn relations(scope: &Scope) -> impl Iterator<Item = (Schema<'_>, &str)> {
-    scope
-        .relations()
-        .map(|(_, schema, name)| (schema, name))
-        .filter(|(schema, _)| schema.name() != super::PG_CATALOG.name)
+fn relations(scope: &Scope) -> impl Iterator<Item = (u32, Schema<'_>, &str)> {
+    scope.relations().filter(|(_, schema, _)| schema.name() != super::PG_CATALOG.name)
 }
 
 fn schemata(reading: &Reading) -> Result<Rows> {
     let kind = |schema| match schema {
-        Schema::Files(..) => "file",
+        Schema::Files(..) | Schema::Created(..) => "file",
         Schema::System(schema) if schema.name == super::SYS.name => "system-tables",
         Schema::System(_) => "info-schema",
     };
     Ok(schemas(reading.scope)
-        .map(|schema| row![schema.drill_name(), reading.scope.engine.owner, kind(schema)])
+        .map(|schema| {
+            row![
+                schema.drill_name(),
+                reading.scope.engine.owner,
+                kind(schema),
+                yes_or_no(reading.scope.is_writable(schema.oid()))
+            ]
+        })
         .collect())
 }
 
 fn tables(reading: &Reading) -> Result<Rows> {
-    let kind = |schema| if matches!(schema, Schema::Files(..)) { "TABLE" } else { "SYSTEM TABLE" };
-    Ok(relations(reading.scope).map(|(schema, name)| row![schema.drill_name(), name, kind(schema)]).collect())
+    let kind = |oid, schema| match schema {
+        Schema::System(_) => "SYSTEM TABLE",
+        _ if reading.scope.is_view(oid) => "VIEW",
+        _ => "TABLE",
+    };
+    Ok(relations(reading.scope).map(|(oid, schema, name)| row![schema.drill_name(), name, kind(oid, schema)]).collect())
 }
 
 fn columns(reading: &Reading) -> Result<Rows> {
     let tables = relations(reading.scope).collect();
     let mut rows = Vec::new();
-    for (schema, table) in
-        reading.wanted(tables, "TABLE_SCHEMA text, TABLE_NAME text", |(schema, table)| row![schema.drill_name(), table])
+    for (_, schema, table) in reading
+        .wanted(tables, "TABLE_SCHEMA text, TABLE_NAME text", |(_, schema, table)| row![schema.drill_name(), table])
     {
-        for (field, position) in reading.columns(schema, table).iter().zip(1..) {
+        for (field, position) in reading.scope.columns(schema, table).iter().zip(1..) {
             let length = if let Type::Varchar(length) | Type::Char(length) = field.ty { length } else { None };
             let (precision, scale) = field.ty.precision_and_scale().unzip();
             rows.push(row![
@@ -84,6 +103,8 @@ fn columns(reading: &Reading) -> Result<Rows> {
                 table,
                 field.name,
                 position,
+                field.default,
+                yes_or_no(!field.not_null),
                 type_name(&field.ty),
                 length,
                 precision,

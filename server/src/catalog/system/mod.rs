@@ -9,12 +9,10 @@ use std::sync::Arc;
 
 use wimble_planner::parse::{Name, Quoting};
 use wimble_sql::{Arena, Datum, Env, Field, Result, Type, Value, io, nested};
-use wimble_storage::files::Workspace;
-use wimble_storage::options::Hints;
-use wimble_storage::plugin::{FileFilter, Plugin, Request, Source};
+use wimble_storage::plugin::{FileFilter, Source};
 use wimble_storage::rows::RowsTable;
 
-use super::{Schema, Scope, StatementCatalog};
+use super::{Scope, StatementCatalog};
 
 pub static PG_CATALOG: SystemSchema = SystemSchema { name: "pg_catalog", groups: pg::GROUPS };
 pub static INFORMATION_SCHEMA: SystemSchema = SystemSchema {
@@ -56,18 +54,20 @@ impl SystemSchema {
         self.groups.iter().copied().flatten()
     }
 
+    pub fn table_named(&self, name: &Name) -> Option<&'static SystemTable> {
+        self.tables().find(|table| match name.quoting {
+            Quoting::Double => table.name == name.text,
+            _ => table.name.eq_ignore_ascii_case(&name.text),
+        })
+    }
+
     pub fn open(
         &self,
         name: &Name,
         catalog: &StatementCatalog,
         filter: Option<FileFilter>,
     ) -> Result<Option<Arc<dyn Source>>> {
-        let is_named = |table: &&SystemTable| match name.quoting {
-            Quoting::Double => table.name == name.text,
-            _ => table.name.eq_ignore_ascii_case(&name.text),
-        };
-        self.tables()
-            .find(is_named)
+        self.table_named(name)
             .map(|table| table.open(&Reading { scope: &catalog.scope, filter }, &catalog.env))
             .transpose()
     }
@@ -130,22 +130,10 @@ impl Reading<'_> {
         let keep = filter(&fields(columns), &items.iter().map(values).collect::<Vec<_>>());
         items.into_iter().zip(keep).filter_map(|(item, keep)| keep.then_some(item)).collect()
     }
+}
 
-    /// A table that cannot be read has no columns, so that one damaged file does not break browsing.
-    fn columns(&self, schema: Schema, table: &str) -> Vec<Field> {
-        match schema {
-            Schema::System(schema) => {
-                schema.tables().filter(|found| found.name == table).flat_map(SystemTable::fields).collect()
-            }
-            Schema::Files(_, workspace) => self.file_columns(workspace, table).unwrap_or_default(),
-        }
-    }
-
-    fn file_columns(&self, workspace: &Workspace, table: &str) -> Option<Vec<Field>> {
-        let hints = Hints { preview_rows: Some(0), ..Hints::default() };
-        let source = workspace.open(table, &Request { hints, exact_name: true, ..self.scope.request() }).ok()??;
-        Some(source.fields()[..source.visible_fields()].to_vec())
-    }
+fn yes_or_no(answer: bool) -> &'static str {
+    if answer { "YES" } else { "NO" }
 }
 
 /// A Rust value that stands for a value in a system table.
@@ -163,6 +151,12 @@ macro_rules! integer_cells {
     )*};
 }
 integer_cells!(bool, u8, i16, u16, i32, u32, i64, u64, usize);
+
+impl Cell for f32 {
+    fn value(&self) -> Value {
+        Value::Float((*self).into())
+    }
+}
 
 impl Cell for str {
     fn value(&self) -> Value {

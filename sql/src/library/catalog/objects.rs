@@ -10,16 +10,11 @@ use crate::{Datum, Field, Reg, Result, SqlState, Type, nested};
 /// `pg_database.encoding` of UTF8.
 const UTF8: i64 = 6;
 
-/// Functions that describe comments, defaults, constraints, indexes, sequences or views. Files have none of these.
-const ALWAYS_NULL: [(&str, &[Type]); 18] = [
-    ("col_description", &[Oid, Int4]),
-    ("obj_description", &[Oid]),
-    ("obj_description", &[Oid, Name]),
+/// Functions that describe constraints, indexes, sequences or triggers, of which there are none.
+const ALWAYS_NULL: [(&str, &[Type]); 11] = [
     ("shobj_description", &[Oid, Name]),
     ("pg_get_constraintdef", &[Oid]),
     ("pg_get_constraintdef", &[Oid, Bool]),
-    ("pg_get_expr", &[Text, Oid]),
-    ("pg_get_expr", &[Text, Oid, Bool]),
     ("pg_get_indexdef", &[Oid]),
     ("pg_get_indexdef", &[Oid, Int4, Bool]),
     ("pg_get_partkeydef", &[Oid]),
@@ -28,26 +23,60 @@ const ALWAYS_NULL: [(&str, &[Type]); 18] = [
     ("pg_get_statisticsobjdef_columns", &[Oid]),
     ("pg_get_triggerdef", &[Oid]),
     ("pg_get_triggerdef", &[Oid, Bool]),
-    ("pg_get_viewdef", &[Oid]),
-    ("pg_get_viewdef", &[Oid, Bool]),
 ];
 
-const PRIVILEGE_TESTS: [&str; 4] =
-    ["has_any_column_privilege", "has_database_privilege", "has_schema_privilege", "has_table_privilege"];
+const PRIVILEGE_TESTS: [(&str, Kernel); 4] = [
+    ("has_any_column_privilege", |call| has_privilege(call, Some(Reg::Class))),
+    ("has_database_privilege", |call| has_privilege(call, None)),
+    ("has_schema_privilege", |call| has_privilege(call, Some(Reg::Namespace))),
+    ("has_table_privilege", |call| has_privilege(call, Some(Reg::Class))),
+];
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     for (name, params) in ALWAYS_NULL {
-        let doc = "`NULL`: files have nothing of this kind.";
+        let doc = "`NULL`: there is nothing of this kind.";
         table.push(Function::scalar(name, params.iter().cloned(), Text, doc, |_| Ok(Datum::Null)));
     }
-    for name in PRIVILEGE_TESTS {
+    for params in [&[Oid][..], &[Oid, Bool], &[Oid, Int4], &[Text], &[Text, Bool]] {
+        table.push(Function::scalar(
+            "pg_get_viewdef",
+            params.iter().cloned(),
+            Text,
+            "A view's query, as it was written.",
+            |call| {
+                let view = object(call, 0, Reg::Class)?;
+                Ok(call.env.session()?.view_definition(view).map(|text| call.new_text(&text)).into())
+            },
+        ));
+    }
+    for params in [&[Text, Oid][..], &[Text, Oid, Bool]] {
+        table.push(Function::scalar(
+            "pg_get_expr",
+            params.iter().cloned(),
+            Text,
+            "A default, as it was written.",
+            |call| Ok(call.args[0]),
+        ));
+    }
+    table.extend([
+        Function::scalar("col_description", [Oid, Int4], Text, "The comment on a column.", |call| {
+            description(call, call.int(1) as i32)
+        }),
+        Function::scalar("obj_description", [Oid], Text, "The comment on an object.", |call| description(call, 0)),
+        Function::scalar("obj_description", [Oid, Name], Text, "The comment on an object of a catalog.", |call| {
+            let catalog =
+                if call.env.session()?.table_is_visible(oid(call)).is_some() { "pg_class" } else { "pg_namespace" };
+            if call.text(1) == catalog { description(call, 0) } else { Ok(Datum::Null) }
+        }),
+    ]);
+    for (name, kernel) in PRIVILEGE_TESTS {
         for params in [&[Text, Text][..], &[Oid, Text], &[Name, Text, Text], &[Name, Oid, Text]] {
             table.push(Function::scalar(
                 name,
                 params.iter().cloned(),
                 Bool,
-                "True for reading, and false for writing.",
-                has_privilege,
+                "True for reading, and for the writing that Wimble does there.",
+                kernel,
             ));
         }
     }
@@ -69,7 +98,9 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         ("pg_function_is_visible", "True: every function is built in.", |_| Ok(true.into())),
         ("pg_collation_is_visible", "True: every collation is built in.", |_| Ok(true.into())),
         ("pg_relation_is_publishable", "False: there is no replication.", |_| Ok(false.into())),
-        ("pg_is_other_temp_schema", "False: there are no temporary schemas.", |_| Ok(false.into())),
+        ("pg_is_other_temp_schema", "Whether it is another session's temporary schema.", |call| {
+            Ok(call.env.session()?.is_other_temporary_schema(oid(call)).into())
+        }),
     ];
     table.extend(tests.map(|(name, doc, kernel)| Function::scalar(name, [Oid], Bool, doc, kernel)));
     let item_and_place = Returns::Computed(|args| {
@@ -90,8 +121,8 @@ pub(super) fn declare(table: &mut Vec<Function>) {
                 format!("unknown (OID={})", oid(call))
             }))
         }),
-        Function::scalar("pg_my_temp_schema", NO_PARAMS, Oid, "0: there are no temporary schemas.", |_| {
-            Ok(Datum::Int(0))
+        Function::scalar("pg_my_temp_schema", NO_PARAMS, Oid, "The session's temporary schema, or 0.", |call| {
+            Ok(Datum::Int(call.env.session()?.temporary_schema_oid().unwrap_or(0).into()))
         }),
         Function::scalar("pg_encoding_to_char", [Int4], Name, "An encoding's name.", |call| {
             Ok(if call.int(0) == UTF8 { "UTF8" } else { "" }.into())
@@ -114,9 +145,29 @@ fn oid(call: &Call) -> u32 {
     call.int(0) as u32
 }
 
-fn has_privilege<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
-    let mut wanted = call.text(call.args.len() - 1).split(',').map(|privilege| privilege.trim().to_ascii_lowercase());
-    Ok(wanted.any(|privilege| ["select", "usage", "connect"].contains(&&*privilege)).into())
+/// An argument that is an object's OID or its name.
+fn object(call: &Call, place: usize, kind: Reg) -> Result<u32> {
+    match call.args[place] {
+        Datum::Text(name) => call.env.session()?.oid_of(kind, name),
+        oid => Ok(oid.int() as u32),
+    }
+}
+
+fn description<'a>(call: &Call<'a>, column: i32) -> Result<Datum<'a>> {
+    Ok(call.env.session()?.description(oid(call), column).map(|text| call.new_text(&text)).into())
+}
+
+/// `kind` is that of the object, or `None` for the database.
+fn has_privilege<'a>(call: &Call<'a>, kind: Option<Reg>) -> Result<Datum<'a>> {
+    let last = call.args.len() - 1;
+    let is_writable =
+        || kind.map_or(Ok(true), |kind| Ok(call.env.session()?.is_writable(object(call, last - 1, kind)?)));
+    let has = |privilege: &str| match &*privilege.trim().to_ascii_lowercase() {
+        "select" | "usage" | "connect" | "temp" | "temporary" => Ok(true),
+        "insert" | "truncate" | "create" => is_writable(),
+        _ => Ok(false),
+    };
+    Ok(call.text(last).split(',').map(has).collect::<Result<Vec<_>>>()?.contains(&true).into())
 }
 
 fn find<'a>(call: &Call<'a>) -> Result<Datum<'a>> {

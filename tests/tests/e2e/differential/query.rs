@@ -128,7 +128,8 @@ impl Generator<'_> {
     /// With `is_total`, it aggregates all its rows into one.
     fn select(&mut self, wanted: &Wanted, is_total: bool, is_sorted: bool) -> Relation {
         self.levels.push(Level { rows: 1.0, ..Level::default() });
-        let mut clauses = if self.levels.len() > 1 && self.dice.percent(4) { String::new() } else { self.filtered_from() };
+        let mut clauses =
+            if self.levels.len() > 1 && self.dice.percent(4) { String::new() } else { self.filtered_from() };
         let is_grouped = is_total || self.dice.percent(28);
         let mut rows = if is_grouped { self.group_by(is_total, &mut clauses) } else { self.level().rows };
         let is_distinct = self.dice.percent(8);

@@ -2,9 +2,13 @@
 
 pub(super) mod absent;
 
+use wimble_planner::catalog::Modifier;
+use wimble_sql::session::Session;
 use wimble_sql::{Result, Type};
 
-use super::{Reading, Rows, SystemTable, row};
+use super::{Reading, Rows, SystemTable, row, yes_or_no};
+use crate::catalog::{Schema, Scope};
+use crate::database::is_temporary;
 
 pub(super) const TABLES: &[SystemTable] = &[
     SystemTable::new(
@@ -15,16 +19,16 @@ pub(super) const TABLES: &[SystemTable] = &[
     ),
     SystemTable::new(
         "tables",
-        "table_catalog name, table_schema name, table_name name, table_type varchar = BASE TABLE,
+        "table_catalog name, table_schema name, table_name name, table_type varchar,
          self_referencing_column_name name =?, reference_generation varchar =?, user_defined_type_catalog name =?,
-         user_defined_type_schema name =?, user_defined_type_name name =?, is_insertable_into varchar = NO,
+         user_defined_type_schema name =?, user_defined_type_name name =?, is_insertable_into varchar,
          is_typed varchar = NO, commit_action varchar =?",
         tables,
     ),
     SystemTable::new(
         "columns",
         "table_catalog name, table_schema name, table_name name, column_name name, ordinal_position int4,
-         column_default varchar =?, is_nullable varchar = YES, data_type varchar, character_maximum_length int4,
+         column_default varchar, is_nullable varchar, data_type varchar, character_maximum_length int4,
          character_octet_length int4 =?, numeric_precision int4, numeric_precision_radix int4, numeric_scale int4,
          datetime_precision int4, interval_type varchar =?, interval_precision int4 =?,
          character_set_catalog name =?, character_set_schema name =?, character_set_name name =?,
@@ -37,11 +41,12 @@ pub(super) const TABLES: &[SystemTable] = &[
          is_generated varchar = NEVER, generation_expression varchar =?, is_updatable varchar = NO",
         columns,
     ),
-    SystemTable::empty(
+    SystemTable::new(
         "views",
-        "table_catalog name, table_schema name, table_name name, view_definition varchar, check_option varchar,
-         is_updatable varchar, is_insertable_into varchar, is_trigger_updatable varchar,
-         is_trigger_deletable varchar, is_trigger_insertable_into varchar",
+        "table_catalog name, table_schema name, table_name name, view_definition varchar, check_option varchar = NONE,
+         is_updatable varchar = NO, is_insertable_into varchar = NO, is_trigger_updatable varchar = NO,
+         is_trigger_deletable varchar = NO, is_trigger_insertable_into varchar = NO",
+        views,
     ),
 ];
 
@@ -52,17 +57,37 @@ fn schemata(reading: &Reading) -> Result<Rows> {
 
 fn tables(reading: &Reading) -> Result<Rows> {
     let database = &reading.scope.backend.database;
-    Ok(reading.scope.relations().map(|(_, schema, name)| row![database, schema.name(), name]).collect())
+    let tables = own_relations(reading.scope).map(|(oid, schema, name)| {
+        let kind = match oid {
+            _ if is_temporary(oid) => "LOCAL TEMPORARY",
+            _ if reading.scope.is_view(oid) => "VIEW",
+            _ => "BASE TABLE",
+        };
+        row![database, schema.name(), name, kind, yes_or_no(reading.scope.is_writable(oid))]
+    });
+    Ok(tables.collect())
+}
+
+fn views(Reading { scope, .. }: &Reading) -> Result<Rows> {
+    let views = own_relations(scope).filter_map(|(oid, schema, name)| {
+        Some(row![scope.backend.database, schema.name(), name, scope.view_definition(oid)?])
+    });
+    Ok(views.collect())
+}
+
+/// All but other sessions' temporary ones.
+fn own_relations(scope: &Scope) -> impl Iterator<Item = (u32, Schema<'_>, &str)> {
+    scope.relations().filter(|(oid, schema, _)| !is_temporary(*oid) || !scope.is_others_temporary(schema.oid()))
 }
 
 fn columns(reading: &Reading) -> Result<Rows> {
     let database = &reading.scope.backend.database;
-    let relations = reading.scope.relations().collect();
+    let relations = own_relations(reading.scope).collect();
     let mut rows = Vec::new();
     for (_, schema, table) in
         reading.wanted(relations, "table_schema name, table_name name", |(_, schema, table)| row![schema.name(), table])
     {
-        for (field, position) in reading.columns(schema, table).iter().zip(1..) {
+        for (field, position) in reading.scope.columns(schema, table).iter().zip(1..) {
             let ty = &field.ty;
             let name = if ty.element().is_some() && !ty.is_document() { "ARRAY".into() } else { ty.name() };
             let length = if let Type::Varchar(length) | Type::Char(length) = *ty { length } else { None };
@@ -75,7 +100,12 @@ fn columns(reading: &Reading) -> Result<Rows> {
                 _ => (None, None, None),
             };
             let fraction_digits = ty.is_datetime().then_some(if *ty == Type::Date { 0 } else { 6 });
-            let identity = row![database, schema.name(), table, field.name, position];
+            let fraction_digits = match field.modifier {
+                Some(Modifier::Time { precision: Some(digits), .. }) => Some(digits),
+                _ => fraction_digits,
+            };
+            let identity =
+                row![database, schema.name(), table, field.name, position, field.default, yes_or_no(!field.not_null)];
             rows.push(
                 [identity, row![name, length, precision, radix, scale, fraction_digits, database, ty.catalog_name()]]
                     .concat(),

@@ -14,7 +14,6 @@ pub(super) const TABLES: &[SystemTable] = &[
         "oid oid, amprocfamily oid, amproclefttype oid, amprocrighttype oid, amprocnum int2, amproc regproc",
     )
     .with_oid(2603),
-    SystemTable::empty("pg_attrdef", "oid oid, adrelid oid, adnum int2, adbin text").with_oid(2604),
     SystemTable::empty(
         "pg_auth_members",
         "oid oid, roleid oid, member oid, grantor oid, admin_option bool, inherit_option bool, set_option bool",
@@ -45,12 +44,6 @@ pub(super) const TABLES: &[SystemTable] = &[
         "oid oid, defaclrole oid, defaclnamespace oid, defaclobjtype char, defaclacl _text",
     )
     .with_oid(826),
-    SystemTable::empty(
-        "pg_depend",
-        "classid oid, objid oid, objsubid int4, refclassid oid, refobjid oid, refobjsubid int4, deptype char",
-    )
-    .with_oid(2608),
-    SystemTable::empty("pg_description", "objoid oid, classoid oid, objsubid int4, description text").with_oid(2609),
     SystemTable::empty("pg_enum", "oid oid, enumtypid oid, enumsortorder float4, enumlabel name").with_oid(3501),
     SystemTable::empty(
         "pg_event_trigger",
@@ -157,12 +150,6 @@ pub(super) const TABLES: &[SystemTable] = &[
          safe_wal_size int8, two_phase bool, two_phase_at text, inactive_since timestamptz, conflicting bool,
          invalidation_reason text, failover bool, synced bool",
     ),
-    SystemTable::empty(
-        "pg_rewrite",
-        "oid oid, rulename name, ev_class oid, ev_type char, ev_enabled char, is_instead bool, ev_qual text,
-         ev_action text",
-    )
-    .with_oid(2618),
     SystemTable::empty("pg_rules", "schemaname name, tablename name, rulename name, definition text"),
     SystemTable::empty("pg_seclabel", "objoid oid, classoid oid, objsubid int4, provider text, label text")
         .with_oid(3596),
@@ -231,5 +218,4 @@ pub(super) const TABLES: &[SystemTable] = &[
         "pg_user_mappings",
         "umid oid, srvid oid, srvname name, umuser oid, usename name, umoptions _text",
     ),
-    SystemTable::empty("pg_views", "schemaname name, viewname name, viewowner name, definition text"),
 ];

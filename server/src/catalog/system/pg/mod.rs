@@ -4,6 +4,7 @@
 //! Wimble lacks have the nearest that it has: `text` for `pg_node_tree` and `aclitem`, arrays for the vectors.
 
 mod absent;
+mod definitions;
 mod operators;
 mod relations;
 mod server;
@@ -16,6 +17,7 @@ use super::SystemTable;
 
 pub(super) const GROUPS: &[&[SystemTable]] = &[
     absent::TABLES,
+    definitions::TABLES,
     operators::TABLES,
     relations::TABLES,
     server::TABLES,

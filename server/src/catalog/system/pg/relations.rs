@@ -5,6 +5,7 @@ use wimble_sql::Result;
 use super::SystemTable;
 use super::types::Storage;
 use crate::catalog::system::{Reading, Rows, row};
+use crate::database::is_temporary;
 
 pub(super) const TABLES: &[SystemTable] = &[
     SystemTable::new("pg_namespace", "oid oid, nspname name, nspowner oid = 10, nspacl _text =?", |reading| {
@@ -14,11 +15,11 @@ pub(super) const TABLES: &[SystemTable] = &[
     SystemTable::new(
         "pg_class",
         "oid oid, relname name, relnamespace oid, reltype oid = 0, reloftype oid = 0, relowner oid = 10,
-         relam oid = 2, relfilenode oid = 0, reltablespace oid = 0, relpages int4 = 0, reltuples float4 = -1,
+         relam oid, relfilenode oid = 0, reltablespace oid = 0, relpages int4 = 0, reltuples float4,
          relallvisible int4 = 0, relallfrozen int4 = 0, reltoastrelid oid = 0, relhasindex bool = f,
-         relisshared bool = f, relpersistence char = p, relkind char = r, relnatts int2 =?, relchecks int2 = 0,
-         relhasrules bool = f, relhastriggers bool = f, relhassubclass bool = f, relrowsecurity bool = f,
-         relforcerowsecurity bool = f, relispopulated bool = t, relreplident char = d, relispartition bool = f,
+         relisshared bool = f, relpersistence char, relkind char, relnatts int2, relchecks int2 = 0,
+         relhasrules bool, relhastriggers bool = f, relhassubclass bool = f, relrowsecurity bool = f,
+         relforcerowsecurity bool = f, relispopulated bool = t, relreplident char, relispartition bool = f,
          relrewrite oid = 0, relfrozenxid oid = 0, relminmxid oid = 0, relacl _text =?, reloptions _text =?,
          relpartbound text =?",
         classes,
@@ -33,8 +34,8 @@ pub(super) const TABLES: &[SystemTable] = &[
     SystemTable::new(
         "pg_attribute",
         "attrelid oid, attname name, atttypid oid, attlen int2, attnum int2, atttypmod int4, attndims int2,
-         attbyval bool, attalign char, attstorage char, attcompression char =, attnotnull bool = f,
-         atthasdef bool = f, atthasmissing bool = f, attidentity char =, attgenerated char =, attisdropped bool = f,
+         attbyval bool, attalign char, attstorage char, attcompression char =, attnotnull bool,
+         atthasdef bool, atthasmissing bool = f, attidentity char =, attgenerated char =, attisdropped bool = f,
          attislocal bool = t, attinhcount int2 = 0, attcollation oid, attstattarget int2 =?, attacl _text =?,
          attoptions _text =?, attfdwoptions _text =?, attmissingval _text =?",
         attributes,
@@ -47,13 +48,32 @@ pub(super) const TABLES: &[SystemTable] = &[
 ];
 
 fn classes(reading: &Reading) -> Result<Rows> {
-    Ok(reading.scope.relations().map(|(oid, schema, name)| row![oid, name, schema.oid()]).collect())
+    let classes = reading.scope.relations().map(|(oid, schema, name)| {
+        let (created, is_view) = (reading.scope.objects.relation(oid), reading.scope.is_view(oid));
+        let rows = created.filter(|_| !is_view).map(|table| table.parts().iter().map(|part| part.rows).sum::<u64>());
+        let (method, kind, identity) = if is_view { (0, "v", "n") } else { (2, "r", "d") };
+        let (persistence, columns) = (if is_temporary(oid) { "t" } else { "p" }, created.map(|it| it.columns.len()));
+        row![
+            oid,
+            name,
+            schema.oid(),
+            method,
+            rows.map_or(-1.0, |rows| rows as f32),
+            persistence,
+            kind,
+            columns,
+            is_view,
+            identity
+        ]
+    });
+    Ok(classes.collect())
 }
 
 fn tables(reading: &Reading) -> Result<Rows> {
     Ok(reading
         .scope
         .relations()
+        .filter(|(oid, ..)| !reading.scope.is_view(*oid))
         .map(|(_, schema, name)| row![schema.name(), name, reading.scope.backend.user])
         .collect())
 }
@@ -63,7 +83,7 @@ fn attributes(reading: &Reading) -> Result<Rows> {
     for (oid, schema, table) in
         reading.wanted(reading.scope.relations().collect(), "attrelid oid", |(oid, ..)| row![oid])
     {
-        for (field, number) in reading.columns(schema, table).iter().zip(1..=i16::MAX) {
+        for (field, number) in reading.scope.columns(schema, table).iter().zip(1..=i16::MAX) {
             let (ty, Storage { by_value, alignment, strategy, collation }) = (&field.ty, Storage::of(&field.ty));
             let dimensions = if ty.is_document() { 0 } else { ty.dimensions() };
             rows.push(row![
@@ -72,11 +92,13 @@ fn attributes(reading: &Reading) -> Result<Rows> {
                 ty.oid(),
                 ty.size(),
                 number,
-                ty.typmod(),
+                field.typmod(),
                 dimensions,
                 by_value,
                 alignment,
                 strategy,
+                field.not_null,
+                field.default.is_some(),
                 collation
             ]);
         }

@@ -1,0 +1,290 @@
+//! What statements create, and how it stays: the catalog, its log, and the files of tables.
+//!
+//! A transaction writes new files that nothing refers to, and gathers [`Change`]s in its [`Work`]. To commit is to
+//! append those to the log as one entry. Readers take no lock: each statement holds one version of the [`Objects`].
+//!
+//! Invariants:
+//! 1. A file is whole and on the disk before an entry names it, and an entry is on the disk before anyone sees it.
+//! 2. One process at a time owns the state folder, and only the owner writes the log.
+//! 3. After a crash the owner removes each file that the log does not name, and finishes the workspaces' folders.
+
+mod change;
+mod folders;
+mod locks;
+mod log;
+mod merge;
+mod objects;
+mod part;
+mod rows;
+mod work;
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use parking_lot::{Mutex, RwLock};
+use tempfile::TempDir;
+use wimble_sql::{Result, bail, error};
+use wimble_storage::files::Storage;
+use wimble_storage::write::write_error;
+
+pub use self::change::{Change, conflict};
+pub use self::folders::{WorkspaceFolder, identity};
+use self::locks::Locks;
+pub use self::locks::{Lock, Mode, Target};
+use self::log::Log;
+pub use self::objects::*;
+use self::part::{OwnedFile, Remover};
+pub use self::part::{Part, PartId};
+pub use self::rows::PartWriter;
+pub use self::work::{Savepoint, Work};
+
+const LOG: &str = "catalog.log";
+const TABLES: &str = "tables";
+/// How long a server waits for the last owner of its state folder to finish exiting.
+const HANDOVER_TIME: Duration = Duration::from_secs(2);
+
+/// What a process needs of the state folder.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Own,
+    OwnIfFree,
+    Read,
+}
+
+pub struct Database {
+    state_dir: PathBuf,
+    id: String,
+    storage: Arc<Storage>,
+    workspaces: BTreeMap<String, WorkspaceFolder>,
+    latest: RwLock<Arc<Objects>>,
+    /// Commits that wait for the log. Whoever gets it next writes them all as one entry.
+    queue: Mutex<Vec<Arc<Commit>>>,
+    /// `None` unless this process owns the state folder.
+    log: Mutex<Option<Log>>,
+    /// For the temporary tables of a process that does not.
+    scratch: Option<OnceLock<TempDir>>,
+    remover: Arc<Remover>,
+    locks: Locks,
+    /// The tables whose parts some session is merging.
+    merging: Mutex<HashSet<u32>>,
+    oids_made: [AtomicU32; 2],
+    next_part: AtomicU64,
+    _folder_lock: File,
+}
+
+struct Commit {
+    changes: Vec<Change>,
+    outcome: OnceLock<Result<()>>,
+}
+
+impl Database {
+    pub fn open(
+        state_dir: &Path,
+        access: Access,
+        storage: Arc<Storage>,
+        workspaces: BTreeMap<String, WorkspaceFolder>,
+    ) -> anyhow::Result<Self> {
+        let lock_file = |name: &str| {
+            let path = state_dir.join(name);
+            File::options()
+                .create(true)
+                .append(true)
+                .open(&path)
+                .with_context(|| format!("could not open {}", path.display()))
+        };
+        let (owner, readers, path) = (lock_file("owner.lock")?, lock_file("readers.lock")?, state_dir.join(LOG));
+        let is_owner = access != Access::Read && take_ownership(&owner, access, state_dir)?;
+        let (contents, remover, folder_lock) = if is_owner {
+            (log::read(&path)?, Remover::new(Some(readers)), owner)
+        } else {
+            readers.lock_shared()?;
+            // An entry that was being written as it was read looks damaged, if a later one was read too.
+            (log::read(&path).or_else(|_| log::read(&path)).or_else(|_| log::read(&path))?, Remover::new(None), readers)
+        };
+        let (id, objects) = match &contents {
+            Some(contents) => (contents.id.clone(), contents.objects.clone()),
+            None => (format!("{:016x}", rand::random::<u64>()), Objects::default()),
+        };
+        let has_tables = || fs::read_dir(state_dir.join(TABLES)).is_ok_and(|mut files| files.next().is_some());
+        anyhow::ensure!(
+            !is_owner || contents.is_some() || !has_tables(),
+            "{} is missing, but its tables are there",
+            path.display()
+        );
+        let open_log =
+            || contents.as_ref().map_or_else(|| Log::create(&path, &id, &objects), |it| Log::resume(&path, it));
+        let log = is_owner.then(open_log).transpose().with_context(|| format!("could not write {}", path.display()))?;
+        let last_part = objects.relations.values().flat_map(|relation| relation.parts()).map(|part| part.id).max();
+        let database = Self {
+            state_dir: state_dir.into(),
+            id,
+            storage,
+            workspaces,
+            queue: Mutex::default(),
+            log: Mutex::new(log),
+            scratch: (!is_owner).then(OnceLock::new),
+            remover,
+            locks: Locks::default(),
+            merging: Mutex::default(),
+            oids_made: [(objects.last_oid + 1).saturating_sub(OID_FIRST), 0].map(AtomicU32::new),
+            next_part: (jiff::Timestamp::now().as_nanosecond() as u64).max(last_part.unwrap_or(0) + 1).into(),
+            latest: RwLock::new(Arc::new(objects)),
+            _folder_lock: folder_lock,
+        };
+        if is_owner {
+            database.recover();
+        }
+        Ok(database)
+    }
+
+    /// What is committed now.
+    pub fn latest(&self) -> Arc<Objects> {
+        self.latest.read().clone()
+    }
+
+    pub fn check_owned(&self) -> Result<()> {
+        if self.scratch.is_some() {
+            return Err(error!(OBJECT_IN_USE, "cannot write while another process owns the state folder")
+                .detail(format!("The folder is {}.", self.state_dir.display()))
+                .hint("Send the statement to the server that is running, or use a temporary table."));
+        }
+        Ok(())
+    }
+
+    pub fn new_oid(&self, temporary: bool) -> u32 {
+        let range = if temporary { TEMPORARY_OID_FIRST..OID_END } else { OID_FIRST..TEMPORARY_OID_FIRST };
+        let (made, latest) = (&self.oids_made[usize::from(temporary)], self.latest());
+        let mut oids = std::iter::repeat_with(|| range.start + made.fetch_add(1, Relaxed) % (range.end - range.start));
+        oids.find(|oid| latest.relation(*oid).is_none() && latest.schema_name(*oid).is_none()).expect("it has no end")
+    }
+
+    /// Makes the changes durable and visible, all or none.
+    pub fn commit(&self, changes: Vec<Change>) -> Result<()> {
+        let commit = Arc::new(Commit { changes, outcome: OnceLock::new() });
+        self.queue.lock().push(commit.clone());
+        let mut log = self.log.lock();
+        if commit.outcome.get().is_none() {
+            let waiting = std::mem::take(&mut *self.queue.lock());
+            self.commit_all(&mut log, &waiting);
+            self.settle(&mut log);
+        }
+        drop(log);
+        self.remover.remove([]);
+        commit.outcome.get().cloned().unwrap_or_else(|| Err(error!(INTERNAL_ERROR, "the commit was not finished")))
+    }
+
+    fn commit_all(&self, log: &mut Option<Log>, commits: &[Arc<Commit>]) {
+        let (mut objects, mut durable, mut removed) = (Objects::clone(&self.latest()), Vec::new(), Vec::new());
+        for Commit { changes, outcome } in commits.iter().map(|commit| &**commit) {
+            let mut changed = objects.clone();
+            match changes.iter().map(|change| changed.apply(change)).collect::<Result<Vec<_>>>() {
+                Ok(parts) => {
+                    objects = changed;
+                    removed.extend(parts.into_iter().flatten());
+                    durable.extend(changes.iter().filter_map(Change::durable));
+                }
+                Err(error) => _ = outcome.set(Err(error)),
+            }
+        }
+        let added: Vec<_> = durable.iter().flat_map(Change::added_parts).cloned().collect();
+        objects.version += u64::from(!durable.is_empty());
+        let outcome = match log {
+            _ if durable.is_empty() => Ok(()),
+            Some(log) => log.append(objects.version, durable),
+            None => self.check_owned(),
+        };
+        if outcome.is_ok() || log.as_ref().is_some_and(Log::is_in_doubt) {
+            added.iter().for_each(|part| part.keep(true));
+        }
+        if outcome.is_ok() {
+            removed.iter().for_each(|part| part.keep(false));
+            let _replaced = std::mem::replace(&mut *self.latest.write(), Arc::new(objects));
+        }
+        commits.iter().for_each(|commit| _ = commit.outcome.set(outcome.clone()));
+    }
+
+    /// Does what follows from the log's last entry. What fails is tried again after the next.
+    fn settle(&self, log: &mut Option<Log>) {
+        if log.is_some() && !self.latest().is_published() {
+            match self.publish(&self.latest()) {
+                Ok(()) => self.commit_all(
+                    log,
+                    &[Arc::new(Commit { changes: vec![Change::Published], outcome: OnceLock::new() })],
+                ),
+                Err(error) => eprintln!("wimble: {}", error.message),
+            }
+        }
+        if let Some(log) = log {
+            log.shorten(&self.latest());
+        }
+    }
+
+    fn recover(&self) {
+        self.settle(&mut self.log.lock());
+        let (objects, mut named) = (self.latest(), HashSet::new());
+        for relation in objects.relations.values() {
+            let (Some(table), Ok(folder)) = (relation.table(), self.folder(&relation.namespace)) else { continue };
+            let is_writable = relation.namespace.workspace().is_none_or(|name| self.writable_root(name).is_some());
+            for part in table.parts.iter().filter(|_| is_writable) {
+                let paths = part.file_names(table.encoding.format).map(|name| folder.join(name));
+                let files = paths.inspect(|path| _ = named.insert(path.clone()));
+                part.files.get_or_init(|| files.map(|path| OwnedFile::new(part.id, path, &self.remover)).collect());
+                part.keep(true);
+            }
+        }
+        let workspaces = self.workspaces.keys().filter_map(|name| Some(self.hidden_folder(self.writable_root(name)?)));
+        let entries = workspaces.chain([self.state_dir.join(TABLES)]).flat_map(fs::read_dir).flatten().flatten();
+        self.remover.remove(entries.map(|entry| entry.path()).filter(|path| !named.contains(path)));
+    }
+
+    /// Where the files of a schema's tables are.
+    fn folder(&self, namespace: &Namespace) -> Result<PathBuf> {
+        Ok(match (namespace.workspace(), &self.scratch) {
+            (Some(name), _) => match self.workspaces.get(name) {
+                Some(workspace) => self.hidden_folder(&workspace.root),
+                None => bail!(INVALID_SCHEMA_NAME, "workspace \"{name}\" is no longer configured"),
+            },
+            (_, Some(scratch)) if namespace.is_temporary() => {
+                let create = || TempDir::new().map_err(|error| write_error(&std::env::temp_dir(), &error));
+                if scratch.get().is_none() {
+                    _ = scratch.set(create()?);
+                }
+                scratch.wait().path().into()
+            }
+            _ => self.state_dir.join(TABLES),
+        })
+    }
+}
+
+fn take_ownership(lock: &File, access: Access, state_dir: &Path) -> anyhow::Result<bool> {
+    let start = Instant::now();
+    loop {
+        match lock.try_lock() {
+            Ok(()) => return Ok(true),
+            Err(TryLockError::Error(error)) => return Err(error).context("could not lock the state folder"),
+            Err(TryLockError::WouldBlock) if access == Access::OwnIfFree => return Ok(false),
+            Err(TryLockError::WouldBlock) if start.elapsed() < HANDOVER_TIME => std::thread::sleep(HANDOVER_TIME / 100),
+            Err(TryLockError::WouldBlock) => anyhow::bail!(
+                "another process owns the state folder {}; stop it, or choose another with --state-dir",
+                state_dir.display()
+            ),
+        }
+    }
+}
+
+fn sync_folder(folder: &Path) -> Result<()> {
+    File::open(folder).and_then(|folder| folder.sync_all()).map_err(|error| write_error(folder, &error))
+}
+
+/// Makes a folder and those above it, durably.
+fn create_folder(folder: &Path) -> Result<()> {
+    let Some(parent) = folder.parent().filter(|_| !folder.is_dir()) else { return Ok(()) };
+    create_folder(parent)?;
+    fs::create_dir_all(folder).map_err(|error| write_error(folder, &error))?;
+    sync_folder(parent)
+}

@@ -1,0 +1,194 @@
+//! `DROP` and `TRUNCATE`.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use wimble_planner::parse::{Name, ObjectKind};
+use wimble_sql::{Result, SqlError, SqlState, bail, error};
+use wimble_storage::write::write_error;
+
+use super::edit::{Edit, last, not_a};
+use crate::catalog::{Found, Schema, dotted};
+use crate::database::{Change, Location, Mode, Namespace, Relation, identity};
+
+/// The dependent objects that a message lists.
+const LISTED_MAX: usize = 100;
+
+/// What a statement names.
+enum Named<'a> {
+    Schema(u32, &'a str),
+    Relation(&'a Arc<Relation>),
+}
+
+impl<'a> Edit<'a> {
+    pub(super) fn truncate(&mut self, name: &[Name]) -> Result<()> {
+        let relation = self.created(self.existing(name)?.1, name, "truncate", Mode::Exclusive)?;
+        relation.table().ok_or_else(|| not_a(ObjectKind::Table, name))?;
+        self.check_intact(relation)?;
+        self.changes.push(Change::Truncate { oid: relation.oid });
+        Ok(())
+    }
+
+    pub(super) fn drop_objects(
+        &mut self,
+        kind: ObjectKind,
+        names: &[Vec<Name>],
+        if_exists: bool,
+        cascade: bool,
+    ) -> Result<()> {
+        let mut named = Vec::new();
+        for name in names {
+            match self.name_to_drop(kind, name) {
+                Err(error) if is_absence(&error) => self.skip_or_fail(if_exists, error)?,
+                found => named.extend(found?),
+            }
+        }
+        let mut oids: BTreeSet<_> =
+            named.iter().filter_map(|it| if let Named::Relation(it) = it { Some(it.oid) } else { None }).collect();
+        let mut dependents = Vec::new();
+        for object in &named {
+            self.find_dependents(object, &mut oids, &mut dependents);
+        }
+        self.report_dependents(&named, &dependents, cascade)?;
+        if !oids.is_empty() {
+            self.changes.push(Change::Drop { oids: oids.into_iter().collect() });
+        }
+        let schemas: BTreeSet<_> =
+            named.iter().filter_map(|it| if let Named::Schema(oid, _) = it { Some(*oid) } else { None }).collect();
+        self.changes.extend(schemas.into_iter().map(|oid| Change::DropSchema { oid }));
+        Ok(())
+    }
+
+    /// Gives `None` for a user's files, which nothing depends on.
+    fn name_to_drop(&mut self, kind: ObjectKind, name: &[Name]) -> Result<Option<Named<'a>>> {
+        if kind == ObjectKind::Schema {
+            let (oid, name) = self.created_schema(name, "drop")?;
+            return Ok(Some(Named::Schema(oid, name)));
+        }
+        let Some((_, found)) = self.scope.find(name)? else {
+            let state = if kind == ObjectKind::Index { SqlState::UNDEFINED_OBJECT } else { SqlState::UNDEFINED_TABLE };
+            return Err(SqlError::new(state, format!("{} \"{}\" does not exist", kind.name(), last(name))));
+        };
+        let actual = if let Found::Created(relation) = found { relation.kind() } else { ObjectKind::Table };
+        if actual != kind {
+            let actual = actual.name();
+            return Err(not_a(kind, name).hint(format!("Use DROP {} to remove a {actual}.", actual.to_uppercase())));
+        }
+        if let Found::Files(location) = found {
+            return self.drop_files(location).map(|()| None);
+        }
+        let relation = self.created(found, name, "drop", Mode::Exclusive)?;
+        if let Some(workspace) = relation.namespace.workspace()
+            && self.check_intact(relation).is_err()
+            && let Some(path) = self.scope.workspace(workspace)?.locate(&format!("{}/", relation.name), true)?
+        {
+            self.drop_files(Location { workspace: workspace.into(), path })?;
+        }
+        Ok(Some(Named::Relation(relation)))
+    }
+
+    /// A created schema, which it locks.
+    pub(super) fn created_schema(&mut self, name: &[Name], action: &str) -> Result<(u32, &'a str)> {
+        match self.scope.existing_schema(&dotted(name))? {
+            Schema::Created(oid, name) if !Namespace::Created(oid).is_temporary() => {
+                self.lock(oid, Mode::Exclusive);
+                Ok((oid, name))
+            }
+            schema => bail!(
+                INSUFFICIENT_PRIVILEGE,
+                "cannot {action} schema \"{}\", which no statement created",
+                schema.name()
+            ),
+        }
+    }
+
+    fn drop_files(&mut self, location: Location) -> Result<()> {
+        let Location { workspace, path } = &location;
+        let database = &self.scope.engine.database;
+        let Some(root) = database.writable_root(workspace) else {
+            return Err(error!(
+                INSUFFICIENT_PRIVILEGE,
+                "cannot drop \"{path}\": workspace {workspace} is not writable"
+            )
+            .detail("Wimble removes a file that it did not create only in a workspace marked writable."));
+        };
+        if path.split('/').any(|part| part.is_empty() || part.starts_with('.')) {
+            bail!(INSUFFICIENT_PRIVILEGE, "cannot drop a workspace's own folder, or a hidden one");
+        }
+        let namespace = Namespace::Workspace(workspace.as_str().into());
+        let overlaps = |table: &&Arc<Relation>| {
+            let is_within =
+                |inner: &str, outer: &str| inner.strip_prefix(outer).is_some_and(|rest| rest.starts_with('/'));
+            table.table().is_some() && (is_within(path, &table.name) || is_within(&table.name, path))
+        };
+        if let Some(table) = self.scope.objects.relations_in(namespace.clone()).find(overlaps) {
+            return Err(error!(
+                DEPENDENT_OBJECTS_STILL_EXIST,
+                "cannot drop \"{path}\", which has files of table \"{}\"", table.name
+            )
+            .hint("Drop that table first."));
+        }
+        self.lock_name(Some(&namespace), path);
+        let identity = identity(&root.join(path)).map_err(|error| write_error(&root.join(path), &error))?;
+        self.changes.push(Change::DropFiles { location, identity });
+        Ok(())
+    }
+
+    /// Adds each dependent object that is not among `oids`, after the one that it depends on.
+    fn find_dependents(&mut self, object: &Named<'a>, oids: &mut BTreeSet<u32>, found: &mut Vec<(String, String)>) {
+        let objects = &self.scope.objects;
+        let mut dependents: Vec<_> = match *object {
+            Named::Schema(oid, _) => objects.relations_in(Namespace::Created(oid)).collect(),
+            Named::Relation(relation) => objects.readers_of(relation.oid).collect(),
+        };
+        dependents.sort_by_key(|relation| relation.oid);
+        for relation in dependents {
+            if oids.insert(relation.oid) {
+                self.lock(relation.oid, Mode::Exclusive);
+                found.push((self.describe(&Named::Relation(relation)), self.describe(object)));
+                self.find_dependents(&Named::Relation(relation), oids, found);
+            }
+        }
+    }
+
+    fn describe(&self, object: &Named) -> String {
+        match object {
+            Named::Schema(_, name) => format!("schema {name}"),
+            Named::Relation(relation) => format!("{} {}", relation.kind().name(), self.scope.display_name(relation)),
+        }
+    }
+
+    fn report_dependents(&mut self, named: &[Named], dependents: &[(String, String)], cascade: bool) -> Result<()> {
+        let list = |line: &dyn Fn(&(String, String)) -> String| {
+            let rest = dependents.len().checked_sub(LISTED_MAX).filter(|rest| *rest > 0);
+            let lines = dependents
+                .iter()
+                .take(LISTED_MAX)
+                .map(line)
+                .chain(rest.map(|rest| format!("and {rest} other objects")));
+            lines.collect::<Vec<_>>().join("\n")
+        };
+        match dependents {
+            [] => {}
+            _ if !cascade => {
+                let message = match named {
+                    [only] => format!("cannot drop {} because other objects depend on it", self.describe(only)),
+                    _ => "cannot drop desired object(s) because other objects depend on them".into(),
+                };
+                return Err(SqlError::new(SqlState::DEPENDENT_OBJECTS_STILL_EXIST, message)
+                    .detail(list(&|(dependent, source)| format!("{dependent} depends on {source}")))
+                    .hint("Use DROP ... CASCADE to drop the dependent objects too."));
+            }
+            [(only, _)] => self.notice(format!("drop cascades to {only}")),
+            _ => {
+                let notice = error!(SUCCESSFUL_COMPLETION, "drop cascades to {} other objects", dependents.len());
+                self.notices.push(notice.detail(list(&|(dependent, _)| format!("drop cascades to {dependent}"))));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn is_absence(error: &SqlError) -> bool {
+    matches!(error.state, SqlState::UNDEFINED_TABLE | SqlState::UNDEFINED_OBJECT | SqlState::INVALID_SCHEMA_NAME)
+}

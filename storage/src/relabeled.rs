@@ -1,0 +1,89 @@
+//! A source's columns under the names and types that a catalog gives them.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use foldhash::quality::FixedState;
+use wimble_sql::{Field, Result, Type};
+
+use crate::chunk::Chunk;
+use crate::formats::SkippedRow;
+use crate::plugin::{ColumnStatistics, Source};
+use crate::table::{Bound, ColumnPath, Split, Table, column_type};
+
+pub struct Relabeled {
+    source: Arc<dyn Source>,
+    fields: Vec<Field>,
+    /// Each field's place in the source.
+    places: Vec<u32>,
+    visible_fields: usize,
+}
+
+impl Relabeled {
+    /// Each column has its place in the source, whose type for it is held as the new one is.
+    pub fn new(source: Arc<dyn Source>, columns: Vec<(usize, Field)>, visible_fields: usize) -> Arc<Self> {
+        let (places, fields) = columns.into_iter().map(|(place, field)| (place as u32, field)).unzip();
+        Arc::new(Self { source, fields, places, visible_fields })
+    }
+
+    fn path(&self, path: &ColumnPath) -> ColumnPath {
+        [&[self.places[path[0] as usize]], &path[1..]].concat()
+    }
+
+    fn paths(&self, paths: &[ColumnPath]) -> Vec<ColumnPath> {
+        paths.iter().map(|path| self.path(path)).collect()
+    }
+}
+
+impl Table for Relabeled {
+    fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    fn splits(&self, bounds: &[Bound]) -> Result<Vec<Split>> {
+        // The source would compare `char(n)` with its padding.
+        let holds = |bound: &&Bound| !matches!(column_type(&self.fields, &bound.column).leaf(), Type::Char(_));
+        let bounds =
+            bounds.iter().filter(holds).map(|bound| Bound { column: self.path(&bound.column), ..bound.clone() });
+        self.source.splits(&Vec::from_iter(bounds))
+    }
+
+    fn read(&self, split: Split, columns: &[ColumnPath]) -> Result<Vec<Arc<Chunk>>> {
+        self.source.read(split, &self.paths(columns))
+    }
+
+    fn pin(
+        &self,
+        splits: &[Split],
+        columns: &[ColumnPath],
+        keys: &[ColumnPath],
+    ) -> Result<Option<Vec<Vec<Arc<Chunk>>>>> {
+        self.source.pin(splits, &self.paths(columns), &self.paths(keys))
+    }
+}
+
+impl Source for Relabeled {
+    fn visible_fields(&self) -> usize {
+        self.visible_fields
+    }
+
+    fn version(&self) -> u64 {
+        FixedState::default().hash_one((self.source.version(), &self.fields, &self.places))
+    }
+
+    fn notices(&self) -> Vec<String> {
+        self.source.notices()
+    }
+
+    fn skipped_rows(&self) -> Vec<(Arc<str>, SkippedRow)> {
+        self.source.skipped_rows()
+    }
+
+    fn rows(&self) -> usize {
+        self.source.rows()
+    }
+
+    fn statistics(&self, column: &ColumnPath) -> Arc<ColumnStatistics> {
+        self.source.statistics(&self.path(column))
+    }
+}
