@@ -110,6 +110,15 @@ pub fn join(kind: JoinKind, left: Plan, right: Plan, on: Vec<Expr>) -> Plan {
     Plan::Join { kind, left: Box::new(left), right: Box::new(right), on }
 }
 
+/// What a join that tests existence gives, if `matches` tells whether a row of `input` has a match.
+pub fn by_existence(kind: JoinKind, input: Plan, matches: Expr) -> Plan {
+    match kind {
+        JoinKind::Mark(mark) => map(input, vec![(mark, is_true(matches))]),
+        JoinKind::Anti => filter(input, vec![not(is_true(matches))]),
+        _ => filter(input, vec![matches]),
+    }
+}
+
 pub fn aggregate(input: Plan, keys: Vec<(ColumnId, Expr)>, aggregates: Vec<(ColumnId, AggregateCall)>) -> Plan {
     Plan::Aggregate { input: Box::new(input), keys, aggregates, sets: None }
 }

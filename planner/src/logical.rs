@@ -129,6 +129,13 @@ pub enum JoinKind {
     In(ColumnId),
 }
 
+impl JoinKind {
+    /// Whether it asks only if a left row has a match.
+    pub fn tests_existence(self) -> bool {
+        matches!(self, Self::Semi | Self::Anti | Self::Mark(_))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct GroupingSets {
     /// Indexes into the keys. A key that a set leaves out is NULL in that set's rows.

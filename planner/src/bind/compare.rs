@@ -198,7 +198,7 @@ impl Binder<'_> {
         let mut value = self.reuse(value)?;
         // Exact numbers meet at a type that holds them all, and a file's loose column has rules of its own.
         let is_common_used = !common.is_numeric() && !matches!(common, Type::Drifted | Type::Variant);
-        if is_common_used && !value.ty.is_string() || value.ty == Type::Unknown {
+        if is_common_used && !value.ty.is_string() && !common.is_float() || value.ty == Type::Unknown {
             value = self.convert(value, &common)?;
         }
         let mut items = Vec::with_capacity(constants.len());

@@ -126,8 +126,11 @@ impl Binder<'_> {
             let sides = [left.id, right.id].map(|id| self.columns.expr(id));
             merged.on.push(self.compare(Comparison::Eq, sides[0].clone(), sides[1].clone())?);
             let ty = coerce::common_type(&sides, "JOIN/USING")?;
+            let [left_is_cast, right_is_cast] = sides.each_ref().map(|side| side.ty != ty);
             let [left_value, right_value] = sides.map(|side| self.convert(side, &ty));
             let value = match kind {
+                // As in PostgreSQL, a side that needs no cast is preferred.
+                Kind::Inner if left_is_cast && !right_is_cast => right_value?,
                 Kind::Inner | Kind::Left => left_value?,
                 Kind::Right => right_value?,
                 Kind::Full => build::coalesce(left_value?, right_value?),

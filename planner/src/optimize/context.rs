@@ -5,6 +5,7 @@ use std::mem::take;
 use wimble_sql::{Env, Result, Type, bail};
 
 use super::build;
+use crate::column_set::ColumnSet;
 use crate::expr::{ColumnId, Columns, Expr, Frame, FrameBound, FrameExclusion, SortKey, WindowCall};
 use crate::logical::{CteId, Plan, Relation};
 pub use crate::renaming::Renaming;
@@ -93,6 +94,38 @@ impl<'a> Context<'a> {
         let renaming = self.refresh(&mut relation.plan)?;
         relation.columns.iter_mut().for_each(|column| renaming.column(column));
         Ok(relation)
+    }
+
+    /// The rows of all the parts. Each gives its own values for `columns`, and NULL for those that it lacks.
+    pub fn union_padded(&mut self, parts: Vec<Plan>, columns: &ColumnSet) -> Result<Plan> {
+        let pad = |part: Plan| {
+            let lacking = columns.clone().without(&part.output_columns());
+            let nulls = lacking.iter().map(|column| (column, build::null(self.columns.ty(column).clone()))).collect();
+            self.refreshed(Relation { plan: build::map(part, nulls), columns: columns.iter().collect() })
+        };
+        Ok(build::union_all(parts.into_iter().map(pad).collect::<Result<_>>()?, columns.iter().collect()))
+    }
+}
+
+/// A plan that runs once and is read several times.
+pub struct Shared {
+    id: CteId,
+    rows: Relation,
+}
+
+impl Shared {
+    pub fn new(plan: Plan, context: &mut Context) -> Self {
+        Self { id: context.new_cte(), rows: Relation { columns: plan.output_columns().iter().collect(), plan } }
+    }
+
+    /// Its rows under their own ids, so all readers but one must be refreshed.
+    pub fn read(&self) -> Plan {
+        Plan::CteScan { id: self.id, columns: self.rows.columns.clone() }
+    }
+
+    /// `body` holds all its readers.
+    pub fn around(self, body: Plan, context: &mut Context) -> Result<Plan> {
+        Ok(with(self.id, context.refreshed(self.rows)?, body))
     }
 }
 

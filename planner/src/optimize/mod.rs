@@ -13,6 +13,7 @@ mod join_order;
 mod narrowing;
 mod operators;
 mod order;
+mod pairs;
 mod prune;
 mod pushdown;
 mod runtime_filters;
@@ -65,6 +66,7 @@ pub fn plan(query: Query, statistics: &dyn Statistics, env: &Env) -> Result<Phys
     let mut estimator = Estimator::new(statistics, env);
     estimator.survey(&plan, &output, &context.columns);
     join_order::order_joins(&mut plan, &mut estimator, &context);
+    pairs::avoid(&mut plan, &mut estimator, &mut context)?;
     plan.rewrite(&mut |plan| aggregates::eager::group_early(plan, &mut estimator, &mut context))?;
     plan.rewrite(&mut |plan| bounds::round_bounds(plan, &mut estimator, &mut context))?;
     let mut root = operators::choose(plan, output, &mut estimator)?;

@@ -5,6 +5,7 @@ mod binding;
 mod catalog;
 mod joins;
 mod limits;
+mod pairs;
 mod parsing;
 mod predicates;
 mod unnesting;

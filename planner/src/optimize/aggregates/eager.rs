@@ -82,10 +82,10 @@ fn split_aggregate(plan: &mut Plan, estimator: &mut Estimator, context: &mut Con
 }
 
 /// An `Aggregate` in terms of the columns of the joins below it.
-struct Grouping<'a> {
-    input: &'a Plan,
-    keys: Vec<(ColumnId, Expr)>,
-    calls: Calls,
+pub struct Grouping<'a> {
+    pub input: &'a Plan,
+    pub keys: Vec<(ColumnId, Expr)>,
+    pub calls: Calls,
     /// The columns of the calls that must see every row.
     arguments: ColumnSet,
 }
@@ -100,7 +100,7 @@ struct Place<'a> {
 }
 
 impl<'a> Grouping<'a> {
-    fn new(plan: &'a Plan) -> Option<Self> {
+    pub fn new(plan: &'a Plan) -> Option<Self> {
         let Plan::Aggregate { input, keys, aggregates, .. } = plan else { return None };
         let (mut input, mut keys, mut calls) = (&**input, keys.clone(), aggregates.clone());
         while let Plan::Map { input: below, columns } = input {
@@ -149,7 +149,7 @@ impl<'a> Grouping<'a> {
     }
 
     /// Whether every call skips the rows that an outer join fills with NULLs for these columns.
-    fn ignores_nulls(&self, columns: &ColumnSet) -> bool {
+    pub fn ignores_nulls(&self, columns: &ColumnSet) -> bool {
         self.calls.iter().all(|(_, call)| call.args.first().is_some_and(|arg| is_null_with(arg, columns)))
     }
 

@@ -11,6 +11,9 @@ use crate::logical::{CteId, GroupingSets, Plan, Relation};
 use crate::optimize::build::{self, aggregate, integer, map, null, union_all};
 use crate::optimize::context::{Context, Renaming, with};
 
+/// The sets whose rows are kept for coarser ones. Each makes the plan a level deeper.
+const KEPT_LEVELS_MAX: usize = 32;
+
 pub fn lower(plan: &mut Plan, context: &mut Context) -> Result<()> {
     if !matches!(plan, Plan::Aggregate { sets: Some(_), .. }) {
         return Ok(());
@@ -56,13 +59,18 @@ impl Lowering<'_, '_> {
         let mut branches = Vec::new();
         for (index, set) in sets {
             let contains_set = |level: &Level| set.iter().all(|key| level.set.contains(key));
-            let mut source = levels.iter().rposition(contains_set).unwrap_or(0);
-            if levels[source].set != set {
-                let coarser = self.coarser(&levels[source], set.clone())?;
-                source = levels.len();
-                levels.push(coarser);
-            }
-            let rows = self.read(levels[source].id, &levels[source].rows);
+            let source = levels.iter().rfind(|level| contains_set(level)).unwrap_or(&levels[0]);
+            let rows = if source.set == set {
+                self.read(source.id, &source.rows)
+            } else {
+                let coarser = self.coarser(source, set.clone())?;
+                if levels.len() == KEPT_LEVELS_MAX {
+                    coarser.rows
+                } else {
+                    let kept = levels.push_mut(coarser);
+                    self.read(kept.id, &kept.rows)
+                }
+            };
             branches.push((index, self.branch(rows, index, &set)));
         }
         branches.sort_by_key(|(index, _)| *index);

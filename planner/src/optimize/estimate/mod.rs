@@ -190,6 +190,14 @@ impl<'a> Estimator<'a> {
         self.tables.survey(plan, &examined, columns);
     }
 
+    /// Learns the columns and CTEs that a rewrite has given new ids.
+    pub fn survey_part(&mut self, part: &Plan, columns: &Columns) {
+        let carried = std::mem::take(&mut self.carried);
+        self.survey(part, &part.output_columns().iter().collect::<Vec<_>>(), columns);
+        self.carried.extend(carried);
+        self.estimate(part);
+    }
+
     pub fn estimate(&mut self, plan: &Plan) -> Estimate {
         let mut inputs = Vec::new();
         for input in plan.inputs() {

@@ -1,15 +1,21 @@
 //! Finds a cheap tree: greedily while there are many parts, and then by dynamic programming over their subsets.
 
-use super::graph::{Graph, Part, Tree, members};
+use foldhash::HashMap;
+
+use super::graph::{Graph, Leaves, Part, Tree, members};
 
 /// The search tries up to 3 to this power splits.
 const EXACT_PARTS_MAX: usize = 9;
 
+/// The joins of the pairs of parts so far, of which a round changes few.
+type Tried = HashMap<(Leaves, Leaves), Option<Part>>;
+
 pub fn best_tree(graph: &Graph) -> Tree {
     let leaf = |index| (graph.leaf(index), Tree::Leaf(index));
     let (mut parts, mut trees): (Vec<_>, Vec<_>) = members(graph.all()).map(leaf).unzip();
+    let mut tried = Tried::default();
     while parts.len() > EXACT_PARTS_MAX {
-        let (left, right, joined) = most_reducing_pair(&parts, graph);
+        let (left, right, joined) = most_reducing_pair(&parts, graph, &mut tried);
         parts[left] = joined;
         let mut take = |index: usize| Box::new(std::mem::replace(&mut trees[index], Tree::Leaf(0)));
         trees[left] = Tree::Join(take(left), take(right));
@@ -21,11 +27,14 @@ pub fn best_tree(graph: &Graph) -> Tree {
 }
 
 /// The join that adds the fewest rows, or takes away the most, for the size of its larger side.
-fn most_reducing_pair(parts: &[Part], graph: &Graph) -> (usize, usize, Part) {
+fn most_reducing_pair(parts: &[Part], graph: &Graph, tried: &mut Tried) -> (usize, usize, Part) {
+    let mut join = |left: &Part, right: &Part| {
+        *tried.entry((left.leaves, right.leaves)).or_insert_with(|| graph.join(left, right))
+    };
     let pairs = (0..parts.len()).flat_map(|left| (0..parts.len()).map(move |right| (left, right)));
     let joins = pairs
         .filter(|&(left, right)| left < right || left > right && graph.is_dependent(parts[right].leaves))
-        .filter_map(|(left, right)| Some((left, right, graph.join(&parts[left], &parts[right])?)));
+        .filter_map(|(left, right)| Some((left, right, join(&parts[left], &parts[right])?)));
     let score = |(left, right, joined): &(usize, usize, Part)| {
         let (left, right) = (parts[*left].size, parts[*right].size);
         let growth = joined.size.rows / left.rows.max(right.rows);

@@ -302,10 +302,12 @@ impl Domain<'_, '_> {
     fn bind(&mut self, plan: &mut Plan, bindings: &mut Bindings, needed: &ColumnSet) {
         let missing = needed.clone().without(&bound(bindings));
         if !missing.is_empty() {
-            let (values, added) = self.values(&if self.is_exact { self.outer.clone() } else { missing });
-            let order = order_of(plan).to_vec();
-            *plan = super::sorted(build::join(JoinKind::Inner, take(plan), values, Vec::new()), order);
-            bindings.extend(added);
+            // A row meets only the values that occur together with those that it is already bound to.
+            let known = bound(bindings);
+            let (values, added) = self.values(&if self.is_exact { self.outer.clone() } else { missing.union(&known) });
+            let (order, on) = (order_of(plan).to_vec(), self.match_all(bindings, &added));
+            *plan = super::sorted(build::join(JoinKind::Inner, take(plan), values, on), order);
+            bindings.extend(added.into_iter().filter(|binding| !known.contains(binding.outer)));
         }
         bindings.sort_by_key(|binding| binding.outer);
     }

@@ -9,13 +9,13 @@ use super::domain;
 use crate::column_set::ColumnSet;
 use crate::expr::{AggregateCall, ColumnId, Expr};
 use crate::logical::{JoinKind, Plan, SetCall};
-use crate::optimize::build::{self, and, boolean, coalesce, filter, is_true, map, not, only_when};
+use crate::optimize::build::{self, and, boolean, by_existence, coalesce, filter, map, only_when};
 use crate::optimize::context::Context;
 use crate::optimize::facts::{conjuncts, has_exactly_one_row, inline, is_null_with, is_unit, may_fail};
 
 /// A join in which `right` may use the columns of `left`, as a plan in which it does not.
 pub fn join(kind: JoinKind, left: Plan, mut right: Plan, mut on: Vec<Expr>, context: &mut Context) -> Result<Plan> {
-    let wants_existence = matches!(kind, JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_));
+    let wants_existence = kind.tests_existence();
     if wants_existence {
         right = without_needless_top(right, &on);
         if on.is_empty() && right.free_columns().is_empty() && !has_exactly_one_row(&right) {
@@ -62,11 +62,7 @@ pub fn join(kind: JoinKind, left: Plan, mut right: Plan, mut on: Vec<Expr>, cont
             // Each outer row has exactly one row here: its group's, or the values for no rows.
             let defaults = defaults_for_no_rows(&mut aggregates, context)?;
             let joined = map(domain::join_groups(left, *input, aggregates, &outer, context)?, defaults);
-            match kind {
-                JoinKind::Mark(mark) => map(joined, vec![(mark, is_true(and(on)))]),
-                JoinKind::Anti => filter(joined, vec![not(is_true(and(on)))]),
-                _ => filter(joined, on),
-            }
+            if wants_existence { by_existence(kind, joined, and(on)) } else { filter(joined, on) }
         }
         Plan::Expand { input, mut calls, ordinality: None }
             if kind == JoinKind::Left && on.is_empty() && is_unit(&input) =>

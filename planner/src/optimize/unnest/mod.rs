@@ -15,12 +15,12 @@ use std::mem::take;
 
 use wimble_sql::{Result, Type};
 
-use super::build::{self, and, case, filter, integer, is_null, is_true, map, not, null, only_when, union_all};
-use super::context::{Context, with};
+use super::build::{self, and, case, filter, integer, is_null, is_true, map, not, only_when};
+use super::context::{Context, Shared};
 use super::facts::{conjuncts, inline, matches_at_most_once, may_fail, order_of};
 use super::simplify::simplify;
 use crate::expr::{Comparison, Expr, ExprKind, SortKey};
-use crate::logical::{JoinKind, Plan, Relation, Subquery, SubqueryKind};
+use crate::logical::{JoinKind, Plan, Subquery, SubqueryKind};
 
 /// Unnests one node, whose inputs and subqueries are already unnested.
 pub fn unnest(plan: &mut Plan, context: &mut Context) -> Result<()> {
@@ -128,26 +128,12 @@ fn has_subquery_of_both(predicate: &Expr, left: &Plan, right: &Plan) -> bool {
 
 /// A left join, and then the right rows that match nothing. Each side runs once.
 fn full_join_in_halves(left: Plan, right: Plan, on: Vec<Expr>, context: &mut Context) -> Result<Plan> {
-    let sides = [left, right]
-        .map(|plan| (context.new_cte(), Relation { columns: plan.output_columns().iter().collect(), plan }));
-    let columns: Vec<_> = sides.iter().flat_map(|(_, side)| side.columns.iter().copied()).collect();
-    let [left, right] = sides.each_ref().map(|(id, side)| Plan::CteScan { id: *id, columns: side.columns.clone() });
+    let columns = left.output_columns().union(&right.output_columns());
+    let sides = [left, right].map(|side| Shared::new(side, context));
+    let [left, right] = sides.each_ref().map(Shared::read);
     let lone = unnest_join(JoinKind::Anti, right.clone(), left.clone(), on.clone(), context)?;
-    let nulls: Vec<_> = sides[0]
-        .1
-        .columns
-        .iter()
-        .map(|&column| context.define("value", null(context.columns.ty(column).clone())))
-        .collect();
-    let padded = nulls.iter().map(|(column, _)| *column).chain(sides[1].1.columns.iter().copied()).collect();
-    let halves = [
-        Relation { plan: unnest_join(JoinKind::Left, left, right, on, context)?, columns: columns.clone() },
-        Relation { plan: map(lone, nulls), columns: padded },
-    ];
-    let halves = halves.into_iter().map(|half| context.refreshed(half)).collect::<Result<_>>()?;
-    sides
-        .into_iter()
-        .try_fold(union_all(halves, columns), |body, (id, side)| Ok(with(id, context.refreshed(side)?, body)))
+    let halves = vec![unnest_join(JoinKind::Left, left, right, on, context)?, lone];
+    sides.into_iter().try_fold(context.union_padded(halves, &columns)?, |body, side| side.around(body, context))
 }
 
 /// Neither side of a full join may depend on the other, so each subquery goes to the side that it uses.

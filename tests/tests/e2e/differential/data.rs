@@ -46,7 +46,7 @@ pub fn tables(dice: &mut Dice, has_large: bool) -> Vec<Table> {
     // The keys of all tables are drawn from one sequence, so that they match.
     let starts = [0, 1, 1, -5, 250, 65_530, i64::from(i32::MAX) - 280_000, -(1 << 40)];
     let keys = (dice.pick(&starts), dice.pick(&[1, 1, 1, 1, 3, 1000, 1 << 33]));
-    let sizes = [0..=0, 1..=1, 2..=5, 4..=9, 6..=14, 10..=24, 30..=70, 200..=400, 2049..=7000, 33_000..=70_000];
+    let sizes = [0..=0, 1..=1, 2..=5, 4..=9, 6..=14, 10..=24, 30..=70, 300..=600, 2049..=7000, 33_000..=70_000];
     let sizes = sizes.into_iter().take(9 + usize::from(has_large)).enumerate();
     let table = |(index, size)| {
         let rows = dice.within(size) as usize;

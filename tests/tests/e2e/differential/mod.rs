@@ -7,6 +7,7 @@ mod data;
 mod dice;
 mod expression;
 mod from;
+mod pairs;
 mod predicate;
 mod query;
 mod scope;
@@ -60,7 +61,7 @@ fn run_seed(seed: u64, tally: &mut Tally) {
     let mut folder = TempDir::new().unwrap();
     tables.iter().for_each(|table| table.write_parquet(folder.path()));
     let (_server, dsn) = serve(folder.path());
-    let session = |mode| Client::connect(&dsn, &format!("SET execution_mode = {mode}; SET statement_timeout = '1min'"));
+    let session = |mode| Client::connect(&dsn, &format!("SET execution_mode = {mode}; SET statement_timeout = '30s'"));
     let (mut interpreted, mut compiled) = (session("interpreted"), session("compiled"));
     let schema = format!("differential_{seed}");
     let mut postgres = env::var("SLT_POSTGRES").ok().map(|dsn| load(&dsn, &schema, &tables));

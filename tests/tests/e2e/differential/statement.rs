@@ -40,7 +40,11 @@ pub fn statement(seed: u64, tables: &[Table]) -> Statement {
         whole_budget: budget,
         wants_mistake,
     };
-    if generator.dice.percent(3) { generator.risky() } else { generator.safe() }
+    match generator.dice.below(100) {
+        0 => Statement { sql: generator.many_pairs(), is_ordered: false },
+        1..4 => generator.risky(),
+        _ => generator.safe(),
+    }
 }
 
 impl Generator<'_> {
@@ -54,13 +58,7 @@ impl Generator<'_> {
         let names = &["c1", "c2", "c3", "c4"][..kinds.len()];
         let values =
             names.iter().zip(&query.columns).map(|(name, column)| Column::new(name, &column.value).value.printable());
-        let row = format!("ROW({})::text", list(&values.collect::<Vec<_>>()));
-        let sql = format!(
-            "SELECT count(*), sum(crc32(convert_to({row}, 'UTF8'))) FROM ({}) result({})",
-            query.sql,
-            names.join(", ")
-        );
-        Statement { sql, is_ordered: false }
+        Statement { sql: checksum(&query.sql, names, &list(&values.collect::<Vec<_>>())), is_ordered: false }
     }
 
     /// One operation that may fail, over all the rows of a table or those that pass a test.
@@ -91,6 +89,12 @@ impl Generator<'_> {
         let sql = format!("SELECT count(*), sum({operation}) FROM {} p WHERE {test}", table.name);
         Statement { sql, is_ordered: false }
     }
+}
+
+/// Sums up the rows of a query in any order. `values` are expressions of its columns, which get the given names.
+pub fn checksum(query: &str, names: &[&str], values: &str) -> String {
+    let sum = format!("sum(crc32(convert_to(ROW({values})::text, 'UTF8')))");
+    format!("SELECT count(*), {sum} FROM ({query}) result({})", names.join(", "))
 }
 
 /// Whether the query has an `ORDER BY` outside all parentheses.
