@@ -9,6 +9,8 @@ use crate::{Binary, Compare, Function, Instruction, Op, Type, Unary, Value, Widt
 #[derive(Default)]
 pub struct Interpreter {
     registers: Vec<i128>,
+    /// The instructions that the last run executed.
+    pub steps: u64,
 }
 
 impl Interpreter {
@@ -20,8 +22,9 @@ impl Interpreter {
             self.registers.resize(needed, 0);
         }
         let (values, variables) = self.registers.split_at_mut(function.types.len());
-        let mut position = 0;
+        let (mut position, mut steps) = (0, 0);
         loop {
+            steps += 1;
             let Instruction { result, op } = &function.code[position];
             position += 1;
             let get = |value: Value| values[value.0 as usize];
@@ -59,7 +62,10 @@ impl Interpreter {
                     position = function.labels[if get(condition) != 0 { then } else { otherwise }.0 as usize] + 1;
                     continue;
                 }
-                Op::Return(value) => return get(value) as i64,
+                Op::Return(value) => {
+                    self.steps = steps;
+                    return get(value) as i64;
+                }
             };
         }
     }

@@ -199,15 +199,3 @@ impl Function {
         self.types[value.0 as usize]
     }
 }
-
-/// Functions that are compiled and cached together.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Program {
-    pub functions: Vec<Function>,
-}
-
-impl Program {
-    pub fn instructions(&self) -> usize {
-        self.functions.iter().map(|function| function.code.len()).sum()
-    }
-}

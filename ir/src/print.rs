@@ -2,13 +2,7 @@
 
 use std::fmt::{Display, Formatter, Result};
 
-use crate::{Function, Instruction, Op, Program, Type};
-
-impl Display for Program {
-    fn fmt(&self, f: &mut Formatter) -> Result {
-        self.functions.iter().enumerate().try_for_each(|(index, function)| write!(f, "function {index}:\n{function}"))
-    }
-}
+use crate::{Function, Instruction, Op, Type};
 
 impl Display for Function {
     fn fmt(&self, f: &mut Formatter) -> Result {

@@ -1,4 +1,4 @@
-//! Cache of compiled programs, shared by all queries.
+//! Cache of compiled functions, shared by all queries.
 //!
 //! Invariants:
 //! 1. The key is the whole IR. Nothing else shapes code within one process.
@@ -8,10 +8,9 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use parking_lot::Mutex;
-use wimble_ir::Program;
+use wimble_ir::Function;
 
 use crate::{Code, compile};
 
@@ -20,12 +19,12 @@ const INSTRUCTIONS_MAX: usize = 300_000;
 /// What an entry counts for besides its instructions, since code takes whole pages.
 const ENTRY_OVERHEAD_INSTRUCTIONS: usize = 100;
 
-/// A program, and its code once someone has found it worth compiling.
+/// A function, and its code once someone has found it worth compiling.
 pub struct Entry {
-    pub program: Arc<Program>,
+    pub function: Arc<Function>,
     code: OnceLock<Result<Code, String>>,
     claimed: AtomicBool,
-    interpreted_nanos: AtomicU64,
+    interpreted_steps: AtomicU64,
 }
 
 impl Entry {
@@ -33,9 +32,9 @@ impl Entry {
         self.code.get()?.as_ref().ok()
     }
 
-    /// Compiles the program, or waits for the thread that is doing so.
+    /// Compiles the function, or waits for the thread that is doing so.
     pub fn compile(&self, name: &str) -> Result<&Code, &str> {
-        self.code.get_or_init(|| compile(&self.program, name)).as_ref().map_err(String::as_str)
+        self.code.get_or_init(|| compile(&self.function, name)).as_ref().map_err(String::as_str)
     }
 
     /// True for one caller only, so that one thread compiles while the others go on interpreting.
@@ -43,9 +42,9 @@ impl Entry {
         !self.claimed.swap(true, Relaxed)
     }
 
-    /// Adds to the time that all queries have spent interpreting the program, and gives the total.
-    pub fn add_interpreted_time(&self, time: Duration) -> Duration {
-        time + Duration::from_nanos(self.interpreted_nanos.fetch_add(time.as_nanos() as u64, Relaxed))
+    /// Adds to the instructions that all queries have interpreted in the function, and gives the total.
+    pub fn add_interpreted_steps(&self, steps: u64) -> u64 {
+        steps + self.interpreted_steps.fetch_add(steps, Relaxed)
     }
 }
 
@@ -55,32 +54,32 @@ pub struct CodeCache(Mutex<State>);
 #[derive(Default)]
 struct State {
     /// Each entry with the tick of its last use.
-    entries: HashMap<Arc<Program>, (Arc<Entry>, u64), foldhash::fast::RandomState>,
+    entries: HashMap<Arc<Function>, (Arc<Entry>, u64), foldhash::fast::RandomState>,
     tick: u64,
     weight: usize,
 }
 
-fn weight(program: &Program) -> usize {
-    program.instructions() + ENTRY_OVERHEAD_INSTRUCTIONS
+fn weight(function: &Function) -> usize {
+    function.code.len() + ENTRY_OVERHEAD_INSTRUCTIONS
 }
 
 impl CodeCache {
-    pub fn entry(&self, program: Program) -> Arc<Entry> {
+    pub fn entry(&self, function: Function) -> Arc<Entry> {
         let state = &mut *self.0.lock();
         state.tick += 1;
-        if let Some((entry, last_used)) = state.entries.get_mut(&program) {
+        if let Some((entry, last_used)) = state.entries.get_mut(&function) {
             *last_used = state.tick;
             return entry.clone();
         }
-        state.weight += weight(&program);
-        let program = Arc::new(program);
+        state.weight += weight(&function);
+        let function = Arc::new(function);
         let entry = Arc::new(Entry {
-            program: program.clone(),
+            function: function.clone(),
             code: OnceLock::new(),
             claimed: false.into(),
-            interpreted_nanos: 0.into(),
+            interpreted_steps: 0.into(),
         });
-        state.entries.insert(program, (entry.clone(), state.tick));
+        state.entries.insert(function, (entry.clone(), state.tick));
         if state.weight > INSTRUCTIONS_MAX {
             state.evict_older_half();
         }
@@ -97,6 +96,6 @@ impl State {
         let mut ticks: Vec<u64> = self.entries.values().map(|(_, last_used)| *last_used).collect();
         let median = *ticks.select_nth_unstable(self.entries.len() / 2).1;
         self.entries.retain(|_, (_, last_used)| *last_used > median);
-        self.weight = self.entries.keys().map(|program| weight(program)).sum();
+        self.weight = self.entries.keys().map(|function| weight(function)).sum();
     }
 }

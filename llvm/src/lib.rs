@@ -2,7 +2,9 @@
 
 mod cache;
 mod code;
+mod compiler;
 mod lower;
 
 pub use cache::{CodeCache, Entry};
-pub use code::{Code, compile, llvm_text};
+pub use code::Code;
+pub use compiler::{compile, llvm_text};

@@ -1,4 +1,4 @@
-//! Translates a program to an LLVM module, an instruction at a time.
+//! Translates a function to an LLVM module, an instruction at a time.
 
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::basic_block::BasicBlock;
@@ -9,50 +9,40 @@ use inkwell::module::Module;
 use inkwell::types::{BasicTypeEnum, IntType};
 use inkwell::values::{BasicMetadataValueEnum, BasicValue, BasicValueEnum, FunctionValue, IntValue, PointerValue};
 use inkwell::{AddressSpace, FloatPredicate, IntPredicate};
-use wimble_ir::{Binary, Compare, Function, Op, Program, Type, Unary, Value, Width};
+use wimble_ir::{Binary, Compare, Function, Op, Type, Unary, Value, Width};
 
 type Result<T> = std::result::Result<T, BuilderError>;
 
 /// How much more often the usual side of a rare branch is taken.
 const USUAL_BRANCH_WEIGHT: u64 = 2000;
 
-pub fn function_name(index: usize) -> String {
-    format!("stage{index}")
-}
-
-pub fn lower<'c>(context: &'c Context, program: &Program, cpu: &str, features: &str) -> Result<Module<'c>> {
-    let module = context.create_module("pipeline");
-    let int = context.i64_type();
-    for (index, function) in program.functions.iter().enumerate() {
-        let target = module.add_function(&function_name(index), int.fn_type(&[int.into(); 2], false), None);
-        let no_unwind = context.create_enum_attribute(Attribute::get_named_enum_kind_id("nounwind"), 0);
-        target.add_attribute(AttributeLoc::Function, no_unwind);
-        for (key, value) in [("target-cpu", cpu), ("target-features", features)] {
-            target.add_attribute(AttributeLoc::Function, context.create_string_attribute(key, value));
-        }
-        let builder = context.create_builder();
-        builder.position_at_end(context.append_basic_block(target, ""));
-        let mut lowering = Lowering {
-            context,
-            module: &module,
-            builder,
-            function,
-            target,
-            blocks: function.labels.iter().map(|_| context.append_basic_block(target, "")).collect(),
-            variables: Vec::new(),
-            values: vec![None; function.types.len()],
-        };
-        for &ty in &function.variables {
-            lowering.variables.push(lowering.builder.build_alloca(lowering.ty(ty), "")?);
-        }
-        for instruction in &function.code {
-            lowering.values[instruction.result.0 as usize] =
-                lowering.instruction(instruction.result, instruction.op)?;
-        }
-        for &block in lowering.blocks.iter().filter(|block| block.get_terminator().is_none()) {
-            lowering.builder.position_at_end(block);
-            lowering.builder.build_unreachable()?;
-        }
+pub fn lower<'c>(context: &'c Context, function: &Function, name: &str, features: &str) -> Result<Module<'c>> {
+    let (module, int) = (context.create_module("pipeline"), context.i64_type());
+    let target = module.add_function(name, int.fn_type(&[int.into(); 2], false), None);
+    let no_unwind = context.create_enum_attribute(Attribute::get_named_enum_kind_id("nounwind"), 0);
+    target.add_attribute(AttributeLoc::Function, no_unwind);
+    target.add_attribute(AttributeLoc::Function, context.create_string_attribute("target-features", features));
+    let builder = context.create_builder();
+    builder.position_at_end(context.append_basic_block(target, ""));
+    let mut lowering = Lowering {
+        context,
+        module: &module,
+        builder,
+        function,
+        target,
+        blocks: function.labels.iter().map(|_| context.append_basic_block(target, "")).collect(),
+        variables: Vec::new(),
+        values: vec![None; function.types.len()],
+    };
+    for &ty in &function.variables {
+        lowering.variables.push(lowering.builder.build_alloca(lowering.ty(ty), "")?);
+    }
+    for instruction in &function.code {
+        lowering.values[instruction.result.0 as usize] = lowering.instruction(instruction.result, instruction.op)?;
+    }
+    for &block in lowering.blocks.iter().filter(|block| block.get_terminator().is_none()) {
+        lowering.builder.position_at_end(block);
+        lowering.builder.build_unreachable()?;
     }
     Ok(module)
 }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use wimble_ir::{Builder, Host, Label, Program, Type, Value, Variable, Width};
+use wimble_ir::{Builder, Host, Label, Type, Value, Variable, Width};
 use wimble_planner::expr::{ColumnId, Expr};
 use wimble_sql::{Result, SqlError};
 
@@ -20,7 +20,7 @@ use crate::runtime::host::{self, Site};
 use crate::runtime::sink::Sink;
 use crate::runtime::source::Sources;
 use crate::runtime::task::{FAILED, Job, slot};
-use crate::runtime::{BATCH_ROWS, Keep};
+use crate::runtime::{BATCH_ROWS, Keep, tier};
 
 /// No pipeline lives to see more rows: it would take days at a billion a second.
 const ROWS_MAX: u64 = 1 << 48;
@@ -344,25 +344,24 @@ impl Pipeline {
     }
 
     pub fn finish(mut self, sink: &Arc<Sink>) -> Result<(Arc<Job>, Sources)> {
-        let (functions, expanders) = self.stages.into_iter().map(Stage::finish).collect();
-        let program = Program { functions };
+        let (functions, expanders): (Vec<_>, _) = self.stages.into_iter().map(Stage::finish).collect();
         if cfg!(debug_assertions) {
-            program.functions.iter().try_for_each(wimble_ir::verify).map_err(SqlError::internal)?;
+            functions.iter().try_for_each(wimble_ir::verify).map_err(SqlError::internal)?;
         }
         let (run, name) = (self.run, self.steps.join(" → "));
         let mut described = PipelineProfile { description: name.clone(), ..PipelineProfile::default() };
-        if run.keeps_code {
-            described.ir = Some(program.to_string());
-            described.llvm_ir = Some(wimble_llvm::llvm_text(&program).map_err(SqlError::internal)?);
+        for (index, function) in functions.iter().enumerate().filter(|_| run.keeps_code) {
+            let stage = format!("stage{index}");
+            *described.ir.get_or_insert_default() += &format!("{stage}:\n{function}");
+            *described.llvm_ir.get_or_insert_default() +=
+                &wimble_llvm::llvm_text(function, &stage).map_err(SqlError::internal)?;
         }
-        let entry = run.executor.code.entry(program);
         self.keep.extend(self.strings);
         let job = Job {
             profile: run.add_pipeline(described),
-            is_repeat: !entry.add_interpreted_time(Default::default()).is_zero(),
+            stages: functions.into_iter().map(|function| tier::Stage::new(run.executor.code.entry(function))).collect(),
             run,
             name,
-            entry,
             frame_bytes: self.frame_bytes,
             arguments: self.arguments,
             counters: self.counters,

@@ -25,6 +25,7 @@ pub mod sink;
 pub mod source;
 pub mod stream;
 pub mod task;
+pub mod tier;
 pub mod view;
 pub mod window;
 

@@ -16,7 +16,6 @@ use super::BATCH_ROWS;
 use super::sink::Local;
 use super::source::{Source, Sources};
 use super::task::{Job, Step, Task, Work};
-use crate::ExecutionMode;
 
 /// How long a task keeps its thread while others wait for one.
 pub const TIME_SLICE: Duration = Duration::from_millis(2);
@@ -32,13 +31,6 @@ pub fn contain_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     })
 }
 
-pub fn prepare_work(job: &Arc<Job>, source: Arc<dyn Source>, first_morsel: usize) -> Result<Arc<Work>> {
-    if job.run.mode == ExecutionMode::Compiled && source.morsels() > 0 {
-        job.compile()?;
-    }
-    Ok(Arc::new(Work { job: job.clone(), source, next_morsel: first_morsel.into(), stopped: false.into() }))
-}
-
 /// The tasks of one job on one source. `T` is what a slice reports.
 pub struct Crew<T> {
     pub work: Arc<Work>,
@@ -49,10 +41,9 @@ pub struct Crew<T> {
 }
 
 impl<T: Send + 'static> Crew<T> {
-    pub fn new(job: &Arc<Job>, source: Arc<dyn Source>) -> Result<Self> {
-        let started = Instant::now();
-        let (work, (sender, receiver)) = (prepare_work(job, source, 0)?, channel());
-        Ok(Self { work, sender, receiver, running: 0, started })
+    pub fn new(job: &Arc<Job>, source: Arc<dyn Source>) -> Self {
+        let (sender, receiver) = channel();
+        Self { work: Work::new(job, source, 0), sender, receiver, running: 0, started: Instant::now() }
     }
 
     /// Whether handing the work to the pool would take longer than doing it.
@@ -98,7 +89,7 @@ pub fn run_to_end(jobs: Vec<(Arc<Job>, Sources)>) -> Result<Vec<Local>> {
     let mut locals = Vec::new();
     for (job, sources) in jobs {
         for source in sources {
-            let mut crew = Crew::new(&job, source?)?;
+            let mut crew = Crew::new(&job, source?);
             for _ in 0..crew.size() {
                 let local = locals.pop().map_or_else(|| Local::new(&job.sink, job.run.budget()), Ok)?;
                 crew.start(Task::new(&crew.work, local)?, work_a_slice);

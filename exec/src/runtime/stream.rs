@@ -96,7 +96,7 @@ impl Stream {
             }
             let Some((job, sources)) = self.jobs.front_mut() else { return Ok(None) };
             match sources.next() {
-                Some(source) => self.current = Some(Ordering::new(Crew::new(job, source?)?)?),
+                Some(source) => self.current = Some(Ordering::new(Crew::new(job, source?))?),
                 None => _ = self.jobs.pop_front(),
             }
         }

@@ -7,10 +7,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
 
-use wimble_ir::Interpreter;
-use wimble_llvm::Entry;
 use wimble_sql::function::Memo;
 use wimble_sql::{Result, SqlError};
 
@@ -20,8 +17,8 @@ use super::memory::{Block, Strings};
 use super::rows::Row;
 use super::sink::{Local, Sink};
 use super::source::{Reader, Source};
+use super::tier::{Stage, Tiers};
 use super::{BATCH_ROWS, Keep};
-use crate::ExecutionMode;
 use crate::run::Run;
 
 /// Byte offsets of the words that every frame starts with.
@@ -37,19 +34,13 @@ pub mod slot {
 /// What a stage returns, in place of a count, once the context holds an error.
 pub const FAILED: i64 = -1;
 
-/// What LLVM takes for any program, and for each of its instructions.
-const COMPILE_TIME: (Duration, Duration) = (Duration::from_micros(800), Duration::from_micros(8));
-/// A program that an earlier query has interpreted is likely to run this many more times.
-const EXPECTED_REPEATS: u32 = 16;
-
 /// A finished pipeline: its code, and all that the code points to.
 pub struct Job {
     pub run: Arc<Run>,
     pub name: String,
     /// Its place in the run's profile, if one is kept.
     pub profile: Option<usize>,
-    pub entry: Arc<Entry>,
-    pub is_repeat: bool,
+    pub stages: Vec<Stage>,
     pub frame_bytes: usize,
     /// Literals and addresses, by their offsets in the frame. They are not in the code, so it can be cached.
     pub arguments: Vec<(usize, i64)>,
@@ -68,8 +59,14 @@ pub struct Job {
 pub struct Work {
     pub job: Arc<Job>,
     pub source: Arc<dyn Source>,
-    pub next_morsel: AtomicUsize,
+    next_morsel: AtomicUsize,
     pub stopped: AtomicBool,
+}
+
+impl Work {
+    pub fn new(job: &Arc<Job>, source: Arc<dyn Source>, first_morsel: usize) -> Arc<Self> {
+        Arc::new(Self { job: job.clone(), source, next_morsel: first_morsel.into(), stopped: false.into() })
+    }
 }
 
 /// What host functions reach through the frame.
@@ -100,9 +97,10 @@ pub struct Task {
     expanders: Vec<Option<Box<dyn Expander>>>,
     /// The stages whose expanders have rows left, in order.
     pending: Vec<usize>,
-    interpreter: Interpreter,
-    interpreted: Duration,
+    tiers: Tiers,
     batches: usize,
+    /// About how many the source has for all tasks.
+    source_batches: usize,
     rows: u64,
 }
 
@@ -128,9 +126,9 @@ impl Task {
             reader: work.source.clone().reader(),
             expanders: job.expanders.iter().map(|new| new.as_ref().map(|new| new())).collect(),
             pending: Vec::new(),
-            interpreter: Interpreter::default(),
-            interpreted: Duration::ZERO,
+            tiers: Tiers::default(),
             batches: 0,
+            source_batches: work.source.rows().div_ceil(BATCH_ROWS).max(work.source.morsels()),
             rows: 0,
         }))
     }
@@ -195,40 +193,14 @@ impl Task {
     fn run_stage(&mut self, stage: usize, rows: usize) -> Result<usize> {
         self.context.stage = stage;
         self.context.scratch[stage].arena.reset();
-        let (frame, job) = (self.frame(), &self.work.job);
+        let frame = self.frame();
         frame.set_word(slot::CONTEXT, (&raw mut self.context) as i64);
-        let passed = match job.entry.code().filter(|_| job.run.mode != ExecutionMode::Interpreted) {
-            // SAFETY: the frame was laid out for this program, and the job keeps all that it points to.
-            Some(code) => unsafe { code.run(stage, frame.0 as *mut u8, rows as i64) },
-            None => {
-                let start = Instant::now();
-                // SAFETY: as above.
-                let passed = unsafe {
-                    self.interpreter.run(&job.entry.program.functions[stage], frame.0 as *mut u8, rows as i64)
-                };
-                self.compile_if_it_repays(start.elapsed())?;
-                passed
-            }
-        };
-        match passed {
+        let remaining = self.source_batches.saturating_sub(self.batches) as f64 / self.batches as f64;
+        // SAFETY: the frame was made for this job, and the source or the stage before has filled it.
+        match unsafe { self.tiers.run(&self.work.job, stage, frame, rows as i64, remaining) }? {
             FAILED => Err(self.context.error.take().unwrap_or_else(|| SqlError::internal("a pipeline failed"))),
             passed => Ok(passed as usize),
         }
-    }
-
-    /// Projects the time left to interpret from the time spent so far, so no estimate of the planner's is needed.
-    fn compile_if_it_repays(&mut self, spent: Duration) -> Result<()> {
-        let job = &self.work.job;
-        if job.run.mode != ExecutionMode::Auto {
-            return Ok(());
-        }
-        self.interpreted += spent;
-        let by_all_queries = job.entry.add_interpreted_time(spent);
-        let batches = self.work.source.rows().div_ceil(BATCH_ROWS).max(self.batches);
-        let projected = self.interpreted.mul_f64(batches as f64 / self.batches as f64);
-        let saving = projected.max(by_all_queries) * if job.is_repeat { EXPECTED_REPEATS } else { 1 };
-        let cost = COMPILE_TIME.0 + COMPILE_TIME.1 * job.entry.program.instructions() as u32;
-        if saving > cost && job.entry.claim() { job.compile() } else { Ok(()) }
     }
 
     /// Reports what it counted, and gives up its share of the sink.
@@ -236,23 +208,11 @@ impl Task {
         let job = &self.work.job;
         job.run.record(job.profile, |profile, pipeline| {
             profile.pipelines[pipeline].rows += self.rows;
-            profile.pipelines[pipeline].compiled |=
-                job.run.mode != ExecutionMode::Interpreted && job.entry.code().is_some();
+            profile.pipelines[pipeline].compiled |= self.tiers.ran_compiled;
             for &(node, offset) in &job.counters {
                 *profile.node_rows.entry(node).or_default() += self.frame().word(offset) as u64;
             }
         });
         self.context.local
-    }
-}
-
-impl Job {
-    pub fn compile(&self) -> Result<()> {
-        let start = Instant::now();
-        self.entry
-            .compile(&self.name)
-            .map_err(|error| SqlError::internal("could not compile a pipeline").detail(error))?;
-        self.run.record(self.profile, |profile, pipeline| profile.pipelines[pipeline].compile_time += start.elapsed());
-        Ok(())
     }
 }

@@ -1,18 +1,18 @@
-//! The code cache shares programs, and stays bounded.
+//! The code cache shares functions, and stays bounded.
 
 use std::sync::Arc;
 
-use wimble_ir::{Builder, Program};
+use wimble_ir::{Builder, Function};
 use wimble_llvm::CodeCache;
 
-fn returning(number: i128) -> Program {
+fn returning(number: i128) -> Function {
     let b = Builder::default();
     b.ret(b.int(number));
-    Program { functions: vec![b.finish()] }
+    b.finish()
 }
 
 #[test]
-fn equal_programs_share_their_code_until_it_is_discarded() {
+fn equal_functions_share_their_code_until_it_is_discarded() {
     let cache = CodeCache::default();
     cache.entry(returning(1)).compile("one").unwrap();
     assert!(cache.entry(returning(1)).code().is_some());

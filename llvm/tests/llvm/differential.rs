@@ -4,7 +4,7 @@
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
-use wimble_ir::{Binary, Builder, Compare, Host, Interpreter, Program, Type, Unary, Value, Width};
+use wimble_ir::{Binary, Builder, Compare, Host, Interpreter, Type, Unary, Value, Width};
 
 const FRAME_BYTES: usize = 1024;
 const EDGES: [i128; 10] = [0, 1, -1, 63, 64, 127, i64::MAX as i128, i64::MIN as i128, i128::MAX, i128::MIN];
@@ -114,19 +114,16 @@ fn the_interpreter_and_llvm_agree() {
         (0..80).for_each(|_| generator.instruction(0));
         let result = generator.value(Type::Int);
         generator.b.ret(result);
-        let program = Program { functions: vec![generator.b.finish()] };
-        let code =
-            wimble_llvm::compile(&program, "random").unwrap_or_else(|error| panic!("seed {seed}: {error}\n{program}"));
+        let function = generator.b.finish();
+        let code = wimble_llvm::compile(&function, "random")
+            .unwrap_or_else(|error| panic!("seed {seed}: {error}\n{function}"));
 
         let mut interpreted: [u8; FRAME_BYTES] = std::array::from_fn(|_| generator.rng.random());
         let mut compiled = interpreted;
         // SAFETY: every address is within the frame.
         let results = unsafe {
-            (
-                Interpreter::default().run(&program.functions[0], interpreted.as_mut_ptr(), 5),
-                code.run(0, compiled.as_mut_ptr(), 5),
-            )
+            (Interpreter::default().run(&function, interpreted.as_mut_ptr(), 5), code.run(compiled.as_mut_ptr(), 5))
         };
-        assert!(results.0 == results.1 && interpreted == compiled, "seed {seed}\n{program}");
+        assert!(results.0 == results.1 && interpreted == compiled, "seed {seed}\n{function}");
     }
 }

@@ -1,7 +1,7 @@
 //! The printer and the verifier.
 
 use expect_test::expect;
-use wimble_ir::{Builder, Program, Width, verify};
+use wimble_ir::{Builder, Width, verify};
 
 #[test]
 fn identities_fold_and_unused_values_go() {
@@ -11,10 +11,9 @@ fn identities_fold_and_unused_values_go() {
     b.when_rarely(b.and(b.bool(true), b.less(loaded, 10)), || b.store(Width::U8, b.frame(), loaded));
     b.when(b.bool(false), || unreachable!("it never runs"));
     b.ret(loaded);
-    let program = Program { functions: vec![b.finish()] };
-    assert_eq!(verify(&program.functions[0]), Ok(()));
+    let function = b.finish();
+    assert_eq!(verify(&function), Ok(()));
     expect![[r#"
-        function 0:
           v0: Int = Frame
           v2: Int = Count
           v3: Int = 2
@@ -31,7 +30,7 @@ fn identities_fold_and_unused_values_go() {
         L1:
           Return v6
     "#]]
-    .assert_eq(&program.to_string());
+    .assert_eq(&function.to_string());
 }
 
 #[test]
