@@ -7,6 +7,7 @@ use wimble_sql::{Result, Type, compare};
 use super::{Pipeline, Val};
 use crate::form::{Range, Repr};
 use crate::runtime::host::{self, ValueSet};
+use crate::runtime::view::View;
 
 /// A longer list is looked up in a set.
 const COMPARED_VALUES_MAX: usize = 8;
@@ -81,7 +82,15 @@ impl Pipeline {
             let (left, right) = self.in_one_register(left.data, right.data);
             return self.eq(left, right);
         }
+        let is_inline = |side: &Val| {
+            let constant = side.constant.as_ref().and_then(|value| value.datum().non_null());
+            constant.is_some_and(|value| value.bytes().len() <= View::INLINE_BYTES)
+        };
+        let bits_decide = is_inline(left) || is_inline(right);
         let [left, right] = [left, right].map(|side| self.decode(side.clone()).data);
+        if bits_decide {
+            return self.eq(left, right);
+        }
         let ([left_head, left_tail], [right_head, right_tail]) = (self.halves(left), self.halves(right));
         let (heads, tails) = (self.eq(left_head, right_head), self.eq(left_tail, right_tail));
         let undecided = self.and(self.and(heads, self.is_long(left_head)), self.not(tails));

@@ -5,7 +5,8 @@ use wimble_planner::expr::SortKey;
 use wimble_sql::{Result, Type};
 
 use super::{Pipeline, Val, agree};
-use crate::form::{Form, Range, Repr};
+use crate::form::{Dictionary, Form, Range, Repr};
+use crate::runtime::codes::Codes;
 use crate::runtime::order::Level;
 use crate::runtime::rows::{Field, Layout};
 use crate::runtime::{HASH_MULTIPLIER, bloom, host};
@@ -50,8 +51,29 @@ impl Packing {
     pub fn pack(&self, p: &mut Pipeline, keys: &[Val]) -> Value {
         self.parts.iter().zip(keys).fold(p.int(0), |packed, ((form, shift, _), key)| {
             let origin = Self::origin(p, form);
-            p.or(packed, p.shift_left(p.select(key.null, 0, p.sub(key.data, origin)), i128::from(*shift)))
+            let distance = p.sub(p.convert(key.data, Register::Int), origin);
+            p.or(packed, p.shift_left(p.select(key.null, 0, distance), i128::from(*shift)))
         })
+    }
+
+    /// Whether the keys that are not NULL lie within the ranges that were packed.
+    pub fn holds(&self, p: &mut Pipeline, keys: &[Val]) -> Value {
+        self.parts.iter().zip(keys).fold(p.bool(true), |all, ((form, ..), key)| {
+            let range = form.repr.range().expect("it was packed");
+            if key.form.repr.range().is_some_and(|own| own.within(range)) {
+                return all;
+            }
+            let register = p.type_of(key.data);
+            let (min, span) = (p.argument(register, range.min), p.argument(register, range.span() as i128));
+            p.and(all, p.or(key.null, p.not(p.below(span, p.sub(key.data, min)))))
+        })
+    }
+
+    /// What [`Self::unpack`] does, for a key that is never NULL.
+    pub fn unpacker(&self, index: usize) -> impl Fn(i64) -> i64 + Sync + use<> {
+        let (form, shift, bits) = &self.parts[index];
+        let (origin, shift, mask) = (form.repr.range().expect("it was packed").min as i64, *shift, (1u128 << bits) - 1);
+        move |packed| origin.wrapping_add(packed.unbounded_shr(shift) & mask as i64)
     }
 
     pub fn unpack(&self, p: &mut Pipeline, packed: Value, index: usize) -> Val {
@@ -90,6 +112,23 @@ impl Pipeline {
             }
         }
         hash
+    }
+
+    /// A string's code in a dictionary, as an integer. It is the dictionary's length if the string is not there.
+    pub fn code_in(&mut self, key: Val, dictionary: &Dictionary) -> Result<Val> {
+        let as_integer =
+            |p: &Self, max: usize, code| p.val(&Type::Int8, Repr::Int(Range::new(0, max as i128)), code, key.null);
+        if matches!(&key.form.repr, Repr::Code(own) if own.views.ptr_eq(&dictionary.views)) {
+            return Ok(as_integer(self, dictionary.len() - 1, key.data));
+        }
+        let codes = Codes::new(dictionary);
+        let code_of = |value: wimble_sql::Datum, _: &_, _: &_| Ok(wimble_sql::Value::Int(codes.of(value.bytes())));
+        if let Some(code) = self.tabulate(&key, &Type::Int8, code_of)? {
+            return Ok(code);
+        }
+        let (codes, view) = (self.share(codes), self.decode(key.clone()).data);
+        let [head, tail] = self.halves(view);
+        Ok(as_integer(self, dictionary.len(), self.call(&host::CODE_OF, &[codes, head, tail])))
     }
 
     /// Whether the keys equal those stored in a row, with NULL equal to NULL.

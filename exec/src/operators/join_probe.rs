@@ -10,15 +10,15 @@ use wimble_planner::expr::{ColumnId, Expr};
 use wimble_planner::physical::{Join, JoinKind, Node};
 use wimble_sql::{Result, error};
 
-use super::join_build::{Built, build, eval_keys, eval_range_word, gives_build_rows};
+use super::join_build::{Built, build, eval_range_word, gives_build_rows};
 use super::{Demand, Reading, bind_expr, bind_nulls, filter, open as open_input};
 use crate::codegen::{Pipeline, Root, Val, finish_all};
-use crate::form::{Range, Repr};
+use crate::form::Range;
 use crate::run::{Run, canceled};
 use crate::runtime::expand::Pairs;
 use crate::runtime::key_set::Members;
 use crate::runtime::memory::Block;
-use crate::runtime::rows::{Field, Row};
+use crate::runtime::rows::Row;
 use crate::runtime::scheduler::run_to_end;
 use crate::runtime::sink::Sink;
 use crate::runtime::source::{RowSource, only};
@@ -100,7 +100,7 @@ impl Probe<'_> {
             return filter(p, self.join.residual.iter());
         }
         self.keep_table(p);
-        let keys = eval_keys(p, self.join.keys.iter().map(|key| &key.probe))?;
+        let keys = self.built.keys.of_probe(p, self.join)?;
         let key_is_null = p.root(keys[0].null);
         let (sought, hit, slot) = self.locate(p, keys);
         let tests_existence =
@@ -142,28 +142,18 @@ impl Probe<'_> {
 
     /// Whether a scan below has dropped the rows with no match, so that a branch on one is easy to predict.
     fn is_prefiltered(&self) -> bool {
-        self.built.keys.is_empty() && self.join.keys.iter().all(|key| key.filter.is_some())
+        self.built.filters_exactly || self.join.keys.is_empty()
     }
 
     /// Gives whether the table may hold the keys, and their slot if so.
     fn locate(&self, p: &mut Pipeline, keys: Vec<Val>) -> (Sought, Value, Value) {
-        let Built { table, keys: stored, .. } = &**self.built;
-        let cannot_be_null = |index: &usize| stored.get(*index).is_none_or(|field| !field.form.nullable());
-        let mut hit = p.not(p.any_null((0..keys.len()).filter(cannot_be_null).map(|index| &keys[index])));
-        let tag = if stored.is_empty() {
-            if p.type_of(keys[0].data) == Register::Wide {
-                hit = p.and(hit, p.not(p.is_outside(keys[0].data, Range::INT)));
-            }
-            p.convert(keys[0].data, Register::Int)
-        } else {
-            let as_stored = |(key, field): (&Val, &Field)| match field.form.repr {
-                Repr::Int(_) => p.val(key.ty(), field.form.repr.clone(), key.data, key.null),
-                _ => key.clone(),
-            };
-            p.hash(&keys.iter().zip(stored).map(as_stored).collect::<Vec<_>>())
-        };
+        let Built { table, keys: built_keys, .. } = &**self.built;
+        let (tag, has_tag) = built_keys.tag_of(p, &keys);
+        let mut hit = p.and(p.not(built_keys.are_unmatchable(p, &keys)), has_tag);
         let held = Range::new(table.keys.min.into(), table.keys.max.into());
-        let is_inside = !keys[0].form.nullable() && keys[0].int_range().is_some_and(|range| range.within(held));
+        let is_inside = built_keys.tag_is_key()
+            && !keys[0].form.nullable()
+            && keys[0].int_range().is_some_and(|range| range.within(held));
         let sought = Sought { tag: p.root(tag), keys };
         if table.len == 0 {
             return (sought, p.bool(false), p.int(0));
@@ -279,9 +269,10 @@ impl Probe<'_> {
     fn matches(&self, p: &mut Pipeline, sought: &Sought, row: Value) -> Result<Value> {
         let mut equal = p.bool(true);
         if self.built.table.is_hashed() {
-            let (tag, keys): (_, Vec<_>) = (p.import(sought.tag), sought.keys.iter().map(|key| p.fetch(key)).collect());
-            let keys_match = p.matches_row(&keys, row, &self.built.keys);
-            equal = p.and(p.eq(p.load_field(row, &self.built.tag).data, tag), keys_match);
+            let (tag, stored) = (p.import(sought.tag), self.built.keys.stored());
+            let keys: Vec<_> = sought.keys.iter().take(stored.len()).map(|key| p.fetch(key)).collect();
+            let keys_match = p.matches_row(&keys, row, stored);
+            equal = p.and(p.eq(p.load_field(row, &self.built.keys.tag).data, tag), keys_match);
         }
         let passes = p.guarded(equal, |p| p.test_all(&self.join.residual))?;
         Ok(p.and(equal, passes))

@@ -8,6 +8,7 @@ mod aggregate;
 mod aggregate_states;
 mod expand;
 mod join_build;
+mod join_keys;
 mod join_probe;
 mod relation;
 mod scan;

@@ -3,7 +3,6 @@
 //! Those that can fail take the frame first. They return 0, or 1 once the task's context holds the error.
 //! A string is passed as the two halves of its view.
 
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -12,6 +11,7 @@ use wimble_sql::function::{Accumulator, Call, Kernel};
 use wimble_sql::pattern::Like;
 use wimble_sql::{Datum, Result, SqlError, Type, Value, compare, error};
 
+use super::codes::{Codes, hash_bytes};
 use super::rows::{Field, Row};
 use super::scheduler::contain_panic;
 use super::task::{Context, slot};
@@ -88,7 +88,7 @@ macro_rules! host {
     };
 }
 
-#[inline]
+#[inline(always)]
 fn fallible(frame: i64, work: impl FnOnce(&mut Context, Row) -> Result<()>) -> i64 {
     let frame = Row(frame as usize);
     // SAFETY: the task put its context's address here, and does not touch the context while its stage runs.
@@ -166,7 +166,11 @@ host! {
 }
 
 host! {
-    HASH_STRING |head, tail, _, _| with_bytes(head, tail, |bytes| foldhash::fast::FixedState::default().hash_one(bytes) as i64)
+    HASH_STRING |head, tail, _, _| with_bytes(head, tail, |bytes| hash_bytes(bytes) as i64)
+}
+
+host! {
+    CODE_OF |codes, head, tail, _| with_bytes(head, tail, |bytes| shared::<Codes>(codes).of(bytes))
 }
 
 host! {

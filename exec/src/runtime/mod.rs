@@ -9,6 +9,7 @@
 #![allow(unsafe_code)]
 
 pub mod bloom;
+pub mod codes;
 pub mod collector;
 pub mod expand;
 pub mod groups;

@@ -24,11 +24,15 @@ pub const TIME_SLICE: Duration = Duration::from_millis(2);
 static SLICES: AtomicUsize = AtomicUsize::new(0);
 
 /// Turns a panic into an error, so that it fails one query and no more.
+#[inline(always)]
 pub fn contain_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(SqlError::internal("the query failed unexpectedly").detail(message.unwrap_or("No more is known.")))
-    })
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(panic_error(panic)))
+}
+
+#[cold]
+fn panic_error(panic: Box<dyn std::any::Any + Send>) -> SqlError {
+    let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+    SqlError::internal("the query failed unexpectedly").detail(message.unwrap_or("No more is known."))
 }
 
 /// The tasks of one job on one source. `T` is what a slice reports.

@@ -6,6 +6,7 @@ use std::mem::take;
 
 use wimble_sql::{Class, Result};
 
+use super::aggregates::is_spread;
 use super::build::map;
 use super::context::Context;
 use crate::logical::{CteId, Plan};
@@ -52,6 +53,7 @@ pub fn is_repeatable(plan: &Plan) -> bool {
             Plan::Aggregate { aggregates, .. } => aggregates.iter().any(|(_, call)| match call.function.get().name {
                 "count" | "min" | "max" => false,
                 "sum" | "avg" => call.ty.class() == Class::Float,
+                name if is_spread(name) => call.ty.class() == Class::Float,
                 _ => true,
             }),
             _ => false,

@@ -16,6 +16,7 @@ mod order;
 mod pairs;
 mod prune;
 mod pushdown;
+mod quotients;
 mod runtime_filters;
 mod scales;
 mod set_operations;

@@ -14,9 +14,10 @@ use super::build::{aggregate_call, call, case, cast, integer, is_null, map, not,
 use super::context::Context;
 use super::facts::{is_null_constant, size, standard_name};
 use super::narrowing::digits;
+use super::quotients::exact_quotient;
 use super::simplify::simplify;
 use crate::expr::{AggregateCall, ColumnId, Comparison, Expr, ExprKind};
-use crate::logical::Plan;
+use crate::logical::{CteId, Plan, Relation};
 
 /// The scale of nested `COALESCE`s repeats their operands, so only small expressions are taken apart.
 const PARTS_MAX: usize = 60;
@@ -24,13 +25,19 @@ const PARTS_MAX: usize = 60;
 /// A `Numeric` expression taken apart.
 #[derive(Clone)]
 struct Fixed {
-    /// A `Decimal` of the largest scale that it can have.
+    /// A `Decimal` that holds it exactly.
     value: Expr,
     /// The scale that it prints with, where it is not NULL. `None` if that is always the scale of `value`.
     scale: Option<Expr>,
+    /// Whether it may print with more zeros than `value` does, as a quotient does.
+    is_padded: bool,
 }
 
 impl Fixed {
+    fn uniform(value: Expr) -> Self {
+        Self { value, scale: None, is_padded: false }
+    }
+
     fn scale(&self) -> Expr {
         self.scale.clone().unwrap_or_else(|| integer(self.largest_scale().into(), Type::Int4))
     }
@@ -38,10 +45,20 @@ impl Fixed {
     fn largest_scale(&self) -> u8 {
         digits(&self.value.ty).map_or(0, |(_, scale)| scale)
     }
+
+    /// The same number, with each part replaced.
+    fn map(self, mut replace: impl FnMut(Expr) -> Expr) -> Self {
+        Self { value: replace(self.value), scale: self.scale.map(replace), ..self }
+    }
 }
 
 pub fn use_decimals(plan: &mut Plan, context: &mut Context) -> Result<()> {
-    let mut pass = Pass { context, fixed: HashMap::default() };
+    let mut pass = Pass { context, fixed: HashMap::default(), ctes: HashMap::default() };
+    plan.walk(&mut |plan| {
+        if let Plan::With { id, definition, .. } = plan {
+            pass.ctes.insert(*id, definition.columns.clone());
+        }
+    });
     plan.rewrite(&mut |plan| pass.node(plan))
 }
 
@@ -49,6 +66,8 @@ struct Pass<'a, 'c> {
     context: &'a mut Context<'c>,
     /// The parts of `Numeric` columns, as columns that are defined beside them.
     fixed: HashMap<ColumnId, Fixed>,
+    /// The columns that each CTE had at the start. The parts of those follow them.
+    ctes: HashMap<CteId, Vec<ColumnId>>,
 }
 
 impl Pass<'_, '_> {
@@ -58,24 +77,22 @@ impl Pass<'_, '_> {
         match plan {
             Plan::Map { columns, .. } => {
                 for (column, expr) in take(columns) {
-                    if let Some(Fixed { value, scale }) = self.numeric_parts(&expr) {
-                        let mut define = |name, expr| {
-                            columns.push(self.context.define(name, expr));
-                            self.context.expr(columns[columns.len() - 1].0)
-                        };
-                        let fixed =
-                            Fixed { value: define("value", value), scale: scale.map(|scale| define("scale", scale)) };
-                        self.fixed.insert(column, fixed);
+                    if let Some(parts) = self.numeric_parts(&expr) {
+                        let parts = parts.map(|part| {
+                            let column = columns.push_mut(self.context.define("part", part)).0;
+                            self.context.expr(column)
+                        });
+                        self.fixed.insert(column, parts);
                     }
                     columns.push((column, expr));
                 }
             }
             Plan::Aggregate { keys, aggregates, .. } => {
                 for (column, key) in keys {
-                    if let Some(Fixed { value, scale: None }) = self.numeric_parts(key) {
+                    if let Some(Fixed { value, scale: None, .. }) = self.numeric_parts(key) {
                         let original = *column;
                         (*column, *key) = self.context.define("value", value);
-                        restored.push(self.restore(original, *column));
+                        restored.push(self.restore(original, Fixed::uniform(self.context.expr(*column)))?);
                     }
                 }
                 for (column, call) in take(aggregates) {
@@ -83,17 +100,29 @@ impl Pass<'_, '_> {
                 }
             }
             Plan::SetOperation { inputs, columns, .. } => {
-                for (place, column) in columns.iter_mut().enumerate() {
-                    let parts = inputs.iter().map(|input| self.numeric_parts(&self.context.expr(input.columns[place])));
-                    let Some(parts) = parts.collect::<Option<Vec<_>>>() else { continue };
-                    let Some((ty, true)) = common(&parts) else { continue };
-                    for (input, part) in inputs.iter_mut().zip(parts) {
-                        input.columns[place] =
-                            self.context.compute(&mut input.plan, "value", cast(part.value, ty.clone()));
-                    }
-                    let original = std::mem::replace(column, self.context.columns.add("value", ty));
-                    restored.push(self.restore(original, *column));
+                for place in 0..columns.len() {
+                    restored.extend(self.unite(place, inputs, columns)?);
                 }
+            }
+            Plan::Sort { keys, .. } => keys.iter_mut().for_each(|key| self.use_value(&mut key.expr)),
+            Plan::Window { partition, order, .. } => partition
+                .iter_mut()
+                .chain(order.iter_mut().map(|key| &mut key.expr))
+                .for_each(|key| self.use_value(key)),
+            Plan::CteScan { id, columns } => {
+                for (place, source) in self.ctes.get(id).into_iter().flatten().enumerate() {
+                    let Some(parts) = self.fixed.get(source).cloned() else { continue };
+                    let parts = parts.map(|part| {
+                        let column = *columns.push_mut(self.context.columns.add("part", part.ty));
+                        self.context.expr(column)
+                    });
+                    self.fixed.insert(columns[place], parts);
+                }
+            }
+            Plan::With { id, definition, .. } => {
+                let all = self.ctes[id].iter().filter_map(|column| self.fixed.get(column));
+                let parts = all.flat_map(|parts| [Some(&parts.value), parts.scale.as_ref()]).flatten();
+                definition.columns.extend(parts.map(|part| part.as_column().expect("a column's parts are columns")));
             }
             _ => {}
         }
@@ -101,11 +130,39 @@ impl Pass<'_, '_> {
         Ok(())
     }
 
-    /// Defines a `Numeric` column from the `Decimal` one that has taken its place.
-    fn restore(&mut self, original: ColumnId, decimal: ColumnId) -> (ColumnId, Expr) {
-        let value = self.context.expr(decimal);
-        self.fixed.insert(original, Fixed { value: value.clone(), scale: None });
-        (original, cast(value, Type::Numeric))
+    /// Defines a `Numeric` column from the columns that have taken its place.
+    fn restore(&mut self, original: ColumnId, parts: Fixed) -> Result<(ColumnId, Expr)> {
+        self.fixed.insert(original, parts.clone());
+        let value = cast(parts.value, Type::Numeric);
+        let Some(scale) = parts.scale else { return Ok((original, value)) };
+        Ok((original, cast(call("round", vec![value, scale])?, Type::Numeric)))
+    }
+
+    /// Unites the parts of one column of a union, if every input has them, and gives that column's definition.
+    fn unite(
+        &mut self,
+        place: usize,
+        inputs: &mut [Relation],
+        columns: &mut Vec<ColumnId>,
+    ) -> Result<Option<(ColumnId, Expr)>> {
+        let parts = inputs.iter().map(|input| self.numeric_parts(&self.context.expr(input.columns[place])));
+        let Some(parts) = parts.collect::<Option<Vec<_>>>() else { return Ok(None) };
+        let Some((ty, is_uniform)) = common(&parts) else { return Ok(None) };
+        for (input, part) in inputs.iter_mut().zip(&parts) {
+            input.columns[place] = self.context.compute(&mut input.plan, "part", cast(part.value.clone(), ty.clone()));
+            input.columns.extend((!is_uniform).then(|| self.context.compute(&mut input.plan, "scale", part.scale())));
+        }
+        let original = std::mem::replace(&mut columns[place], self.context.columns.add("part", ty));
+        let scale = (!is_uniform).then(|| *columns.push_mut(self.context.columns.add("scale", Type::Int4)));
+        let (value, scale) = (self.context.expr(columns[place]), scale.map(|scale| self.context.expr(scale)));
+        self.restore(original, Fixed { value, scale, is_padded: any_padded(&parts) }).map(Some)
+    }
+
+    /// For a key that is only compared.
+    fn use_value(&self, key: &mut Expr) {
+        if let Some(parts) = self.numeric_parts(key) {
+            *key = parts.value;
+        }
     }
 
     /// Adds the calls that stand for one, and gives the definition of its column if that is no longer a call.
@@ -122,7 +179,7 @@ impl Pass<'_, '_> {
             "min" | "max" => parts.scale.is_none(),
             _ => false,
         });
-        let Some(Fixed { value, scale }) = parts else {
+        let Some(Fixed { value, scale, is_padded }) = parts else {
             calls.push((column, original));
             return Ok(None);
         };
@@ -140,12 +197,13 @@ impl Pass<'_, '_> {
         }
         let result = self.context.columns.add(name, decimal.ty.clone());
         calls.push((result, decimal));
-        let Some(scale) = scale else { return Ok(Some(self.restore(column, result))) };
-        let largest = self.context.columns.add("scale", Type::Int4);
-        calls.push((largest, like("max", only_when(not(is_null(value)), scale))?));
-        let (value, scale) = (self.context.expr(result), self.context.expr(largest));
-        self.fixed.insert(column, Fixed { value: value.clone(), scale: Some(scale.clone()) });
-        Ok(Some((column, cast(call("round", vec![cast(value, Type::Numeric), scale])?, Type::Numeric))))
+        let mut parts = Fixed { value: self.context.expr(result), scale: None, is_padded };
+        if let Some(scale) = scale {
+            let largest = self.context.columns.add("scale", Type::Int4);
+            calls.push((largest, like("max", only_when(not(is_null(value)), scale))?));
+            parts.scale = Some(self.context.expr(largest));
+        }
+        self.restore(column, parts).map(Some)
     }
 
     fn compare_values(&self, expr: &mut Expr) {
@@ -171,10 +229,7 @@ impl Pass<'_, '_> {
         let all =
             |exprs: &mut dyn Iterator<Item = &Expr>| exprs.map(|expr| self.parts(expr)).collect::<Option<Vec<_>>>();
         if let Some((whole, scale)) = digits(&expr.ty) {
-            return Some(Fixed {
-                value: cast(expr.clone(), Type::Decimal { precision: whole + scale, scale }),
-                scale: None,
-            });
+            return Some(Fixed::uniform(cast(expr.clone(), Type::Decimal { precision: whole + scale, scale })));
         }
         match &expr.kind {
             _ if expr.ty != Type::Numeric => None,
@@ -185,7 +240,7 @@ impl Pass<'_, '_> {
                 let ty = Numeric::from_datum(&expr.ty, value.datum()).literal_type();
                 let mut value = cast(expr.clone(), ty);
                 simplify(&mut value, self.context.env);
-                (value.ty != Type::Numeric).then_some(Fixed { value, scale: None })
+                (value.ty != Type::Numeric).then_some(Fixed::uniform(value))
             }
             ExprKind::Case(branches, otherwise) => {
                 let results = all(&mut branches.iter().map(|(_, then)| then).chain([&**otherwise]))?;
@@ -195,6 +250,12 @@ impl Pass<'_, '_> {
                 let results = all(&mut args.iter())?;
                 let conditions = results[..results.len() - 1].iter().map(|part| not(is_null(part.value.clone())));
                 choice(conditions.collect(), results, true)
+            }
+            ExprKind::Call(function, args) if standard_name(*function) == Some("/") => {
+                let divisor = args[1].as_constant().filter(|divisor| !divisor.is_null())?;
+                let dividend = self.parts(&args[0]).filter(|dividend| dividend.scale.is_none())?.value;
+                let (value, scale) = exact_quotient(dividend, &Numeric::from_datum(&args[1].ty, divisor.datum()))?;
+                Some(Fixed { value, scale: Some(scale), is_padded: true })
             }
             ExprKind::Call(function, args) => {
                 let name = standard_name(*function).filter(|name| matches!(*name, "+" | "-" | "*" | "abs"))?;
@@ -214,6 +275,10 @@ fn common(parts: &[Fixed]) -> Option<(Type, bool)> {
     (whole + scale <= DECIMAL_DIGITS_MAX).then_some((Type::Decimal { precision: whole + scale, scale }, is_uniform))
 }
 
+fn any_padded(parts: &[Fixed]) -> bool {
+    parts.iter().any(|part| part.is_padded)
+}
+
 /// The first of `results` whose condition holds, or else the last.
 fn choice(conditions: Vec<Expr>, results: Vec<Fixed>, is_coalesce: bool) -> Option<Fixed> {
     let (ty, is_uniform) = common(&results)?;
@@ -222,27 +287,29 @@ fn choice(conditions: Vec<Expr>, results: Vec<Fixed>, is_coalesce: bool) -> Opti
         Some(case(conditions.iter().cloned().zip(options).collect(), otherwise))
     };
     let scale = if is_uniform { None } else { choose(results.iter().map(Fixed::scale).collect()) };
+    let is_padded = any_padded(&results);
     let values = results.into_iter().map(|part| cast(part.value, ty.clone())).collect();
     Some(Fixed {
         value: if is_coalesce { Expr { kind: ExprKind::Coalesce(values), ty } } else { choose(values)? },
         scale,
+        is_padded,
     })
 }
 
 fn arithmetic(name: &str, operands: &[Fixed]) -> Option<Fixed> {
     let value = call(name, operands.iter().map(|part| part.value.clone()).collect()).ok()?;
-    let (_, largest) = digits(&value.ty)?;
+    let ((_, largest), is_padded) = (digits(&value.ty)?, any_padded(operands));
     let scale = match operands {
         _ if operands.iter().all(|part| part.scale.is_none()) => None,
         [only] => only.scale.clone(),
         [a, b] if name == "*" => Some(call("+", vec![a.scale(), b.scale()]).ok()?),
         // A sum has the larger of its operands' scales.
-        _ if operands.iter().any(|part| part.scale.is_none() && part.largest_scale() == largest) => None,
+        _ if !is_padded && operands.iter().any(|part| part.scale.is_none() && part.largest_scale() == largest) => None,
         [a, b] => {
             let is_larger = Expr::compare(Comparison::Greater, a.scale(), b.scale());
             Some(case(vec![(is_larger, a.scale())], b.scale()))
         }
         _ => return None,
     };
-    Some(Fixed { value, scale })
+    Some(Fixed { value, scale, is_padded })
 }

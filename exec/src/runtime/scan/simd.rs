@@ -8,6 +8,9 @@ pub const SELECTION_SLACK: usize = 32;
 /// A processor's own prefetching starts slowly, and a batch of one column is too short for it to catch up.
 const PREFETCHED_ROWS_AHEAD: usize = BATCH_ROWS;
 
+/// The bits of four vector registers.
+const HELD_BITS: u64 = 2048;
+
 /// The values from `first` to `first + span` stand for the bits from `first_bit` on. No others are members.
 #[derive(Clone, Copy)]
 pub struct Bitmap<'a> {
@@ -105,6 +108,9 @@ pub fn mask_bytes(values: &[u8], table: &[u8; 256], mask: &mut [u64]) {
 }
 
 pub fn mask_members<T: Lane>(values: &[T], members: Bitmap, mask: &mut [u64]) {
+    if size_of::<T>() <= 4 && members.first_bit % 64 + members.span < HELD_BITS {
+        prefer_avx512!(avx512::mask_near_members(values, members, mask));
+    }
     if size_of::<T>() <= 4 && members.words.len() <= 1 << 25 {
         prefer_avx512!(avx512::mask_members(values, members, mask));
     }
@@ -167,7 +173,7 @@ mod avx512 {
     use std::arch::x86_64::*;
     use std::mem::transmute;
 
-    use super::{BATCH_ROWS, Bitmap, Lane, SELECTION_SLACK, bloom, count_bits, in_range, mask_blocks};
+    use super::{BATCH_ROWS, Bitmap, HELD_BITS, Lane, SELECTION_SLACK, bloom, count_bits, in_range, mask_blocks};
     use crate::runtime::HASH_MULTIPLIER;
 
     #[inline]
@@ -182,6 +188,18 @@ mod avx512 {
     fn vector(bytes: [u8; 64]) -> __m512i {
         // SAFETY: both are 64 plain bytes.
         unsafe { transmute(bytes) }
+    }
+
+    /// Widens the first lanes of a slice to fill a vector. A loop is inlined where `map` is not.
+    #[inline(always)]
+    fn widened<T: Lane, Wide: Lane, const N: usize>(lanes: &[T; N]) -> __m512i {
+        const { assert!(size_of::<[Wide; N]>() == size_of::<__m512i>()) };
+        let mut wide = [Wide::default(); N];
+        for index in 0..N {
+            wide[index] = Wide::truncate(lanes[index].into());
+        }
+        // SAFETY: both are 64 plain bytes.
+        unsafe { std::mem::transmute_copy(&wide) }
     }
 
     #[target_feature(enable = "avx512bw")]
@@ -200,6 +218,33 @@ mod avx512 {
         });
     }
 
+    /// Like [`mask_members`] for a span of fewer than [`HELD_BITS`], whose bits are looked up in registers.
+    #[target_feature(enable = "avx512bw")]
+    pub fn mask_near_members<T: Lane>(values: &[T], members: Bitmap, mask: &mut [u64]) {
+        let mut held = [0; HELD_BITS as usize / 64];
+        let words = &members.words[members.first_bit as usize / 64..=(members.first_bit + members.span) as usize / 64];
+        held[..words.len()].copy_from_slice(words);
+        // SAFETY: both are plain bytes, of one length.
+        let quarters: [__m512i; 4] = unsafe { transmute(held) };
+        let [first, span, first_bit, one, upper_half] =
+            [members.first, members.span, members.first_bit % 64, 1, HELD_BITS / 2]
+                .map(|n| _mm512_set1_epi32(n as i32));
+        mask_blocks(values, mask, |block| {
+            let mut bits = 0;
+            for (index, lanes) in block.as_chunks::<16>().0.iter().enumerate() {
+                let offsets = _mm512_sub_epi32(widened::<T, u32, 16>(lanes), first);
+                let (inside, places) = (_mm512_cmple_epu32_mask(offsets, span), _mm512_add_epi32(offsets, first_bit));
+                let indexes = _mm512_srli_epi32::<5>(places);
+                let low = _mm512_permutex2var_epi32(quarters[0], indexes, quarters[1]);
+                let high = _mm512_permutex2var_epi32(quarters[2], indexes, quarters[3]);
+                let words = _mm512_mask_blend_epi32(_mm512_test_epi32_mask(places, upper_half), low, high);
+                let found = _mm512_mask_test_epi32_mask(inside, _mm512_rorv_epi32(words, places), one);
+                bits |= u64::from(found) << (index * 16);
+            }
+            bits
+        });
+    }
+
     /// The values must fit 32 bits, and the bits' positions 31.
     #[target_feature(enable = "avx512bw")]
     pub fn mask_members<T: Lane>(values: &[T], members: Bitmap, mask: &mut [u64]) {
@@ -207,16 +252,16 @@ mod avx512 {
         let [first, span, first_bit, one] =
             [members.first, members.span, members.first_bit, 1].map(|number| _mm512_set1_epi32(number as i32));
         mask_blocks(values, mask, |block| {
-            block.as_chunks::<16>().0.iter().rfold(0, |bits, lanes| {
-                // SAFETY: both are 64 plain bytes.
-                let lanes = unsafe { transmute::<[u32; 16], __m512i>(lanes.map(|lane| lane.into() as u32)) };
-                let offsets = _mm512_sub_epi32(lanes, first);
+            let mut bits = 0;
+            for (index, lanes) in block.as_chunks::<16>().0.iter().enumerate() {
+                let offsets = _mm512_sub_epi32(widened::<T, u32, 16>(lanes), first);
                 let (inside, places) = (_mm512_cmple_epu32_mask(offsets, span), _mm512_add_epi32(offsets, first_bit));
                 let (indexes, start) = (_mm512_srli_epi32::<5>(places), members.words.as_ptr().cast());
                 // SAFETY: only lanes within the span are loaded.
                 let words = unsafe { _mm512_mask_i32gather_epi32::<4>(_mm512_setzero_si512(), inside, indexes, start) };
-                bits << 16 | u64::from(_mm512_test_epi32_mask(_mm512_rorv_epi32(words, places), one))
-            })
+                bits |= u64::from(_mm512_test_epi32_mask(_mm512_rorv_epi32(words, places), one)) << (index * 16);
+            }
+            bits
         });
     }
 
@@ -227,18 +272,21 @@ mod avx512 {
             [base, HASH_MULTIPLIER, words.len() as i64 - 1, 1].map(|n| _mm512_set1_epi64(n));
         let shifts = bloom::BIT_SHIFTS.map(|shift| _mm512_set1_epi64(shift.into()));
         mask_blocks(values, mask, |block| {
-            block.as_chunks::<8>().0.iter().rfold(0, |bits, lanes| {
-                // SAFETY: both are 64 plain bytes.
-                let lanes = unsafe { transmute::<[u64; 8], __m512i>(lanes.map(Into::into)) };
-                let first = _mm512_mullo_epi64(_mm512_add_epi64(lanes, base), multiplier);
+            let mut bits = 0;
+            for (index, lanes) in block.as_chunks::<8>().0.iter().enumerate() {
+                let first = _mm512_mullo_epi64(_mm512_add_epi64(widened::<T, u64, 8>(lanes), base), multiplier);
                 let folded = _mm512_xor_si512(first, _mm512_srli_epi64::<{ bloom::WORD_SHIFT }>(first));
                 let hashes = _mm512_mullo_epi64(folded, multiplier);
                 let indexes = _mm512_and_si512(_mm512_srli_epi64::<{ bloom::WORD_SHIFT }>(hashes), last);
                 // SAFETY: no index is beyond the last word.
                 let found = unsafe { _mm512_i64gather_epi64::<8>(indexes, words.as_ptr().cast()) };
-                let [a, b, c] = shifts.map(|shift| _mm512_rorv_epi64(found, _mm512_srlv_epi64(hashes, shift)));
-                bits << 8 | u64::from(_mm512_test_epi64_mask(_mm512_and_si512(a, b), _mm512_and_si512(c, one)))
-            })
+                let mut all = one;
+                for shift in shifts {
+                    all = _mm512_and_si512(all, _mm512_rorv_epi64(found, _mm512_srlv_epi64(hashes, shift)));
+                }
+                bits |= u64::from(_mm512_test_epi64_mask(all, all)) << (index * 8);
+            }
+            bits
         });
     }
 

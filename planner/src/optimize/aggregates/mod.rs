@@ -9,7 +9,7 @@ use std::mem::take;
 
 use wimble_sql::{Result, Type};
 
-use super::build::{aggregate_call, call, cast, map};
+use super::build::{aggregate_call, boolean, call, cast, map};
 use super::context::Context;
 use super::facts::standard_name;
 use super::narrowing::digits;
@@ -17,6 +17,13 @@ use crate::expr::{AggregateCall, ColumnId, Expr};
 use crate::logical::Plan;
 
 pub type Calls = Vec<(ColumnId, AggregateCall)>;
+
+/// The squares of numbers this long can be summed in a `Decimal`.
+const SQUARED_DIGITS_MAX: u8 = 15;
+
+pub fn is_spread(name: &str) -> bool {
+    matches!(name, "variance" | "var_samp" | "var_pop" | "stddev" | "stddev_samp" | "stddev_pop")
+}
 
 /// Restates an `Aggregate` in terms of the functions that the executor compiles, each computed once.
 pub fn simplify_calls(plan: &mut Plan, context: &mut Context) -> Result<()> {
@@ -52,6 +59,20 @@ impl Basics<'_, '_> {
                 let count = self.like(&original, "count", arg.clone())?;
                 let quotient = call("/", vec![cast(sum, original.ty.clone()), cast(count, original.ty.clone())])?;
                 Ok(cast(quotient, original.ty))
+            }
+            (Some(name), [arg])
+                if is_spread(name)
+                    && !original.distinct
+                    && let Some((whole, scale)) = digits(&arg.ty)
+                    && whole + scale <= SQUARED_DIGITS_MAX =>
+            {
+                let value = cast(arg.clone(), Type::Decimal { precision: whole + scale, scale });
+                let square = call("*", vec![value.clone(), value])?;
+                let sums = [("count", arg.clone()), ("sum", arg.clone()), ("sum", square)];
+                let sums = sums.into_iter().map(|(name, arg)| self.like(&original, name, arg));
+                let mut args = sums.collect::<Result<Vec<_>>>()?;
+                args.extend([boolean(!name.ends_with("_pop")), boolean(name.starts_with("stddev"))]);
+                call("spread of sums", args)
             }
             (Some(_), _) => Ok(self.share(original, Some(column))),
             (None, _) => {

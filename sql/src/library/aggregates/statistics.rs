@@ -14,6 +14,13 @@ pub(super) fn declare(table: &mut Vec<Function>) {
     declare_spread::<false, false>(table, &["var_pop"], "The population variance.");
     declare_spread::<true, true>(table, &["stddev_samp", "stddev"], "The sample standard deviation.");
     declare_spread::<false, true>(table, &["stddev_pop"], "The population standard deviation.");
+    // The planner keeps the three sums itself, where they are decimals.
+    let params = [Type::Int8, Type::Numeric, Type::Numeric, Type::Bool, Type::Bool];
+    let of_sums = Body::Scalar(|call| {
+        let sums = ExactSums { count: call.int(0), sum: call.numeric(1), squares: call.numeric(2) };
+        sums.spread(call.bool(3), call.bool(4), call)
+    });
+    table.push(Function::new("spread of sums", params, Type::Numeric, of_sums, ""));
 
     let mut add = |name, returns: Type, doc, start: Start| {
         table.push(Function::new(name, [Type::Float8, Type::Float8], returns, Body::Aggregate(start), doc));
