@@ -190,7 +190,7 @@ impl Dictionary {
         match (self.bytes(code), ty) {
             ([], Type::Array(_) | Type::Numeric | Type::Json | Type::Jsonb | Type::Variant) => Datum::Null,
             ([], Type::Row(fields) | Type::Struct(fields)) if !fields.is_empty() => Datum::Null,
-            (bytes, _) => View::datum(bytes, ty),
+            (bytes, _) => View::datum(bytes, ty.class()),
         }
     }
 }

@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use wimble_ir::Function;
 
-use crate::{Code, compile};
+use crate::{Code, Effort, compile};
 
 /// IR instructions kept in all: some 32 MiB with their machine code.
 const INSTRUCTIONS_MAX: usize = 300_000;
@@ -22,29 +22,35 @@ const ENTRY_OVERHEAD_INSTRUCTIONS: usize = 100;
 /// A function, and its code once someone has found it worth compiling.
 pub struct Entry {
     pub function: Arc<Function>,
-    code: OnceLock<Result<Code, String>>,
-    claimed: AtomicBool,
-    interpreted_steps: AtomicU64,
+    /// By effort.
+    code: [OnceLock<Result<Code, String>>; 2],
+    is_compiling: AtomicBool,
+    /// The time spent in the interpreter, and then in quick code.
+    nanos: [AtomicU64; 2],
 }
 
 impl Entry {
-    pub fn code(&self) -> Option<&Code> {
-        self.code.get()?.as_ref().ok()
+    /// The best that it has.
+    pub fn code(&self) -> Option<(&Code, Effort)> {
+        let at = |effort| Some((self.code[effort as usize].get()?.as_ref().ok()?, effort));
+        at(Effort::Optimized).or_else(|| at(Effort::Quick))
     }
 
     /// Compiles the function, or waits for the thread that is doing so.
-    pub fn compile(&self, name: &str) -> Result<&Code, &str> {
-        self.code.get_or_init(|| compile(&self.function, name)).as_ref().map_err(String::as_str)
+    pub fn compile(&self, effort: Effort, name: &str) -> Result<&Code, &str> {
+        let code = self.code[effort as usize].get_or_init(|| compile(&self.function, effort, name));
+        self.is_compiling.store(false, Relaxed);
+        code.as_ref().map_err(String::as_str)
     }
 
-    /// True for one caller only, so that one thread compiles while the others go on interpreting.
+    /// True for one caller until it has compiled, so that the other threads go on with what there is.
     pub fn claim(&self) -> bool {
-        !self.claimed.swap(true, Relaxed)
+        !self.is_compiling.swap(true, Relaxed)
     }
 
-    /// Adds to the instructions that all queries have interpreted in the function, and gives the total.
-    pub fn add_interpreted_steps(&self, steps: u64) -> u64 {
-        steps + self.interpreted_steps.fetch_add(steps, Relaxed)
+    /// Adds to the time that all queries have spent in the interpreter, or in quick code, and gives the total.
+    pub fn add_nanos(&self, is_compiled: bool, nanos: u64) -> u64 {
+        nanos + self.nanos[usize::from(is_compiled)].fetch_add(nanos, Relaxed)
     }
 }
 
@@ -73,12 +79,8 @@ impl CodeCache {
         }
         state.weight += weight(&function);
         let function = Arc::new(function);
-        let entry = Arc::new(Entry {
-            function: function.clone(),
-            code: OnceLock::new(),
-            claimed: false.into(),
-            interpreted_steps: 0.into(),
-        });
+        let (code, is_compiling, nanos) = Default::default();
+        let entry = Arc::new(Entry { function: function.clone(), code, is_compiling, nanos });
         state.entries.insert(function, (entry.clone(), state.tick));
         if state.weight > INSTRUCTIONS_MAX {
             state.evict_older_half();

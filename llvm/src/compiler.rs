@@ -38,18 +38,21 @@ const FEATURES: [&str; 6] = ["+popcnt", "+lzcnt", "+bmi", "+bmi2", "+movbe", "+a
 const FUNCTIONS_FOR_EACH_COMPILER: usize = 128;
 const IDLE_COMPILERS_MAX: usize = 16;
 
-static IDLE: Mutex<Vec<Compiler>> = Mutex::new(Vec::new());
+/// How hard LLVM works on a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    /// About a third of the time, for code that is half as fast.
+    Quick,
+    Optimized,
+}
+
+/// By their effort.
+static IDLE: [Mutex<Vec<Compiler>>; 2] = [const { Mutex::new(Vec::new()) }; _];
 
 /// The host's features, found at run time so that one binary suits every machine.
 static HOST_FEATURES: LazyLock<std::result::Result<String, String>> = LazyLock::new(|| {
     Target::initialize_native(&InitializationConfig::default())?;
-    let extra = std::env::var("XOPT").unwrap_or_default();
-    let options: Vec<_> = ["wimble"]
-        .into_iter()
-        .chain(BACK_END_OPTIONS.iter().copied())
-        .chain(extra.split_whitespace())
-        .flat_map(CString::new)
-        .collect();
+    let options: Vec<_> = ["wimble"].iter().chain(BACK_END_OPTIONS).flat_map(|&option| CString::new(option)).collect();
     let pointers: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
     // SAFETY: the strings outlive the call, and no other thread uses LLVM until this is done.
     unsafe {
@@ -60,24 +63,26 @@ static HOST_FEATURES: LazyLock<std::result::Result<String, String>> = LazyLock::
 });
 
 /// `name` is what a profiler shows for the code.
-pub fn compile(function: &Function, name: &str) -> std::result::Result<Code, String> {
+pub fn compile(function: &Function, effort: Effort, name: &str) -> std::result::Result<Code, String> {
     wimble_ir::verify(function)?;
-    with_compiler(|compiler| compiler.load(function)).inspect(|code| code.describe_to_perf(name))
+    with_compiler(effort, |compiler| compiler.load(function)).inspect(|code| code.describe_to_perf(name))
 }
 
-/// The LLVM IR that [`compile`] turns into machine code.
+/// The LLVM IR that [`compile`] turns into optimized machine code.
 pub fn llvm_text(function: &Function, name: &str) -> std::result::Result<String, String> {
-    let text = with_compiler(|compiler| Ok(compiler.optimize(function, name)?.print_to_string().to_string()))?;
+    let text = with_compiler(Effort::Optimized, |compiler| {
+        Ok(compiler.optimize(function, name)?.print_to_string().to_string())
+    })?;
     let body = text.lines().skip_while(|line| !line.starts_with("define")).take_while(|line| *line != "}");
     Ok(body.chain(["}"]).flat_map(|line| [line, "\n"]).collect())
 }
 
-fn with_compiler<T>(work: impl FnOnce(&Compiler) -> Result<T>) -> std::result::Result<T, String> {
-    let idle = IDLE.lock().pop();
-    let mut compiler = idle.map_or_else(Compiler::new, Ok).map_err(|error| error.to_string())?;
+fn with_compiler<T>(effort: Effort, work: impl FnOnce(&Compiler) -> Result<T>) -> std::result::Result<T, String> {
+    let idle = IDLE[effort as usize].lock().pop();
+    let mut compiler = idle.map_or_else(|| Compiler::new(effort), Ok).map_err(|error| error.to_string())?;
     let made = work(&compiler).map_err(|error| error.to_string())?;
     compiler.functions += 1;
-    let mut idle = IDLE.lock();
+    let mut idle = IDLE[effort as usize].lock();
     if compiler.functions < FUNCTIONS_FOR_EACH_COMPILER && idle.len() < IDLE_COMPILERS_MAX {
         idle.push(compiler);
     }
@@ -90,6 +95,7 @@ struct Compiler {
     machine: TargetMachine,
     sections: Sections,
     features: &'static str,
+    effort: Effort,
     functions: usize,
     context: Box<Context>,
 }
@@ -98,16 +104,10 @@ struct Compiler {
 unsafe impl Send for Compiler {}
 
 impl Compiler {
-    fn new() -> Result<Self> {
+    fn new(effort: Effort) -> Result<Self> {
         let (features, triple) = (HOST_FEATURES.as_deref().map_err(Clone::clone)?, TargetMachine::get_default_triple());
-        let (level, model) = (
-            if std::env::var("XPASS").is_ok_and(|p| p.ends_with("no-op-function")) {
-                OptimizationLevel::None
-            } else {
-                OptimizationLevel::Less
-            },
-            CodeModel::JITDefault,
-        );
+        let level = if effort == Effort::Quick { OptimizationLevel::None } else { OptimizationLevel::Less };
+        let model = CodeModel::JITDefault;
         let machine = Target::from_triple(&triple)?
             .create_target_machine(&triple, "", features, level, RelocMode::Default, model)
             .ok_or("LLVM has no target for this machine")?;
@@ -119,9 +119,9 @@ impl Compiler {
             level,
             model,
             false,
-            false,
+            effort == Effort::Quick,
         )?;
-        Ok(Self { engine, machine, sections, features, functions: 0, context })
+        Ok(Self { engine, machine, sections, features, effort, functions: 0, context })
     }
 
     fn optimize(&self, function: &Function, name: &str) -> Result<Module<'static>> {
@@ -129,8 +129,9 @@ impl Compiler {
         let context: &'static Context = unsafe { &*&raw const *self.context };
         let module = lower(context, function, name, self.features)?;
         module.set_data_layout(&self.machine.get_target_data().get_data_layout());
-        let passes = std::env::var("XPASS").unwrap_or(PASSES.into());
-        module.run_passes(&passes, &self.machine, PassBuilderOptions::create())?;
+        if self.effort == Effort::Optimized {
+            module.run_passes(PASSES, &self.machine, PassBuilderOptions::create())?;
+        }
         Ok(module)
     }
 

@@ -7,4 +7,4 @@ mod lower;
 
 pub use cache::{CodeCache, Entry};
 pub use code::Code;
-pub use compiler::{compile, llvm_text};
+pub use compiler::{Effort, compile, llvm_text};

@@ -98,6 +98,7 @@ pub struct Reservation {
 }
 
 impl Reservation {
+    #[inline]
     pub fn bytes(&self) -> usize {
         self.bytes
     }

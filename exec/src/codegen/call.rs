@@ -41,8 +41,10 @@ impl Pipeline {
     }
 
     fn call_site(&self, site: usize, args: &[Val], state: Value) {
-        self.store_arguments(self.frame_address(0), &self.sites[site].signature, args);
-        self.call_checked(&host::CALL, &[self.int(site as i128), state]);
+        let Site { signature, callee } = &self.sites[site];
+        self.store_arguments(self.frame_address(0), signature, args);
+        let host = if let Callee::Kernel(..) = callee { &host::CALL } else { &host::ACCUMULATE };
+        self.call_checked(host, &[self.int(site as i128), state]);
     }
 
     fn kernel_site(&mut self, kernel: Kernel, args: &[Val], returns: &Type) -> (usize, Field) {

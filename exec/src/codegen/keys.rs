@@ -1,5 +1,6 @@
 //! Turns keys into hashes, into packed integers and into words that sort. All take [`Pipeline::comparable`] values.
 
+use rayon::prelude::*;
 use wimble_ir::{Type as Register, Unary, Value, Width};
 use wimble_planner::expr::SortKey;
 use wimble_sql::{Result, Type};
@@ -9,7 +10,7 @@ use crate::form::{Dictionary, Form, Range, Repr};
 use crate::runtime::codes::Codes;
 use crate::runtime::order::Level;
 use crate::runtime::rows::{Field, Layout};
-use crate::runtime::{HASH_MULTIPLIER, bloom, host};
+use crate::runtime::{BATCH_ROWS, HASH_MULTIPLIER, bloom, host};
 
 /// A dictionary is sorted, to sort by its ranks, if the rows are expected to be this many times its length.
 const ROWS_FOR_EACH_RANK: f64 = 4.0;
@@ -164,21 +165,27 @@ impl Pipeline {
         }
     }
 
-    /// Replaces a dictionary code by its rank, or by its string if the dictionary is too large to sort.
-    fn ranked(&mut self, key: Val) -> Result<Val> {
+    /// Replaces a dictionary code by its rank, or by its string if the dictionary is too large to sort for these rows.
+    fn ranked(&mut self, key: Val, sorted_rows: f64) -> Result<Val> {
         let Repr::Code(dictionary) = &key.form.repr else { return Ok(key) };
-        if dictionary.len() as f64 * ROWS_FOR_EACH_RANK <= self.estimated_rows {
-            let mut sorted: Vec<_> = (0..dictionary.len()).map(|code| dictionary.bytes(code)).collect();
-            sorted.sort_unstable();
-            let rank = |value: wimble_sql::Datum, _: &_, _: &_| {
-                Ok(wimble_sql::Value::Int(sorted.partition_point(|&other| other < value.bytes()) as i64))
-            };
-            if let Some(rank) = self.tabulate(&key, &Type::Int8, rank)? {
-                return Ok(rank);
-            }
+        if dictionary.len() as f64 * ROWS_FOR_EACH_RANK > sorted_rows {
+            return Ok(self.decode(key));
         }
-        Ok(self.decode(key))
+        let mut codes: Vec<_> = (0..dictionary.len()).map(|code| (dictionary.bytes(code), code)).collect();
+        codes.par_sort_unstable();
+        let mut ranks = vec![None; codes.len()];
+        codes.iter().zip(0..).for_each(|(&(_, code), rank)| ranks[code] = Some(rank));
+        self.look_up(&key, &Type::Int8, Repr::Int(Range::new(0, codes.len() as i128 - 1)), ranks)
     }
+}
+
+/// What a sort's keys are for.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    /// Equal keys need only come together, so dictionary codes will do.
+    Group,
+    /// The order of this many of the first rows.
+    Order(Option<usize>),
 }
 
 /// The normalized keys of the rows that some pipelines give to one sort.
@@ -189,19 +196,17 @@ pub struct SortWords {
 }
 
 impl SortWords {
-    /// If `only_groups`, equal keys need only come together, so dictionary codes will do.
-    pub fn new(pipelines: &mut [Pipeline], keys: &[SortKey], layout: &mut Layout, only_groups: bool) -> Result<Self> {
-        let is_alone = pipelines.len() == 1;
+    pub fn new(pipelines: &mut [Pipeline], keys: &[SortKey], layout: &mut Layout, purpose: Purpose) -> Result<Self> {
+        let comparable = |p: &mut Pipeline, key: &SortKey| p.eval(&key.expr).and_then(|val| p.comparable(val));
+        // Ranks are taken once the pipelines share a dictionary, if they do.
+        let mut agreed = agree(pipelines, |p| keys.iter().map(|key| comparable(p, key)).collect())?.1.into_iter();
+        let rows = pipelines.iter().map(|p| p.estimated_rows).fold(0.0, f64::max) / pipelines.len() as f64;
         let (forms, keyed) = agree(pipelines, |p| {
-            let vals = p.eval_all(keys.iter().map(|key| &key.expr))?;
-            let normalize = |val| {
-                let val = p.comparable(val)?;
-                if only_groups {
-                    Ok(val)
-                } else if is_alone {
-                    p.ranked(val)
-                } else {
-                    Ok(p.decode(val))
+            let vals = agreed.next().expect("each pipeline has keys");
+            let normalize = |val| match purpose {
+                Purpose::Group => Ok(val),
+                Purpose::Order(limit) => {
+                    p.ranked(val, limit.map_or(rows, |limit| rows.min(limit.saturating_add(BATCH_ROWS) as f64)))
                 }
             };
             vals.into_iter().map(normalize).collect()

@@ -14,7 +14,7 @@ mod rows;
 mod tabulate;
 mod val;
 
-pub use keys::{Packing, SortWords};
+pub use keys::{Packing, Purpose, SortWords};
 pub use pipeline::{Pipeline, Root};
 pub use rows::{agree, finish_all};
 pub use val::Val;

@@ -14,6 +14,8 @@ use crate::runtime::source::Sources;
 use crate::runtime::task::{Job, slot};
 use crate::runtime::{Keep, host};
 
+const APPENDED_BYTES_AHEAD: usize = 128;
+
 /// Evaluates the same things in each pipeline, and converts them to forms that hold them all.
 /// The forms are those of stored rows, whose strings are stable.
 pub fn agree(
@@ -94,6 +96,10 @@ impl Pipeline {
         self.when_rarely(is_full, || self.call_checked(&host::ADD_PAGE, &[partition]));
         let row = self.load(Width::Int, cursor);
         self.store(Width::Int, cursor, self.offset(row, width));
+        if self.as_constant(partition).is_none() {
+            // A processor follows only a few streams by itself.
+            self.prefetch(self.offset(row, APPENDED_BYTES_AHEAD.max(2 * width)));
+        }
         row
     }
 

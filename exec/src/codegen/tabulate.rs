@@ -53,8 +53,18 @@ impl Pipeline {
         else {
             return Ok(None);
         };
+        self.look_up(operand, returns, repr, bits).map(Some)
+    }
 
-        let mut layout = Layout::default();
+    /// `bits` has the result for each value in the operand's range.
+    pub(super) fn look_up(
+        &mut self,
+        operand: &Val,
+        returns: &Type,
+        repr: Repr,
+        bits: Vec<Option<i128>>,
+    ) -> Result<Val> {
+        let (mut layout, entries) = (Layout::default(), bits.len());
         let field = layout.add(Form::new(returns.clone(), bits.contains(&None), repr));
         let width = layout.reserve(0);
         let table = Block::new(self.run.budget(), entries * width, false)?;
@@ -65,7 +75,7 @@ impl Pipeline {
         self.keep(Arc::new(table));
 
         let mut index = operand.data;
-        if matches!(operand.form.repr, Repr::Int(_)) {
+        if let Repr::Int(domain) = operand.form.repr {
             // A NULL, or a row that does not reach this, may hold any number.
             let (min, entries) =
                 (self.argument(Register::Int, domain.min), self.argument(Register::Int, entries as i128));
@@ -73,7 +83,7 @@ impl Pipeline {
             index = self.select(self.below(index, entries), index, self.int(0));
         }
         let found = self.load_field(self.element(start, index, width), &field);
-        Ok(Some(self.val(returns, field.form.repr, found.data, self.or(found.null, operand.null))))
+        Ok(self.val(returns, field.form.repr, found.data, self.or(found.null, operand.null)))
     }
 }
 

@@ -47,6 +47,7 @@ pub(super) fn open(
     input: &Node,
     keys: &[(ColumnId, Expr)],
     aggregates: &[(ColumnId, AggregateCall)],
+    groups: f64,
     demand: &Demand,
 ) -> Result<Pipeline> {
     let aggregates: Vec<_> = aggregates.iter().filter(|(column, _)| demand.columns.contains(column)).collect();
@@ -54,7 +55,7 @@ pub(super) fn open(
     let mut below = Demand::new([], Reading::Whole)
         .and(key_exprs())
         .and(aggregates.iter().flat_map(|(_, call)| States::inputs(call)));
-    below.group_keys = key_exprs().filter_map(Expr::as_column).collect();
+    below.group_keys = key_exprs().flat_map(|key| key.columns().iter().collect::<Vec<_>>()).collect();
     let mut pipelines = open_input(run, input, &below)?;
     let input_rows_max = rows_max(&pipelines);
 
@@ -103,7 +104,7 @@ pub(super) fn open(
         let place = match array_rows {
             Some(_) if keys.is_empty() => Place::Held(shape.only_row(p)),
             Some(rows) => Place::Row(shape.array_row(p, &key_vals[index], rows)),
-            None => Place::Row(shape.hashed_row(p, &key_vals[index], &original_vals[index])),
+            None => Place::Row(shape.hashed_row(p, &key_vals[index], &original_vals[index], groups)),
         };
         states.update(p, index, place);
     }
@@ -116,8 +117,7 @@ pub(super) fn open(
         Some(rows) => Box::new(move |local| if local.table.is_none() { add_array(local, rows) } else { Ok(()) }),
         None => Box::new(move |local| make_room(local, &tag)),
     };
-    let (jobs, mut keep) =
-        finish_all(pipelines, "Aggregate", Sink { width, partitions, zeroed: true, prepare: Some(prepare) })?;
+    let (jobs, mut keep) = finish_all(pipelines, "Aggregate", Sink { width, partitions, prepare: Some(prepare) })?;
     let sink = jobs[0].0.sink.clone();
     let mut locals = run_to_end(jobs)?;
     if keys.is_empty() && locals.iter().all(|local| local.table.is_none()) {
@@ -229,15 +229,21 @@ impl Shape {
         row
     }
 
-    fn hashed_row(&self, p: &mut Pipeline, keys: &[Val], originals: &[Val]) -> Value {
+    fn hashed_row(&self, p: &mut Pipeline, keys: &[Val], originals: &[Val], groups: f64) -> Value {
         let mask = |p: &Pipeline| p.hoisted(|| p.load(Width::Int, p.sink_word(word::MASK)));
         let tag = match &self.packing {
             Some(packing) => packing.pack(p, keys),
             None => p.hash(keys),
         };
-        p.prefetch(p.element(Self::table(p), p.and(p.mix(tag), mask(p)), 8));
-        let tag = p.root(tag);
+        let (tag, first_entry) = (p.root(tag), p.root(p.element(Self::table(p), p.and(p.mix(tag), mask(p)), 8)));
+        let entry = p.import(first_entry);
+        p.prefetch(entry);
         p.drop_unless(p.bool(true));
+        if groups * self.width as f64 > CACHED_BYTES_MAX as f64 {
+            let entry = p.import(first_entry);
+            p.prefetch(p.and(p.load(Width::Int, entry), i128::from(ENTRY_ADDRESS_MASK)));
+            p.drop_unless(p.bool(true));
+        }
 
         let tag = p.import(tag);
         let (keys, hash, mask): (Vec<_>, _, _) = (keys.iter().map(|key| p.fetch(key)).collect(), p.mix(tag), mask(p));
@@ -262,6 +268,10 @@ impl Shape {
             if self.partition_bits == 0 { p.int(0) } else { p.shift_right(hash, i128::from(64 - self.partition_bits)) };
         let row = p.append(partition, self.width);
         p.store(Width::Int, address, p.or(row, hash_bits));
+        for offset in (0..self.tag.offset).step_by(8) {
+            // The states come first, and the tag after them is a word.
+            p.store(Width::Int, p.offset(row, offset), 0);
+        }
         let groups = p.hold(Width::Int, p.sink_word(word::GROUPS));
         p.set(groups, p.add(p.get(groups), 1));
         p.store(self.tag.width, p.offset(row, self.tag.offset), tag);

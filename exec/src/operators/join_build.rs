@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use wimble_ir::{Type as Register, Width};
 use wimble_planner::expr::{ColumnId, Expr};
 use wimble_planner::physical::{Join, JoinKind, Node, Operator};
@@ -13,6 +14,7 @@ use crate::codegen::{Pipeline, Val, agree, finish_all};
 use crate::form::{Form, Range, Repr};
 use crate::run::Run;
 use crate::runtime::Keep;
+use crate::runtime::codes::intern;
 use crate::runtime::join_table::JoinTable;
 use crate::runtime::key_set::KeySet;
 use crate::runtime::memory::Block;
@@ -28,6 +30,9 @@ const UNKEYED: usize = 1;
 const BITMAP_WORDS_FOR_EACH_ROW: usize = 4;
 const PROBE_ROWS_FOR_EACH_WORD: f64 = 4.0;
 const BITMAP_WORDS: std::ops::RangeInclusive<usize> = 256..=1 << 21;
+
+/// Strings that will be grouped by are given codes, if each row is expected to come out of the join this often.
+const USES_OF_EACH_INTERNED_ROW: f64 = 4.0;
 
 pub(super) struct Built {
     pub table: JoinTable,
@@ -60,7 +65,7 @@ pub(super) fn eval_range_word(p: &mut Pipeline, operand: &Expr) -> Result<Val> {
     Ok(p.val(&Type::Int8, Repr::Int(Range::INT), word, null))
 }
 
-pub(super) fn build(run: &Arc<Run>, join: &Join, demand: &Demand) -> Result<Built> {
+pub(super) fn build(run: &Arc<Run>, join: &Join, output_rows: f64, demand: &Demand) -> Result<Built> {
     let wanted = demand.whole().and(&join.residual);
     let columns = wanted.of(&join.build);
     let key_exprs = || join.keys.iter().map(|key| &key.build);
@@ -81,7 +86,7 @@ pub(super) fn build(run: &Arc<Run>, join: &Join, demand: &Demand) -> Result<Buil
             && form.ty.compares_as_held()
             && key_exprs().any(|key| key.as_column() == Some(column))
     };
-    let fields: Vec<_> = columns
+    let mut fields: Vec<_> = columns
         .iter()
         .zip(column_forms)
         .map(|(&column, form)| if is_tag(column, &form) { tag.clone() } else { layout.add(form) })
@@ -124,6 +129,17 @@ pub(super) fn build(run: &Arc<Run>, join: &Join, demand: &Demand) -> Result<Buil
     }
     let table = JoinTable::new(budget, &pages, width, tag, tags, order)?;
     let unkeyed = rows_of(&locals, UNKEYED);
+    if unkeyed.is_empty() && table.len as f64 * USES_OF_EACH_INTERNED_ROW <= output_rows {
+        let is_grouped = |(column, field): &(&ColumnId, &mut Field)| {
+            demand.group_keys.contains(column) && matches!(field.form.repr, Repr::View { .. })
+        };
+        let grouped: Vec<_> = columns.iter().zip(&mut fields).filter(is_grouped).collect();
+        grouped.into_par_iter().for_each(|(_, field)| {
+            if let Some(coded) = intern((0..table.len).map(|index| table.row(index)), field) {
+                *field = coded;
+            }
+        });
+    }
     locals.iter_mut().for_each(|local| drop(local.take_pages(KEYED)));
     keep.push(Arc::new(locals));
     Ok(Built {

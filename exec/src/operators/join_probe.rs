@@ -30,7 +30,7 @@ const CACHED_BYTES_MAX: usize = 1 << 20;
 const UNCHECKED_SEARCH_ROWS_MAX: usize = 1024;
 
 pub(super) fn open(run: &Arc<Run>, node: &Node, join: &Join, demand: &Demand) -> Result<Vec<Pipeline>> {
-    let built = Arc::new(build(run, join, demand)?);
+    let built = Arc::new(build(run, join, node.estimated_rows, demand)?);
     let probe = Probe { join, built: &built };
     let mut pipelines = Vec::new();
     if built.table.len > 0 || !probe.drops_misses() {
@@ -198,10 +198,17 @@ impl Probe<'_> {
             }
             None => row(p, slot),
         };
-        let (mut hit, touch) = (p.root(hit), p.root(first_touch));
         if is_large {
-            p.prefetch(first_touch);
+            p.prefetch(p.select(hit, first_touch, p.frame_address(0)));
         }
+        let first_touch = if self.drops_misses() || table.offsets.is_none() {
+            first_touch
+        } else {
+            // A miss reads an entry that is in cache.
+            let offsets = p.address(table.offsets.as_ref().map_or(0, Block::address));
+            p.select(hit, first_touch, offsets)
+        };
+        let (mut hit, touch) = (p.root(hit), p.root(first_touch));
         if self.drops_misses() {
             let passes = p.import(hit);
             if !is_large && (self.is_prefiltered() || p.as_constant(passes).is_some()) {

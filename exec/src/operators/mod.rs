@@ -42,14 +42,16 @@ pub enum Reading {
 #[derive(Clone)]
 struct Demand {
     columns: BTreeSet<ColumnId>,
-    /// Those that an aggregation groups by, which a scan does well to give as dictionary codes.
+    /// Those that an aggregation's keys are made from, which are best given as dictionary codes.
     group_keys: BTreeSet<ColumnId>,
+    /// Integer columns whose larger values a filter right above their window drops.
+    at_most: Vec<(ColumnId, i64)>,
     reading: Reading,
 }
 
 impl Demand {
     fn new(columns: impl IntoIterator<Item = ColumnId>, reading: Reading) -> Self {
-        Self { columns: columns.into_iter().collect(), group_keys: BTreeSet::new(), reading }
+        Self { columns: columns.into_iter().collect(), group_keys: BTreeSet::new(), at_most: Vec::new(), reading }
     }
 
     fn whole(&self) -> Self {
@@ -100,16 +102,24 @@ fn columns_of(node: &Node) -> Vec<ColumnId> {
 fn open(run: &Arc<Run>, node: &Node, demand: &Demand) -> Result<Vec<Pipeline>> {
     run.check_canceled()?;
     let mut pipelines = match &*node.operator {
-        Operator::Scan(scan) => vec![scan::open(run, scan, demand)?],
+        Operator::Scan(scan) => vec![scan::open(run, scan, node.estimated_rows, demand)?],
         Operator::Values { columns, rows } => vec![relation::open_values(run, columns, rows)?],
         Operator::Filter { input, predicates } => {
-            let mut pipelines = open(run, input, &demand.clone().and(predicates))?;
+            let mut below = demand.clone().and(predicates);
+            if let Operator::Window { calls, .. } = &*input.operator {
+                let bounds = predicates.iter().filter_map(scan_tests::upper_bound);
+                below.at_most =
+                    bounds.filter(|(bounded, _)| calls.iter().any(|(column, _)| column == bounded)).collect();
+            }
+            let mut pipelines = open(run, input, &below)?;
             pipelines.iter_mut().try_for_each(|p| filter(p, predicates.iter()))?;
             pipelines
         }
         Operator::Map { input, columns } => open_map(run, input, columns, demand)?,
         Operator::Join(join) => join_probe::open(run, node, join, demand)?,
-        Operator::Aggregate { input, keys, aggregates } => vec![aggregate::open(run, input, keys, aggregates, demand)?],
+        Operator::Aggregate { input, keys, aggregates } => {
+            vec![aggregate::open(run, input, keys, aggregates, node.estimated_rows, demand)?]
+        }
         Operator::Window { input, partition, order, calls } => {
             vec![window::open(run, input, partition, order, calls, demand)?]
         }
@@ -151,6 +161,9 @@ fn open_map(run: &Arc<Run>, input: &Node, columns: &[(ColumnId, Expr)], demand: 
     for (column, expr) in columns.iter().rev() {
         if below.columns.contains(column) {
             below = below.and([expr]);
+            if below.group_keys.contains(column) {
+                below.group_keys.extend(expr.columns().iter());
+            }
             wanted.push((*column, expr));
         }
     }

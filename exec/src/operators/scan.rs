@@ -19,7 +19,10 @@ use crate::runtime::source::only;
 use crate::runtime::task::slot;
 use crate::runtime::view::View;
 
-pub(super) fn open(run: &Arc<Run>, scan: &physical::Scan, demand: &Demand) -> Result<Pipeline> {
+/// A dictionary is made for a column that is grouped by, unless the query reads less than this share of its rows.
+const ENCODED_SHARE_MIN: f64 = 0.2;
+
+pub(super) fn open(run: &Arc<Run>, scan: &physical::Scan, output_rows: f64, demand: &Demand) -> Result<Pipeline> {
     let table = &run.tables[scan.table.0 as usize];
     let runtime_filters = scan_tests::runtime_filters(run, scan);
     let mut wanted = demand.clone().and(&scan.predicates).columns;
@@ -40,7 +43,7 @@ pub(super) fn open(run: &Arc<Run>, scan: &physical::Scan, demand: &Demand) -> Re
     let keys: Vec<_> = ids
         .iter()
         .zip(&paths)
-        .filter(|(column, _)| demand.group_keys.contains(column))
+        .filter(|(column, _)| demand.group_keys.contains(column) && output_rows >= rows as f64 * ENCODED_SHARE_MIN)
         .map(|(_, path)| path.clone())
         .collect();
     let pinned = if pins { table.pin(&splits, &paths, &keys)?.map(Arc::new) } else { None };

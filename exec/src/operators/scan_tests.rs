@@ -45,6 +45,12 @@ fn column_and_constant(predicate: &Expr) -> Option<(ColumnId, Comparison, &Value
     })
 }
 
+/// An integer column, and the largest value of it that the predicate may pass.
+pub(super) fn upper_bound(predicate: &Expr) -> Option<(ColumnId, i64)> {
+    let (column, comparison, &Value::Int(value)) = column_and_constant(predicate)? else { return None };
+    (!comparison.holds(std::cmp::Ordering::Greater)).then_some((column, value))
+}
+
 pub(super) fn bounds(run: &Run, scan: &Scan, runtime_filters: &[(ColumnId, KeySet)]) -> Vec<Bound> {
     let bound = |id: ColumnId, min: Option<Value>, max: Option<Value>| {
         let (_, path) = scan.columns.iter().find(|(column, _)| *column == id)?;

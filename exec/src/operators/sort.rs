@@ -8,7 +8,7 @@ use wimble_planner::physical::Node;
 use wimble_sql::Result;
 
 use super::{Demand, open as open_input, relation};
-use crate::codegen::{Pipeline, SortWords, agree, finish_all};
+use crate::codegen::{Pipeline, Purpose, SortWords, agree, finish_all};
 use crate::run::Run;
 use crate::runtime::order::{self, bound_words, keep_best};
 use crate::runtime::rows::{Layout, Relation};
@@ -27,8 +27,8 @@ pub(super) fn open(
 ) -> Result<Pipeline> {
     let mut pipelines = open_input(run, input, &demand.whole().and(keys.iter().map(|key| &key.expr)))?;
     let (columns, mut layout) = (demand.of(input), Layout::default());
-    let words = SortWords::new(&mut pipelines, keys, &mut layout, false)?;
     let limit = limit.map(|limit| limit.try_into().unwrap_or(usize::MAX));
+    let words = SortWords::new(&mut pipelines, keys, &mut layout, Purpose::Order(limit))?;
     if limit.is_some() {
         for (p, vals) in pipelines.iter_mut().zip(&words.vals) {
             let leading = vals.iter().take(bound_words(&words.levels).count()).enumerate().rev();

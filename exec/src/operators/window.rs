@@ -1,6 +1,7 @@
 //! Window functions. A large input is cut by the hash of its partition keys, and each part is sorted and computed as
 //! one morsel of the next pipeline, while it is in cache.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use wimble_planner::expr::{self, ColumnId, Expr, FrameBound, SortKey};
@@ -10,7 +11,7 @@ use wimble_sql::function::{Body, WindowFunction};
 
 use super::sort::SORT_BYTES_FOR_EACH_ROW;
 use super::{Demand, open as open_input, rows_max};
-use crate::codegen::{Pipeline, SortWords, agree, finish_all};
+use crate::codegen::{Pipeline, Purpose, SortWords, agree, finish_all};
 use crate::form::{Form, Range, Repr};
 use crate::run::Run;
 use crate::runtime::host::{Argument, Signature};
@@ -22,7 +23,9 @@ use crate::runtime::window::{Bound, Window, WindowCall};
 
 /// Fewer rows than this are sorted together, and so come out in the order of their partitions.
 const HASHED_ROWS_MIN: u64 = 1 << 15;
-const HASHED_PART_BITS: u32 = 8;
+/// Parts of this size stay in cache, unless there would be more of them than can be written at once.
+const PART_ROWS: f64 = 8192.0;
+const PART_BITS: RangeInclusive<u32> = 5..=11;
 
 fn inputs(call: &expr::WindowCall) -> impl Iterator<Item = &Expr> {
     let bounds = [&call.frame.start, &call.frame.end].into_iter().flat_map(|bound| match bound {
@@ -54,12 +57,18 @@ pub(super) fn open(
     )?;
     let input_rows_max = rows_max(&pipelines);
     let is_hashed = !partition.is_empty() && input_rows_max >= HASHED_ROWS_MIN;
+    let part_bits = ((input.estimated_rows / PART_ROWS).log2() as u32).clamp(*PART_BITS.start(), *PART_BITS.end());
 
     let mut layout = Layout::default();
     let partition: Vec<_> =
         partition.iter().map(|expr| SortKey { expr: expr.clone(), descending: false, nulls_first: false }).collect();
-    let partition_words = SortWords::new(&mut pipelines, &partition, &mut layout, is_hashed)?;
-    let order_words = SortWords::new(&mut pipelines, order, &mut layout, false)?;
+    let partition_words = SortWords::new(
+        &mut pipelines,
+        &partition,
+        &mut layout,
+        if is_hashed { Purpose::Group } else { Purpose::Order(None) },
+    )?;
+    let order_words = SortWords::new(&mut pipelines, order, &mut layout, Purpose::Order(None))?;
     let (forms, vals) = agree(&mut pipelines, |p| p.eval_all(&stored))?;
     let fields: Vec<Field> = forms.into_iter().map(|form| layout.add(form)).collect();
     let field_of = |expr: &Expr| fields[stored.iter().position(|other| other == expr).expect("it was stored")].clone();
@@ -67,7 +76,7 @@ pub(super) fn open(
         calls.iter().map(|(_, call)| plan_call(call, field_of, input_rows_max, &mut layout)).collect();
     for (index, (p, vals)) in pipelines.iter_mut().zip(vals).enumerate() {
         let part = if is_hashed {
-            p.shift_right(p.mix(p.hash(&partition_words.vals[index])), i128::from(64 - HASHED_PART_BITS))
+            p.shift_right(p.mix(p.hash(&partition_words.vals[index])), i128::from(64 - part_bits))
         } else {
             p.int(0)
         };
@@ -76,7 +85,7 @@ pub(super) fn open(
         order_words.store(p, index, row);
         p.store_all(row, &fields, &vals);
     }
-    let parts = if is_hashed { 1 << HASHED_PART_BITS } else { 1 };
+    let parts = if is_hashed { 1 << part_bits } else { 1 };
     let (jobs, mut keep) = finish_all(pipelines, "Window", Sink::rows(layout.width(), parts))?;
     let locals = Arc::new(run_to_end(jobs)?);
     let rows: usize = (0..parts).flat_map(|part| locals.iter().map(move |local| local.len(part))).sum();
@@ -93,6 +102,7 @@ pub(super) fn open(
         levels: [partition_words.levels, order_words.levels].concat(),
         direction: order.first().map_or_default(|key| (key.descending, key.nulls_first)),
         calls: computed,
+        wanted_rows: wanted_rows(calls, demand),
     };
     let compute = move |part| {
         let mut rows = rows_of(&locals, part);
@@ -104,9 +114,18 @@ pub(super) fn open(
         RowSource::new(parts, rows, compute)
     } else {
         let all = compute(0)?;
-        RowSource::ranges(rows, move |range| Ok(all.slice(range)))
+        RowSource::ranges(all.rows.len(), move |range| Ok(all.slice(range)))
     }));
     Ok(p)
+}
+
+/// How many of each partition's first rows can pass the filter above, if the calls look at no later ones.
+fn wanted_rows(calls: &[(ColumnId, expr::WindowCall)], demand: &Demand) -> Option<usize> {
+    use WindowFunction::{Rank, RowNumber};
+    let counts = |call: &expr::WindowCall| matches!(call.function.get().body, Body::Window(RowNumber | Rank));
+    let bounds = demand.at_most.iter().filter(|(bounded, _)| calls.iter().any(|(column, _)| column == bounded));
+    let least = bounds.map(|&(_, bound)| bound.max(1) as usize).min();
+    least.filter(|_| calls.iter().all(|(_, call)| counts(call)))
 }
 
 fn plan_call(
@@ -125,6 +144,10 @@ fn plan_call(
     let result = match function.body {
         Body::Window(WindowFunction::RowNumber | WindowFunction::Rank | WindowFunction::DenseRank) => {
             Form::new(call.ty.clone(), false, Repr::Int(Range::new(1, rows_max.max(1).into())))
+        }
+        // The value is copied as it is held, so what is known of it stays known.
+        Body::Window(WindowFunction::Lag | WindowFunction::Lead) if let [value] = &call.args[..] => {
+            Form::new(call.ty.clone(), true, field_of(value).form.repr)
         }
         _ => Form::general(&call.ty),
     };

@@ -1,11 +1,13 @@
-//! Finds the code that a dictionary has for a string.
+//! Turns strings into dictionary codes.
 
 use std::hash::BuildHasher;
 
+use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
-use crate::form::Dictionary;
+use super::rows::{Field, Row};
+use crate::form::{Dictionary, Repr};
 
 pub struct Codes {
     dictionary: Dictionary,
@@ -31,4 +33,15 @@ impl Codes {
         let found = self.table.find(hash_bytes(bytes), |&code| self.dictionary.bytes(code as usize) == bytes);
         found.map_or(self.dictionary.len() as i64, |&code| code.into())
     }
+}
+
+/// Replaces the views in a field by codes in a new dictionary, and gives the field that reads them.
+pub fn intern(rows: impl ExactSizeIterator<Item = Row> + Clone, field: &Field) -> Option<Field> {
+    let (mut codes, mut distinct) = (HashMap::with_capacity_and_hasher(rows.len(), Default::default()), Vec::new());
+    let mut code_of = |bytes| *codes.entry(bytes).or_insert_with(|| (distinct.push(bytes), distinct.len() - 1).1);
+    let coded: Vec<_> = rows.clone().map(|row| code_of(field.bytes(row))).collect();
+    let field =
+        field.narrowed(Repr::Code(Dictionary::from_distinct(distinct.into_iter()).filter(|all| all.len() > 0)?));
+    rows.zip(coded).for_each(|(row, code)| row.store(field.width, field.offset, code as i128));
+    Some(field)
 }

@@ -108,7 +108,13 @@ impl SetExpander {
         {
             args.clear();
             // SAFETY: the arguments are in the plan or in the frame, where they stay until every parent is done.
-            args.extend(signature.read(input).map(|arg| unsafe { std::mem::transmute::<Datum, Datum<'static>>(arg) }));
+            args.extend(
+                signature
+                    .arguments
+                    .iter()
+                    .map(|argument| argument.read(input))
+                    .map(|arg| unsafe { std::mem::transmute::<Datum, Datum<'static>>(arg) }),
+            );
             let call = Call {
                 args,
                 types: &signature.types,

@@ -1,6 +1,6 @@
 //! The tables of an aggregation, and the merging of each thread's groups.
 //!
-//! A group's row starts with its tag: its keys packed into 64 bits if they fit, and otherwise their hash.
+//! A group's row has its states and then its tag: its keys packed into 64 bits if they fit, and otherwise their hash.
 //! A thread finds rows through a directory that stays in cache. When that is full it is emptied, and the rows stay
 //! in their partitions; so a key may have several rows, which are merged a partition at a time at the end.
 //! Where the packed keys are dense there is no directory: each thread has an array with a row for every key.

@@ -14,11 +14,13 @@ use wimble_sql::{Datum, Result, SqlError, Type, Value, compare, error};
 use super::codes::{Codes, hash_bytes};
 use super::rows::{Field, Row};
 use super::scheduler::contain_panic;
+use super::sink::Local;
 use super::task::{Context, slot};
 use super::view::View;
 
 /// What a boxed accumulator is charged for, besides the values that it collects.
 const ACCUMULATOR_BYTES: usize = 96;
+const COLLECTED_VALUE_BYTES: usize = 16;
 
 pub type NewAccumulator = Arc<dyn Fn() -> Box<dyn Accumulator> + Send + Sync>;
 
@@ -34,24 +36,42 @@ pub struct Signature {
     pub returns: Type,
 }
 
-impl Signature {
-    #[inline]
-    pub fn read(&self, row: Row) -> impl Iterator<Item = Datum<'_>> {
-        self.arguments.iter().map(move |argument| match argument {
+impl Argument {
+    #[inline(always)]
+    pub fn read(&self, row: Row) -> Datum<'_> {
+        match self {
             Argument::Constant(value) => value.datum(),
             Argument::Stored(field) => field.read(row),
-        })
-    }
-
-    #[inline]
-    pub fn with_arguments<T>(&self, row: Row, call: impl FnOnce(&[Datum]) -> T) -> T {
-        const ON_STACK: usize = 4;
-        if self.arguments.len() > ON_STACK {
-            return call(&self.read(row).collect::<Vec<_>>());
         }
-        let mut args = [Datum::Null; ON_STACK];
-        args.iter_mut().zip(self.read(row)).for_each(|(arg, value)| *arg = value);
-        call(&args[..self.arguments.len()])
+    }
+}
+
+impl Signature {
+    #[inline(always)]
+    pub fn with_arguments<T>(&self, row: Row, call: impl FnOnce(&[Datum]) -> T) -> T {
+        let (one, two, three, four, more);
+        call(match &self.arguments[..] {
+            [a] => {
+                one = [a.read(row)];
+                &one
+            }
+            [a, b] => {
+                two = [a.read(row), b.read(row)];
+                &two
+            }
+            [a, b, c] => {
+                three = [a.read(row), b.read(row), c.read(row)];
+                &three
+            }
+            [a, b, c, d] => {
+                four = [a.read(row), b.read(row), c.read(row), d.read(row)];
+                &four
+            }
+            all => {
+                more = all.iter().map(|argument| argument.read(row)).collect::<Vec<_>>();
+                &more
+            }
+        })
     }
 }
 
@@ -118,31 +138,50 @@ pub fn accumulator<'a>(state: Row) -> Option<&'a mut Box<dyn Accumulator>> {
     unsafe { (state.word(0) as *mut Box<dyn Accumulator>).as_mut() }
 }
 
+/// Makes a site's call with the arguments in the frame.
+#[inline(always)]
+fn call_site(
+    context: &mut Context,
+    frame: Row,
+    site: i64,
+    callee: impl FnOnce(&Callee, &Call, &mut Local) -> Result<()>,
+) -> Result<()> {
+    let (site, memo) = (&context.job.sites[site as usize], &context.memos[site as usize]);
+    let (Signature { types, returns, .. }, scratch) = (&site.signature, &mut context.scratch[context.stage]);
+    site.signature.with_arguments(
+        frame,
+        #[inline(always)]
+        |args| {
+            let call = Call { args, types, returns, env: &context.job.run.env, arena: &scratch.arena, memo };
+            callee(&site.callee, &call, &mut context.local)
+        },
+    )?;
+    scratch.charge()
+}
+
 host! {
-    /// Runs a site's kernel, or gives its arguments to the accumulator at `state`.
-    CALL |frame, site, state, _| fallible(frame, |context, frame| {
-        let Site { signature, callee } = &context.job.sites[site as usize];
-        let (scratch, local) = (&mut context.scratch[context.stage], &mut context.local);
-        signature.with_arguments(frame, |args| {
-            let (env, memo) = (&*context.job.run.env, &context.memos[site as usize]);
-            let call = Call { args, types: &signature.types, returns: &signature.returns, env, arena: &scratch.arena, memo };
-            let (new, grows) = match callee {
-                Callee::Kernel(kernel, result) => return kernel(&call).map(|value| result.write(frame, value)),
-                Callee::Accumulator { new, grows } => (new, *grows),
-            };
-            let state = Row(state as usize);
-            if state.word(0) == 0 {
-                local.charge_accumulators(ACCUMULATOR_BYTES)?;
-                state.set_word(0, (&raw mut **local.accumulators.push_mut(Box::new(new()))) as i64);
-            }
-            if grows {
-                let size = |arg: &Datum| if matches!(arg, Datum::Text(_) | Datum::Bytes(_)) { arg.bytes().len() } else { 0 };
-                local.charge_accumulators(args.iter().map(|arg| size_of::<Datum>() + size(arg)).sum())?;
-            }
-            accumulator(state).map_or(Ok(()), |accumulator| accumulator.update(&call))
-        })?;
-        scratch.charge()
-    })
+    CALL |frame, site, _, _| fallible(frame, |context, frame| call_site(context, frame, site, |callee, call, _| {
+        let Callee::Kernel(kernel, result) = callee else { unreachable!("the site has a kernel") };
+        result.write(frame, kernel(call)?);
+        Ok(())
+    }))
+}
+
+host! {
+    /// Gives a site's arguments to the accumulator at `state`.
+    ACCUMULATE |frame, site, state, _| fallible(frame, |context, frame| call_site(context, frame, site, |callee, call, local| {
+        let Callee::Accumulator { new, grows } = callee else { unreachable!("the site has an accumulator") };
+        let state = Row(state as usize);
+        if state.word(0) == 0 {
+            local.charge_accumulators(ACCUMULATOR_BYTES)?;
+            state.set_word(0, (&raw mut **local.accumulators.push_mut(Box::new(new()))) as i64);
+        }
+        if *grows {
+            let size = |arg: &Datum| if matches!(arg, Datum::Text(_) | Datum::Bytes(_)) { arg.bytes().len() } else { 0 };
+            local.charge_accumulators(call.args.iter().map(|arg| COLLECTED_VALUE_BYTES + size(arg)).sum())?;
+        }
+        accumulator(state).map_or(Ok(()), |accumulator| accumulator.update(call))
+    }))
 }
 
 host! {

@@ -5,7 +5,6 @@
 //! Otherwise it is the top bits of the tag's hash, behind a Bloom filter.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
 use wimble_sql::{Result, bail};
@@ -19,6 +18,9 @@ use super::{bloom, prefetch};
 
 /// Rows whose places are looked up, and prefetched, together.
 const PLACED_TOGETHER: usize = 64;
+/// A large input is first dealt into parts by ranges of slots, so that each part is put in order within the cache.
+const PART_ROWS: usize = 1 << 13;
+const PARTS_MAX: usize = 512;
 
 pub struct JoinTable {
     pub keys: KeySet,
@@ -53,36 +55,25 @@ impl JoinTable {
         let rows = Block::new(budget, (len + 1) * width, false)?;
         let mut table = Self { keys, ranks: None, shift: 0, offsets: None, rows, len, width, repeats_max: 1 };
         let slots = table.index(budget)?;
-        let slot_of = |table: &Self, row| table.slot(tag.bits(row) as i64);
         if slots >= len && !table.is_hashed() {
-            table.place(pages, |row| slot_of(&table, row), |slot| slot);
+            table.place_unique(pages, tag);
             return Ok(table);
         }
 
-        // Counts go two places on, so that handing out places turns `offsets[slot + 1]` into the slot's end.
+        // Part `i` has the slots whose high bits are `i`.
+        let parts = if len < PARALLEL_ROWS_MIN { 1 } else { (len / PART_ROWS).min(PARTS_MAX) };
+        let part_slots = slots.div_ceil(parts).next_power_of_two();
+        let (_dealt, parts) = match parts {
+            1 => (None, vec![pages.to_vec()]),
+            _ => table.deal(budget, pages, tag, slots, part_slots).map(|(block, parts)| (Some(block), parts))?,
+        };
         let mut offsets = Block::zeroed(budget, (slots + 2) * 4)?;
-        let counts = offsets.counters();
-        in_groups(
-            pages,
-            |row| slot_of(&table, row),
-            |&slot| counts[slot + 2].as_ptr() as usize,
-            |_, slot| {
-                counts[slot + 2].fetch_add(1, Relaxed);
-            },
-        );
-        let mut total = 0;
-        for count in offsets.words_mut::<u32>() {
-            table.repeats_max = table.repeats_max.max(*count as usize);
-            total += *count;
-            *count = total;
-        }
-        let places = offsets.counters();
-        table.place(pages, |row| slot_of(&table, row), |slot| places[slot + 1].fetch_add(1, Relaxed) as usize);
+        let starts = parts.iter().scan(0, |start, pages| Some(std::mem::replace(start, *start + count_rows(pages))));
+        let work = offsets.words_mut()[1..=slots].par_chunks_mut(part_slots).zip(&parts).zip(Vec::from_iter(starts));
+        let repeats = work.map(|((ends, pages), start)| table.place_part(pages, tag, start, ends, part_slots - 1));
+        table.repeats_max = repeats.max().unwrap_or(1);
         if let Some(order) = order {
             table.sort_slots(budget, tag, order)?;
-        }
-        if table.is_hashed() && table.tags_are_unique(&offsets.words()[..=slots], tag) {
-            table.repeats_max = 1;
         }
         table.offsets = Some(offsets);
         Ok(table)
@@ -118,7 +109,7 @@ impl JoinTable {
     }
 
     /// The slot of a tag that the table holds.
-    #[inline]
+    #[inline(always)]
     fn slot(&self, tag: i64) -> usize {
         let offset = tag.wrapping_sub(self.keys.min) as usize;
         match (&self.keys.members, &self.ranks) {
@@ -131,56 +122,96 @@ impl JoinTable {
         }
     }
 
-    fn place(&self, pages: &[Page], slot: impl Fn(Row) -> usize + Sync, place: impl Fn(usize) -> usize + Sync) {
-        in_groups(
-            pages,
-            |row| self.row(place(slot(row))),
-            |target| target.0,
-            |row, target| row.copy_to(target, self.width),
-        );
+    #[inline(always)]
+    fn slot_of(&self, row: Row, tag: &Field) -> usize {
+        self.slot(tag.bits(row) as i64)
+    }
+
+    /// Copies each row to its slot, a group at a time so that their cache misses overlap.
+    fn place_unique(&self, pages: &[Page], tag: &Field) {
+        share_out(pages, rayon::current_num_threads()).flatten_iter().for_each(|page| {
+            let mut targets = [Row(0); PLACED_TOGETHER];
+            for start in (0..page.len).step_by(PLACED_TOGETHER) {
+                let len = PLACED_TOGETHER.min(page.len - start);
+                let group = Page { first: page.first.at(start * page.width), len, ..*page };
+                for (row, target) in group.rows().zip(&mut targets) {
+                    *target = self.row(self.slot_of(row, tag));
+                    prefetch(target.0);
+                }
+                group.rows().zip(targets).for_each(|(row, target)| row.copy_to(target, self.width));
+            }
+        });
+    }
+
+    /// Copies the rows so that those of each `part_slots` lie together. Gives the copy, and each part's rows in it.
+    fn deal(
+        &self,
+        budget: &Arc<Budget>,
+        pages: &[Page],
+        tag: &Field,
+        slots: usize,
+        part_slots: usize,
+    ) -> Result<(Block, Vec<Vec<Page>>)> {
+        let (block, width, shift) = (Block::new(budget, self.len * self.width, false)?, self.width, part_slots.ilog2());
+        let (shares, parts) = (share_out(pages, rayon::current_num_threads()), slots.div_ceil(part_slots));
+        let count = |pages: &[Page]| {
+            let mut bytes = vec![0; parts];
+            pages.iter().for_each(|page| page.rows().for_each(|row| bytes[self.slot_of(row, tag) >> shift] += width));
+            bytes
+        };
+        let (mut cursors, mut end): (Vec<_>, _) = (shares.clone().map(count).collect(), block.address());
+        let parts = (0..parts).map(|part| {
+            let start = end;
+            cursors.iter_mut().for_each(|cursors| end += std::mem::replace(&mut cursors[part], end));
+            vec![Page { first: Row(start), len: (end - start) / width, width }]
+        });
+        let parts = parts.collect();
+        shares.zip(cursors).for_each(|(pages, mut cursors)| {
+            for page in pages {
+                for row in page.rows() {
+                    let cursor = &mut cursors[self.slot_of(row, tag) >> shift];
+                    row.copy_to(Row(*cursor), width);
+                    *cursor += width;
+                    prefetch(*cursor + 128);
+                }
+            }
+        });
+        Ok((block, parts))
+    }
+
+    /// Puts one part's rows in the order of their slots, from row `start` on, and writes where each slot ends.
+    /// Gives the most rows that share a tag, or a bound on it.
+    fn place_part(&self, pages: &[Page], tag: &Field, start: usize, ends: &mut [u32], slot_mask: usize) -> usize {
+        let mut slots = Vec::with_capacity(count_rows(pages));
+        pages.iter().for_each(|page| slots.extend(page.rows().map(|row| (self.slot_of(row, tag) & slot_mask) as u32)));
+        slots.iter().for_each(|&slot| ends[slot as usize] += 1);
+        let fullest = ends.iter().copied().max().unwrap_or(0) as usize;
+        ends.iter_mut().fold(start as u32, |start, end| start + std::mem::replace(end, start));
+        let mut slots = slots.into_iter();
+        for page in pages {
+            for (row, slot) in page.rows().zip(&mut slots) {
+                row.copy_to(self.row(ends[slot as usize] as usize), self.width);
+                ends[slot as usize] += 1;
+            }
+        }
+
+        /// More than chance would put in one slot.
+        const SLOT_ROWS_MAX: usize = 24;
+        let tag_at = |index: u32| tag.bits(self.row(index as usize));
+        let is_unique = |(first, &end): (u32, &u32)| {
+            (first + 1..end).all(|later| (first..later).all(|earlier| tag_at(earlier) != tag_at(later)))
+        };
+        let mut each_slot = [start as u32].into_iter().chain(ends.iter().copied()).zip(&*ends);
+        if self.is_hashed() && fullest <= SLOT_ROWS_MAX && each_slot.all(is_unique) { 1 } else { fullest.max(1) }
     }
 
     fn sort_slots(&mut self, budget: &Arc<Budget>, tag: &Field, order: usize) -> Result<()> {
         let rows = (0..self.len).map(|index| self.row(index));
-        let mut sorted: Vec<_> = rows.map(|row| (self.slot(tag.bits(row) as i64), row.word(order), row)).collect();
+        let mut sorted: Vec<_> = rows.map(|row| (self.slot_of(row, tag), row.word(order), row)).collect();
         sorted.par_sort_unstable_by_key(|&(slot, word, _)| (slot, word));
         let unsorted = std::mem::replace(&mut self.rows, Block::new(budget, (self.len + 1) * self.width, false)?);
         sorted.iter().enumerate().for_each(|(index, (.., row))| row.copy_to(self.row(index), self.width));
         drop(unsorted);
         Ok(())
     }
-
-    fn tags_are_unique(&self, offsets: &[u32], tag: &Field) -> bool {
-        /// More than chance would put in one slot.
-        const SLOT_ROWS_MAX: usize = 24;
-        let tag_at = |index: u32| tag.bits(self.row(index as usize));
-        self.repeats_max <= SLOT_ROWS_MAX
-            && offsets.par_windows(2).with_min_len(PARALLEL_ROWS_MIN).all(|slot| {
-                (slot[0] + 1..slot[1]).all(|later| (slot[0]..later).all(|earlier| tag_at(earlier) != tag_at(later)))
-            })
-    }
-}
-
-/// Finds something for each row and then uses it, a group of rows at a time so that their cache misses overlap.
-fn in_groups<T: Copy>(
-    pages: &[Page],
-    find: impl Fn(Row) -> T + Sync,
-    address: impl Fn(&T) -> usize + Sync,
-    apply: impl Fn(Row, T) + Sync,
-) {
-    share_out(pages, rayon::current_num_threads()).for_each(|pages| {
-        let mut found = Vec::with_capacity(PLACED_TOGETHER);
-        for page in pages {
-            for start in (0..page.len).step_by(PLACED_TOGETHER) {
-                let group = Page {
-                    first: page.first.at(start * page.width),
-                    len: PLACED_TOGETHER.min(page.len - start),
-                    ..*page
-                };
-                found.clear();
-                found.extend(group.rows().map(&find).inspect(|found| prefetch(address(found))));
-                group.rows().zip(&found).for_each(|(row, &found)| apply(row, found));
-            }
-        }
-    });
 }

@@ -64,7 +64,8 @@ impl KeySet {
         let (rows, threads) = (count_rows(pages), rayon::current_num_threads());
         let (empty, widen) = ((i64::MAX, i64::MIN), |a: (i64, i64), b: (i64, i64)| (a.0.min(b.0), a.1.max(b.1)));
         let (min, max) = share_out(pages, threads)
-            .map(|pages| pages.iter().flat_map(|page| page.rows()).map(&key).map(|key| (key, key)).fold(empty, widen))
+            .flatten_iter()
+            .map(|page| page.rows().map(&key).map(|key| (key, key)).fold(empty, widen))
             .reduce(|| empty, widen);
         if rows == 0 {
             return Ok(Self::range(min, max));
@@ -75,10 +76,14 @@ impl KeySet {
         let copies = share_out(pages, threads.min(rows / words)).map(|pages| {
             let mut block = Block::zeroed(budget, words * 8)?;
             let bits = block.words_mut::<u64>();
-            let keys = pages.iter().flat_map(|page| page.rows()).map(&key);
-            match exact {
-                Some(_) => keys.for_each(|key| set_bit(bits, key.abs_diff(min))),
-                None => keys.for_each(|key| bloom::insert(bits, key)),
+            let mut keys = Vec::new();
+            for page in pages {
+                keys.clear();
+                keys.extend(page.rows().map(&key));
+                match exact {
+                    Some(_) => keys.iter().for_each(|key| set_bit(bits, key.abs_diff(min))),
+                    None => keys.iter().for_each(|&key| bloom::insert(bits, key)),
+                }
             }
             Ok(block)
         });

@@ -3,7 +3,6 @@
 use std::alloc::{Layout, alloc, alloc_zeroed, dealloc};
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 
 use wimble_sql::{Arena, Result, error};
 use wimble_storage::memory::{Budget, Reservation};
@@ -19,7 +18,7 @@ pub struct Block {
 
 // SAFETY: a block owns plain bytes.
 unsafe impl Send for Block {}
-// SAFETY: shared writes go through atomics, or to rows that one thread has to itself.
+// SAFETY: shared writes go to rows that one thread has to itself.
 unsafe impl Sync for Block {}
 
 /// An integer type, for which any bits are a value.
@@ -58,11 +57,6 @@ impl Block {
     pub fn words_mut<T: Word>(&mut self) -> &mut [T] {
         // SAFETY: as above, and the borrow is exclusive.
         unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr().cast(), self.bytes / size_of::<T>()) }
-    }
-
-    pub fn counters(&mut self) -> &[AtomicU32] {
-        // SAFETY: an atomic has the layout of its integer, and the borrow is exclusive.
-        unsafe { std::slice::from_raw_parts(self.start.as_ptr().cast(), self.bytes / size_of::<u32>()) }
     }
 }
 

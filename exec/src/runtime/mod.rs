@@ -18,6 +18,7 @@ pub mod join_table;
 pub mod key_set;
 pub mod memory;
 pub mod order;
+mod radix;
 pub mod rows;
 pub mod runs;
 pub mod scan;

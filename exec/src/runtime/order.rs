@@ -8,10 +8,10 @@ use std::cmp::Ordering;
 use rayon::prelude::*;
 use wimble_sql::Result;
 
-use super::BATCH_ROWS;
 use super::key_set::PARALLEL_ROWS_MIN;
 use super::rows::{Field, Row};
 use super::sink::{Local, rows_of, word};
+use super::{BATCH_ROWS, radix};
 
 /// Fewer ties than this are settled by comparing whole rows.
 const REFINED_ROWS_MIN: usize = 8;
@@ -29,15 +29,43 @@ pub enum Level {
 
 #[inline]
 pub fn compare(levels: &[Level], a: Row, b: Row) -> Ordering {
-    let orders = levels.iter().map(|level| match level {
-        Level::Word(offset) => (a.word(*offset) as u64).cmp(&(b.word(*offset) as u64)),
-        Level::Bytes(field, false) => field.bytes(a).cmp(field.bytes(b)),
-        Level::Bytes(field, true) => field.bytes(b).cmp(field.bytes(a)),
-    });
-    orders.into_iter().find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    for level in levels {
+        let order = match level {
+            Level::Word(offset) => (a.word(*offset) as u64).cmp(&(b.word(*offset) as u64)),
+            Level::Bytes(field, descending) => compare_bytes(field, *descending, a, b),
+        };
+        if order.is_ne() {
+            return order;
+        }
+    }
+    Ordering::Equal
+}
+
+#[inline(never)]
+fn compare_bytes(field: &Field, descending: bool, a: Row, b: Row) -> Ordering {
+    if descending { field.bytes(b).cmp(field.bytes(a)) } else { field.bytes(a).cmp(field.bytes(b)) }
+}
+
+/// Moves the first `count` rows in the order to the front, with any that tie with the last, and gives their number.
+pub fn select_first(levels: &[Level], rows: &mut [Row], count: usize) -> usize {
+    if rows.len() <= count {
+        return rows.len();
+    }
+    let last = *rows.select_nth_unstable_by(count - 1, |&a, &b| compare(levels, a, b)).1;
+    let mut kept = count;
+    for at in count..rows.len() {
+        if compare(levels, rows[at], last).is_eq() {
+            rows.swap(kept, at);
+            kept += 1;
+        }
+    }
+    kept
 }
 
 pub fn sort(levels: &[Level], rows: &mut [Row]) {
+    if rows.len() < REFINED_ROWS_MIN {
+        return rows.sort_by(|&a, &b| compare(levels, a, b));
+    }
     let mut entries: Vec<_> = rows.iter().map(|&row| (0, row)).collect();
     refine(levels, 0, &mut entries);
     rows.iter_mut().zip(entries).for_each(|(row, entry)| *row = entry.1);
@@ -66,16 +94,11 @@ fn refine(levels: &[Level], depth: usize, entries: &mut [(u64, Row)]) {
     };
     if entries.len() < PARALLEL_ROWS_MIN * 4 {
         entries.iter_mut().for_each(load);
-        // Small inputs keep the order of their ties, which is what people expect to see.
-        if entries.len() <= BATCH_ROWS {
-            entries.sort_by_key(|entry| entry.0)
-        } else {
-            entries.sort_unstable_by_key(|entry| entry.0)
-        }
+        radix::sort(entries);
         entries.chunk_by_mut(|a, b| a.0 == b.0).for_each(settle);
     } else {
         entries.par_iter_mut().for_each(load);
-        entries.par_sort_unstable_by_key(|entry| entry.0);
+        radix::sort(entries);
         entries.par_chunk_by_mut(|a, b| a.0 == b.0).for_each(settle);
     }
 }

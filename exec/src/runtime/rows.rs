@@ -66,9 +66,16 @@ pub struct Field {
     pub width: Width,
     /// The offset of a byte that is 1 unless the value is NULL.
     pub present: Option<usize>,
+    /// That of its type.
+    class: Class,
 }
 
 impl Field {
+    /// The same place, for a form that takes no more room.
+    pub fn narrowed(&self, repr: Repr) -> Self {
+        Self { width: width_of(&repr), form: Form { repr, ..self.form.clone() }, ..self.clone() }
+    }
+
     #[inline]
     pub fn is_null(&self, row: Row) -> bool {
         self.present.is_some_and(|offset| row.load(Width::U8, offset) == 0)
@@ -94,34 +101,43 @@ impl Field {
         unsafe { View::bytes_at(row.at(self.offset).0 as *const View) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, row: Row) -> Datum<'_> {
-        match &self.form.repr {
+        match (self.class, &self.form.repr) {
             _ if self.is_null(row) => Datum::Null,
-            Repr::Int(_) if self.form.ty.class() == Class::Wide => Datum::Wide(self.bits(row)),
-            Repr::Int(_) => Datum::Int(self.bits(row) as i64),
-            Repr::Float => Datum::Float(f64::from_bits(self.bits(row) as u64)),
-            Repr::View { .. } => View::datum(self.bytes(row), &self.form.ty),
-            Repr::Code(dictionary) => dictionary.value(self.bits(row) as usize, &self.form.ty),
+            (Class::Int, _) => Datum::Int(self.bits(row) as i64),
+            (Class::Wide, _) => Datum::Wide(self.bits(row)),
+            (Class::Float, _) => Datum::Float(f64::from_bits(row.word(self.offset) as u64)),
+            (class, Repr::Code(dictionary)) => View::datum(dictionary.bytes(self.bits(row) as usize), class),
+            (class, _) => View::datum(self.bytes(row), class),
         }
     }
 
     /// A string is not copied, so it must outlive the row.
-    #[inline]
+    #[inline(always)]
     pub fn write(&self, row: Row, value: Datum) {
         let is_view = matches!(value, Datum::Text(_) | Datum::Bytes(_));
         // A number read as a view would be a wild address.
-        assert!(
-            value.is_null() || is_view == matches!(self.form.repr, Repr::View { .. }),
-            "{value:?} is no {}",
-            self.form.ty
-        );
+        if !value.is_null() && is_view != matches!(self.form.repr, Repr::View { .. }) {
+            self.refuse(is_view);
+        }
         self.set_bits(row, register_bits(value));
+    }
+
+    #[cold]
+    fn refuse(&self, is_view: bool) -> ! {
+        panic!("a {} is no {}", if is_view { "string" } else { "number" }, self.form.ty)
+    }
+
+    /// Copies a value from a field that has the same form, but for its NULLs.
+    #[inline]
+    pub fn copy_from(&self, row: Row, source: &Field, source_row: Row) {
+        self.set_bits(row, (!source.is_null(source_row)).then(|| source.bits(source_row)));
     }
 }
 
 /// What a register holds for a value that is not NULL.
-#[inline]
+#[inline(always)]
 pub fn register_bits(value: Datum) -> Option<i128> {
     match value {
         Datum::Null => None,
@@ -139,6 +155,10 @@ pub fn width_for(range: Range) -> Width {
     widths.filter(|&(_, held)| range.within(held)).map(|(width, _)| width).next().unwrap_or(Width::Wide)
 }
 
+fn width_of(repr: &Repr) -> Width {
+    if let Repr::Float = repr { Width::Float } else { repr.range().map_or(Width::Wide, width_for) }
+}
+
 /// Lays fields out one after another, with no padding.
 #[derive(Default)]
 pub struct Layout {
@@ -152,13 +172,10 @@ impl Layout {
     }
 
     pub fn add(&mut self, form: Form) -> Field {
-        let width = match form.repr {
-            Repr::Float => Width::Float,
-            _ => form.repr.range().map_or(Width::Wide, width_for),
-        };
+        let width = width_of(&form.repr);
         let offset = self.reserve(width.bytes());
         let present = form.nullable().then(|| self.reserve(1));
-        Field { form, offset, width, present }
+        Field { class: form.ty.class(), form, offset, width, present }
     }
 
     /// Never zero, so that each row has an address of its own.

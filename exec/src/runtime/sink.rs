@@ -34,14 +34,12 @@ pub type Prepare = Box<dyn Fn(&mut Local) -> Result<()> + Send + Sync>;
 pub struct Sink {
     pub width: usize,
     pub partitions: usize,
-    /// Whether new rows start as zeros.
-    pub zeroed: bool,
     pub prepare: Option<Prepare>,
 }
 
 impl Sink {
     pub fn rows(width: usize, partitions: usize) -> Self {
-        Self { width, partitions, zeroed: false, prepare: None }
+        Self { width, partitions, prepare: None }
     }
 }
 
@@ -100,6 +98,7 @@ impl Local {
     }
 
     /// Draws on the budget a page at a time, since accumulators grow by a few bytes.
+    #[inline]
     pub fn charge_accumulators(&mut self, bytes: usize) -> Result<()> {
         self.accumulator_bytes += bytes;
         if self.accumulator_bytes <= self.accumulator_memory.bytes() {
@@ -112,7 +111,7 @@ impl Local {
     pub fn add_page(&mut self, partition: usize) -> Result<()> {
         let width = self.sink.width;
         let rows = self.pages[partition].last().map_or(FIRST_PAGE_ROWS, |last| last.bytes() / width * 2);
-        let page = Block::new(&self.budget, rows.min(PAGE_BYTES_MAX.div_ceil(width)) * width, self.sink.zeroed)?;
+        let page = Block::new(&self.budget, rows.min(PAGE_BYTES_MAX.div_ceil(width)) * width, false)?;
         self.cursor(partition).set_word(0, page.address() as i64);
         self.cursor(partition).set_word(8, (page.address() + page.bytes()) as i64);
         self.pages[partition].push(page);

@@ -17,7 +17,7 @@ use super::memory::{Block, Strings};
 use super::rows::Row;
 use super::sink::{Local, Sink};
 use super::source::{Reader, Source};
-use super::tier::{Stage, Tiers};
+use super::tier::{Progress, Stage, Tiers};
 use super::{BATCH_ROWS, Keep};
 use crate::run::Run;
 
@@ -98,9 +98,7 @@ pub struct Task {
     /// The stages whose expanders have rows left, in order.
     pending: Vec<usize>,
     tiers: Tiers,
-    batches: usize,
-    /// About how many the source has for all tasks.
-    source_batches: usize,
+    progress: Progress,
     rows: u64,
 }
 
@@ -127,8 +125,7 @@ impl Task {
             expanders: job.expanders.iter().map(|new| new.as_ref().map(|new| new())).collect(),
             pending: Vec::new(),
             tiers: Tiers::default(),
-            batches: 0,
-            source_batches: work.source.rows().div_ceil(BATCH_ROWS).max(work.source.morsels()),
+            progress: Progress { taken: 0, total: work.source.rows().div_ceil(BATCH_ROWS).max(work.source.morsels()) },
             rows: 0,
         }))
     }
@@ -157,7 +154,7 @@ impl Task {
             self.reader.open(self.morsel)?;
             self.in_morsel = true;
         } else if let Some(rows) = self.reader.next(frame) {
-            self.batches += 1;
+            self.progress.taken += 1;
             self.rows += rows as u64;
             if rows > 0 {
                 self.run_from(0, rows)?;
@@ -195,9 +192,8 @@ impl Task {
         self.context.scratch[stage].arena.reset();
         let frame = self.frame();
         frame.set_word(slot::CONTEXT, (&raw mut self.context) as i64);
-        let remaining = self.source_batches.saturating_sub(self.batches) as f64 / self.batches as f64;
         // SAFETY: the frame was made for this job, and the source or the stage before has filled it.
-        match unsafe { self.tiers.run(&self.work.job, stage, frame, rows as i64, remaining) }? {
+        match unsafe { self.tiers.run(&self.work.job, stage, frame, rows as i64, self.progress) }? {
             FAILED => Err(self.context.error.take().unwrap_or_else(|| SqlError::internal("a pipeline failed"))),
             passed => Ok(passed as usize),
         }

@@ -3,7 +3,7 @@
 //! This is Arrow's view with an address in place of the buffer index and offset.
 //! Invariant: an inline view is padded with zeros, so two of them are equal if their bits are.
 
-use wimble_sql::{Class, Datum, Type};
+use wimble_sql::{Class, Datum};
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -18,11 +18,21 @@ impl View {
     /// Borrows the bytes unless they fit inline.
     #[inline]
     pub fn new(bytes: &[u8]) -> Self {
-        let bits = arrow::array::make_view(bytes, 0, 0);
-        let tail = if bytes.len() > Self::INLINE_BYTES { bytes.as_ptr() as u64 } else { (bits >> 64) as u64 };
-        Self { head: bits as u64, tail }
+        let len = bytes.len();
+        let word = |at: usize| u64::from(u32::from_le_bytes(*bytes[at..].first_chunk().expect("four bytes are left")));
+        // Overlapping loads are shifted so that each byte comes once.
+        let last = |kept: usize| word(len - 4) >> (8 * (4 - kept));
+        let (prefix, tail) = match len {
+            0 => (0, 0),
+            1..4 => ([0, len / 2, len - 1].into_iter().fold(0, |all, at| all | u64::from(bytes[at]) << (8 * at)), 0),
+            4..8 => (word(0), last(len - 4)),
+            8..=Self::INLINE_BYTES => (word(0), word(4) | last(len - 8) << 32),
+            _ => (word(0), bytes.as_ptr() as u64),
+        };
+        Self { head: len as u64 | prefix << 32, tail }
     }
 
+    #[inline]
     pub fn bits(self) -> i128 {
         i128::from(self.head) | i128::from(self.tail) << 64
     }
@@ -51,10 +61,10 @@ impl View {
         unsafe { Self::bytes_at(std::ptr::from_ref(view).cast()) }
     }
 
-    /// `bytes` must come from a value of this type.
+    /// `bytes` must come from a value of this class.
     #[inline]
-    pub fn datum<'a>(bytes: &'a [u8], ty: &Type) -> Datum<'a> {
-        match ty.class() {
+    pub fn datum(bytes: &[u8], class: Class) -> Datum<'_> {
+        match class {
             // SAFETY: storage and kernels give only UTF-8 for a type of this class.
             Class::Text => Datum::Text(unsafe { str::from_utf8_unchecked(bytes) }),
             _ => Datum::Bytes(bytes),

@@ -13,7 +13,7 @@ use wimble_sql::function::{Accumulator, Body, Call, Function, Memo, WindowFuncti
 use wimble_sql::{Arena, Datum, Result, bail, compare};
 
 use super::Keep;
-use super::host::Signature;
+use super::host::{Argument, Signature};
 use super::memory::Strings;
 use super::order::{self, Level};
 use super::rows::{Field, Row};
@@ -52,6 +52,8 @@ pub struct Window {
     /// Whether the first sort key descends, and whether its NULLs come first.
     pub direction: (bool, bool),
     pub calls: Vec<WindowCall>,
+    /// Only this many of a partition's first rows are wanted, and those that tie with them.
+    pub wanted_rows: Option<usize>,
 }
 
 /// Each level holds the accumulators of `FANOUT` of the level below. Runs only read them, to merge them.
@@ -68,9 +70,21 @@ struct Partition<'a> {
 
 impl Window {
     /// Sorts the rows and fills in their results. Gives what holds the strings among those.
-    pub fn compute(&self, rows: &mut [Row]) -> Result<Vec<Keep>> {
-        order::sort(&self.levels, rows);
+    pub fn compute(&self, rows: &mut Vec<Row>) -> Result<Vec<Keep>> {
         let (partition_levels, order_levels) = self.levels.split_at(self.partition_levels);
+        match self.wanted_rows {
+            None => order::sort(&self.levels, rows),
+            Some(wanted) => {
+                order::sort(partition_levels, rows);
+                let mut kept = Vec::new();
+                for partition in rows.chunk_by_mut(|&a, &b| order::compare(partition_levels, a, b).is_eq()) {
+                    let first = order::select_first(order_levels, partition, wanted);
+                    order::sort(order_levels, &mut partition[..first]);
+                    kept.extend_from_slice(&partition[..first]);
+                }
+                *rows = kept;
+            }
+        }
         let needs_peers = self.calls.iter().any(|call| {
             !matches!(
                 call.function.body,
@@ -109,6 +123,20 @@ impl Window {
 impl Partition<'_> {
     fn compute(&self, positions: Range<usize>, strings: &mut Strings, memo: &Memo) -> Result<()> {
         self.window.run.check_canceled()?;
+        let (rows, result) = (self.rows, &self.call.result);
+        match (self.call.function.body, &self.call.signature.arguments[..]) {
+            (Body::Window(WindowFunction::RowNumber), _) => {
+                return Ok(positions.for_each(|at| result.set_bits(rows[at], Some(at as i128 + 1))));
+            }
+            (Body::Window(function @ (WindowFunction::Lag | WindowFunction::Lead)), [Argument::Stored(value)]) => {
+                let offset = if function == WindowFunction::Lag { -1 } else { 1 };
+                return Ok(positions.for_each(|at| match rows.get(at.wrapping_add_signed(offset)) {
+                    Some(&source) => result.copy_from(rows[at], value, source),
+                    None => result.set_bits(rows[at], None),
+                }));
+            }
+            _ => {}
+        }
         let mut group = self.peers.partition_point(|&start| start <= positions.start) - 1;
         let mut running = None;
         for at in positions {
@@ -132,7 +160,7 @@ impl Partition<'_> {
     }
 
     fn argument(&self, index: usize, at: usize) -> Option<Datum<'_>> {
-        self.call.signature.read(self.rows[at]).nth(index)
+        self.call.signature.arguments.get(index).map(|argument| argument.read(self.rows[at]))
     }
 
     #[inline]
@@ -227,8 +255,7 @@ impl Partition<'_> {
         let (frame, result) = (self.frame(at, group), &self.call.result);
         let accumulator = match running.take() {
             Some((accumulator, before)) if before == frame => {
-                let previous = self.rows[at - 1];
-                result.set_bits(self.rows[at], (!result.is_null(previous)).then(|| result.bits(previous)));
+                result.copy_from(self.rows[at], result, self.rows[at - 1]);
                 *running = Some((accumulator, frame));
                 return Ok(());
             }

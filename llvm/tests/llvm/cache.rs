@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wimble_ir::{Builder, Function};
-use wimble_llvm::CodeCache;
+use wimble_llvm::{CodeCache, Effort};
 
 fn returning(number: i128) -> Function {
     let b = Builder::default();
@@ -14,7 +14,7 @@ fn returning(number: i128) -> Function {
 #[test]
 fn equal_functions_share_their_code_until_it_is_discarded() {
     let cache = CodeCache::default();
-    cache.entry(returning(1)).compile("one").unwrap();
+    cache.entry(returning(1)).compile(Effort::Quick, "one").unwrap();
     assert!(cache.entry(returning(1)).code().is_some());
     assert!(cache.entry(returning(2)).code().is_none());
     cache.clear();

@@ -5,6 +5,7 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use wimble_ir::{Binary, Builder, Compare, Host, Interpreter, Type, Unary, Value, Width};
+use wimble_llvm::{Effort, compile};
 
 const FRAME_BYTES: usize = 1024;
 const EDGES: [i128; 10] = [0, 1, -1, 63, 64, 127, i64::MAX as i128, i64::MIN as i128, i128::MAX, i128::MIN];
@@ -109,14 +110,15 @@ impl Generator {
 
 #[test]
 fn the_interpreter_and_llvm_agree() {
-    for seed in 0..150 {
+    for seed in 0..300 {
         let mut generator = Generator { rng: StdRng::seed_from_u64(seed), b: Builder::default(), values: Vec::new() };
         (0..80).for_each(|_| generator.instruction(0));
         let result = generator.value(Type::Int);
         generator.b.ret(result);
         let function = generator.b.finish();
-        let code = wimble_llvm::compile(&function, "random")
-            .unwrap_or_else(|error| panic!("seed {seed}: {error}\n{function}"));
+        let effort = if seed % 2 == 0 { Effort::Quick } else { Effort::Optimized };
+        let code =
+            compile(&function, effort, "random").unwrap_or_else(|error| panic!("seed {seed}: {error}\n{function}"));
 
         let mut interpreted: [u8; FRAME_BYTES] = std::array::from_fn(|_| generator.rng.random());
         let mut compiled = interpreted;

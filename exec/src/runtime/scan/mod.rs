@@ -19,10 +19,10 @@ use wimble_storage::table::{ColumnPath, Split, Table};
 use wimble_storage::with_packed;
 
 use self::filter::Filters;
-use super::BATCH_ROWS;
 use super::rows::Row;
 use super::source::{Reader, Source, morsel_rows};
 use super::task::slot;
+use super::{BATCH_ROWS, prefetch};
 use crate::form::{Form, Repr};
 
 /// Byte offsets of the words that describe one column's batch in the frame.
@@ -33,6 +33,9 @@ pub mod column_word {
     pub const VALIDITY: usize = 16;
     pub const BYTES: usize = 24;
 }
+
+/// So few selected rows lie too far apart for the processor to foresee them.
+const PREFETCHED_ROWS_MAX: usize = BATCH_ROWS / 16;
 
 static ALL_VALID: [u8; BATCH_ROWS / 8] = [u8::MAX; _];
 
@@ -159,14 +162,16 @@ impl Reader for ScanReader {
         self.rows.start = batch.end;
         let Scan { columns, tests, .. } = &*self.scan;
         let mut batch = Batch { columns, chunks: &self.chunks, rows: batch, converted: &mut self.converted };
-        let mut selected = batch.len();
+        let (mut selected, mut sparse) = (batch.len(), &[][..]);
         if !tests.is_empty() {
             let selection = self.filters.select(tests, &mut batch);
             frame.set_word(slot::INPUT, selection.as_ptr() as i64);
             selected = selection.len();
+            sparse = if selected <= PREFETCHED_ROWS_MAX { selection } else { &[] };
         }
         for (index, column) in columns.iter().enumerate().filter(|(_, column)| selected > 0 && column.is_loaded()) {
             let vector = batch.vector(index);
+            sparse.iter().for_each(|&row| prefetch(vector.values + usize::from(row) * vector.width.bytes()));
             frame.set_word(column.slot + column_word::VALUES, vector.values as i64);
             frame.set_word(column.slot + column_word::BASE, vector.base);
             frame.set_word(
