@@ -1,7 +1,7 @@
 //! What the pipelines of one query share.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -25,6 +25,8 @@ pub enum Cte {
 }
 
 pub struct Run {
+    /// Tells it from the other queries of this process.
+    pub number: u64,
     pub executor: Arc<Executor>,
     pub plan: Arc<PhysicalPlan>,
     pub tables: Vec<Arc<dyn Table>>,
@@ -48,7 +50,9 @@ pub fn canceled() -> SqlError {
 impl Run {
     pub fn new(executor: Arc<Executor>, request: Request) -> Arc<Self> {
         let Request { plan, tables, env, mode, memory_bytes_max, threads_max, canceled, analyze, keep_code } = request;
+        static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
         Arc::new(Self {
+            number: NEXT_NUMBER.fetch_add(1, Relaxed),
             budget: memory_bytes_max.map_or_else(|| executor.budget.clone(), |bytes| executor.budget.share(bytes)),
             threads: rayon::current_num_threads().min(threads_max.unwrap_or(usize::MAX)),
             executor,

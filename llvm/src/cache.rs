@@ -25,8 +25,19 @@ pub struct Entry {
     /// By effort.
     code: [OnceLock<Result<Code, String>>; 2],
     is_compiling: AtomicBool,
-    /// The time spent in the interpreter, and then in quick code.
-    nanos: [AtomicU64; 2],
+    pub usage: Usage,
+}
+
+/// What has been run of a function, for its users to judge whether compiling it repays.
+#[derive(Default)]
+pub struct Usage {
+    pub queries: AtomicU64,
+    /// The number of the latest query.
+    pub query: AtomicU64,
+    /// The work of all queries, in steps of the interpreter.
+    pub steps: AtomicU64,
+    /// The interpreter's latest count.
+    pub steps_for_each_row: AtomicU64,
 }
 
 impl Entry {
@@ -46,11 +57,6 @@ impl Entry {
     /// True for one caller until it has compiled, so that the other threads go on with what there is.
     pub fn claim(&self) -> bool {
         !self.is_compiling.swap(true, Relaxed)
-    }
-
-    /// Adds to the time that all queries have spent in the interpreter, or in quick code, and gives the total.
-    pub fn add_nanos(&self, is_compiled: bool, nanos: u64) -> u64 {
-        nanos + self.nanos[usize::from(is_compiled)].fetch_add(nanos, Relaxed)
     }
 }
 
@@ -79,8 +85,8 @@ impl CodeCache {
         }
         state.weight += weight(&function);
         let function = Arc::new(function);
-        let (code, is_compiling, nanos) = Default::default();
-        let entry = Arc::new(Entry { function: function.clone(), code, is_compiling, nanos });
+        let (code, is_compiling, usage) = Default::default();
+        let entry = Arc::new(Entry { function: function.clone(), code, is_compiling, usage });
         state.entries.insert(function, (entry.clone(), state.tick));
         if state.weight > INSTRUCTIONS_MAX {
             state.evict_older_half();

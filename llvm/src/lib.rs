@@ -5,6 +5,6 @@ mod code;
 mod compiler;
 mod lower;
 
-pub use cache::{CodeCache, Entry};
+pub use cache::{CodeCache, Entry, Usage};
 pub use code::Code;
 pub use compiler::{Effort, compile, llvm_text};

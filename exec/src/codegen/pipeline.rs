@@ -359,7 +359,10 @@ impl Pipeline {
         self.keep.extend(self.strings);
         let job = Job {
             profile: run.add_pipeline(described),
-            stages: functions.into_iter().map(|function| tier::Stage::new(run.executor.code.entry(function))).collect(),
+            stages: functions
+                .into_iter()
+                .map(|function| tier::Stage::new(run.executor.code.entry(function), run.number))
+                .collect(),
             run,
             name,
             frame_bytes: self.frame_bytes,

@@ -4,24 +4,23 @@
 //! The work that is left is projected from the work that was seen, so no estimate of the planner's is needed.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use wimble_ir::Interpreter;
-use wimble_llvm::{Code, Effort, Entry};
+use wimble_llvm::{Code, Effort, Entry, Usage};
 use wimble_sql::{Result, SqlError};
 
 use super::rows::Row;
 use super::task::Job;
 use crate::ExecutionMode;
 
-/// The interpreter's steps are counted, not timed, since compiling saves nothing of the calls that it makes.
-const STEP_NANOS: u64 = 2;
 /// A stage that an earlier query has run is likely to run this many more times.
 const EXPECTED_REPEATS: f64 = 32.0;
 
-/// The time that code takes, where the interpreter takes 1.
-fn running_time(effort: Option<Effort>) -> f64 {
-    effort.map_or(1.0, |effort| if effort == Effort::Quick { 0.1 } else { 0.05 })
+/// Work is counted in the interpreter's steps, not timed: better code saves nothing of its calls and cache misses.
+fn step_nanos(tier: Option<Effort>) -> f64 {
+    tier.map_or(2.0, |effort| if effort == Effort::Quick { 0.25 } else { 0.08 })
 }
 
 fn compiling_nanos(effort: Effort, instructions: usize) -> f64 {
@@ -31,12 +30,16 @@ fn compiling_nanos(effort: Effort, instructions: usize) -> f64 {
 
 pub struct Stage {
     entry: Arc<Entry>,
-    is_repeat: bool,
+    /// What each earlier query ran of it.
+    earlier_steps: u64,
 }
 
 impl Stage {
-    pub fn new(entry: Arc<Entry>) -> Self {
-        Self { is_repeat: entry.add_nanos(false, 0) > 0, entry }
+    pub fn new(entry: Arc<Entry>, query: u64) -> Self {
+        let Usage { queries, query: latest, steps, .. } = &entry.usage;
+        let is_first_use = u64::from(latest.swap(query, Relaxed) != query);
+        let earlier_queries = (queries.fetch_add(is_first_use, Relaxed) + is_first_use).saturating_sub(1);
+        Self { earlier_steps: steps.load(Relaxed).checked_div(earlier_queries).unwrap_or(0), entry }
     }
 }
 
@@ -48,19 +51,12 @@ pub struct Progress {
     pub total: usize,
 }
 
-/// What a task has spent on a stage since the stage last changed its tier.
-#[derive(Clone, Copy, Default)]
-struct Spent {
-    tier: Option<Effort>,
-    since_batch: usize,
-    nanos: u64,
-}
-
 /// One task's way of running a job's stages.
 #[derive(Default)]
 pub struct Tiers {
     interpreter: Interpreter,
-    spent: Vec<Spent>,
+    /// For each stage, the steps that this task has run.
+    steps: Vec<u64>,
     pub ran_compiled: bool,
 }
 
@@ -76,18 +72,24 @@ impl Tiers {
         };
         self.ran_compiled |= code.is_some();
         // SAFETY: the caller vouches for the frame, and the job keeps all that it points to.
-        let (passed, nanos) = unsafe {
+        let passed = unsafe {
             match code {
-                Some((code, Effort::Optimized)) => return Ok(code.run(frame, rows)),
-                Some((code, Effort::Quick)) => {
-                    let start = Instant::now();
-                    (code.run(frame, rows), start.elapsed().as_nanos() as u64)
-                }
-                None => (self.interpreter.run(&entry.function, frame, rows), self.interpreter.steps * STEP_NANOS),
+                Some((code, _)) => code.run(frame, rows),
+                None => self.interpreter.run(&entry.function, frame, rows),
             }
         };
-        if job.run.mode == ExecutionMode::Auto {
-            self.compile_if_it_repays(job, stage, code.map(|(_, effort)| effort), nanos, progress)?;
+        let tier = code.map(|(_, effort)| effort);
+        if job.run.mode == ExecutionMode::Auto && tier != Some(Effort::Optimized) {
+            if tier.is_none() {
+                entry.usage.steps_for_each_row.store(self.interpreter.steps / rows as u64, Relaxed);
+            }
+            self.compile_if_it_repays(
+                job,
+                stage,
+                tier,
+                rows as u64 * entry.usage.steps_for_each_row.load(Relaxed),
+                progress,
+            )?;
         }
         Ok(passed)
     }
@@ -97,28 +99,19 @@ impl Tiers {
         job: &Job,
         stage: usize,
         tier: Option<Effort>,
-        nanos: u64,
+        steps: u64,
         Progress { taken, total }: Progress,
     ) -> Result<()> {
-        let Stage { entry, is_repeat } = &job.stages[stage];
-        self.spent.resize(job.stages.len(), Spent::default());
-        let spent = &mut self.spent[stage];
-        if spent.tier != tier {
-            // The first run of new code waits for its pages, and says little about the rest.
-            *spent = Spent { tier, since_batch: taken, nanos: 0 };
-            return Ok(());
-        }
-        spent.nanos += nanos;
-        let batches_left =
-            if *is_repeat { total as f64 * EXPECTED_REPEATS } else { total.saturating_sub(taken) as f64 };
-        let projected = spent.nanos as f64 / (taken - spent.since_batch).max(1) as f64 * batches_left;
-        // Where the projection keeps falling short, as much may be left as has been spent.
-        let left = projected.max(entry.add_nanos(tier.is_some(), nanos) as f64);
-        let time_with = |effort| {
-            compiling_nanos(effort, entry.function.code.len()) + left * running_time(Some(effort)) / running_time(tier)
-        };
+        let Stage { entry, earlier_steps } = &job.stages[stage];
+        self.steps.resize(job.stages.len(), 0);
+        self.steps[stage] += steps;
+        let projected = self.steps[stage] as f64 / taken as f64 * total.saturating_sub(taken) as f64;
+        // Where the projection keeps falling short, as much may be left as has been done.
+        let done = entry.usage.steps.fetch_add(steps, Relaxed) + steps;
+        let left = projected.max(done as f64).max(*earlier_steps as f64 * EXPECTED_REPEATS);
+        let time_with = |effort| compiling_nanos(effort, entry.function.code.len()) + left * step_nanos(Some(effort));
         let best = std::cmp::min_by(Effort::Quick, Effort::Optimized, |&a, &b| time_with(a).total_cmp(&time_with(b)));
-        if time_with(best) < left && entry.claim() {
+        if time_with(best) < left * step_nanos(tier) && entry.claim() {
             compile(job, stage, best)?;
         }
         Ok(())
