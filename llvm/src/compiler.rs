@@ -7,6 +7,7 @@
 
 use std::error::Error;
 use std::ffi::CString;
+use std::ptr::NonNull;
 use std::sync::LazyLock;
 
 use inkwell::OptimizationLevel;
@@ -113,7 +114,7 @@ impl Compiler {
             .ok_or("LLVM has no target for this machine")?;
         let (context, sections) = (Box::new(Context::create()), Sections::default());
         // SAFETY: the box does not move its context, and outlives the engine.
-        let lasting: &'static Context = unsafe { &*&raw const *context };
+        let lasting: &'static Context = unsafe { NonNull::from(&*context).as_ref() };
         let engine = lasting.create_module("").create_mcjit_execution_engine_with_memory_manager(
             sections.clone(),
             level,
@@ -126,7 +127,7 @@ impl Compiler {
 
     fn optimize(&self, function: &Function, name: &str) -> Result<Module<'static>> {
         // SAFETY: callers drop the module before they give the compiler back.
-        let context: &'static Context = unsafe { &*&raw const *self.context };
+        let context: &'static Context = unsafe { NonNull::from(&*self.context).as_ref() };
         let module = lower(context, function, name, self.features)?;
         module.set_data_layout(&self.machine.get_target_data().get_data_layout());
         if self.effort == Effort::Optimized {

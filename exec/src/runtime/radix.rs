@@ -43,7 +43,7 @@ fn deal<T: Copy + Send + Sync>(entries: &mut [(u64, T)], spare: &mut [(u64, T)],
     let (is_large, mut rest, mut start) = (entries.len() >= PARALLEL_ROWS_MIN * 4, (spare, entries), 0);
     let buckets = places.into_iter().filter_map(|end| {
         let len = end - std::mem::replace(&mut start, end);
-        Some((rest.0.split_off_mut(..len)?, rest.1.split_off_mut(..len)?)).filter(|_| len > 0)
+        rest.0.split_off_mut(..len).zip(rest.1.split_off_mut(..len)).filter(|_| len > 0)
     });
     let finish = |(bucket, spare)| deal(bucket, spare, !ends_in_spare);
     if is_large { buckets.collect::<Vec<_>>().into_par_iter().for_each(finish) } else { buckets.for_each(finish) }

@@ -126,17 +126,21 @@ impl Partition<'_> {
         let (rows, result) = (self.rows, &self.call.result);
         match (self.call.function.body, &self.call.signature.arguments[..]) {
             (Body::Window(WindowFunction::RowNumber), _) => {
-                return Ok(positions.for_each(|at| result.set_bits(rows[at], Some(at as i128 + 1))));
+                positions.for_each(|at| result.set_bits(rows[at], Some(at as i128 + 1)))
             }
             (Body::Window(function @ (WindowFunction::Lag | WindowFunction::Lead)), [Argument::Stored(value)]) => {
                 let offset = if function == WindowFunction::Lag { -1 } else { 1 };
-                return Ok(positions.for_each(|at| match rows.get(at.wrapping_add_signed(offset)) {
+                positions.for_each(|at| match rows.get(at.wrapping_add_signed(offset)) {
                     Some(&source) => result.copy_from(rows[at], value, source),
                     None => result.set_bits(rows[at], None),
-                }));
+                })
             }
-            _ => {}
+            _ => self.compute_in_general(positions, strings, memo)?,
         }
+        Ok(())
+    }
+
+    fn compute_in_general(&self, positions: Range<usize>, strings: &mut Strings, memo: &Memo) -> Result<()> {
         let mut group = self.peers.partition_point(|&start| start <= positions.start) - 1;
         let mut running = None;
         for at in positions {
