@@ -35,7 +35,7 @@ impl Packing {
         let mut shift = 0;
         for form in forms {
             let span = form.repr.range().filter(|range| range.within(Range::INT))?.span() + u128::from(form.nullable());
-            packing.max |= u64::try_from(span << shift).ok()?;
+            packing.max |= u64::try_from(u128::from(u64::try_from(span).ok()?) << shift).ok()?;
             packing.parts.push((form.clone(), shift, bits_for(span)));
             shift += bits_for(span);
         }

@@ -269,16 +269,30 @@ impl<'a, 'c> Extractor<'a, 'c> {
                 *expr = only_when(self.context.expr(reached), build::take(expr));
             }
         };
-        plan.update(|plan| match plan {
-            Plan::Filter { predicate, .. } => {
-                let mut all = conjuncts(build::take(predicate));
-                all.iter_mut().for_each(&mut protect);
-                *predicate = and(all);
-            }
-            Plan::Values { .. } => {}
-            _ => plan.expressions_mut().into_iter().for_each(&mut protect),
-        });
+        protect_expressions(plan, &mut protect);
     }
+}
+
+fn protect_expressions(plan: &mut Plan, protect: &mut impl FnMut(&mut Expr)) {
+    match plan {
+        Plan::Filter { predicate, .. } => {
+            let mut all = conjuncts(build::take(predicate));
+            all.iter_mut().for_each(&mut *protect);
+            *predicate = and(all);
+        }
+        Plan::Values { .. } => {}
+        // This join must keep its one equality, and a right side that depends on nothing.
+        Plan::Join { kind: JoinKind::In(_), left, right, on } => {
+            let columns = right.output_columns();
+            on.iter_mut()
+                .flat_map(Expr::children_mut)
+                .filter(|key| !key.columns().intersects(&columns))
+                .for_each(&mut *protect);
+            return protect_expressions(left, protect);
+        }
+        _ => plan.expressions_mut().into_iter().for_each(&mut *protect),
+    }
+    plan.inputs_mut().into_iter().for_each(|input| protect_expressions(input, protect));
 }
 
 fn guarded(guards: &[Expr], expr: Expr) -> Expr {
