@@ -188,7 +188,9 @@ impl Dictionary {
     #[inline]
     pub fn value(&self, code: usize, ty: &Type) -> Datum<'_> {
         match (self.bytes(code), ty) {
-            ([], Type::Array(_) | Type::Numeric | Type::Json | Type::Jsonb | Type::Variant) => Datum::Null,
+            ([], Type::Array(_) | Type::Numeric | Type::Json | Type::Jsonb | Type::Variant | Type::Mixed) => {
+                Datum::Null
+            }
             ([], Type::Row(fields) | Type::Struct(fields)) if !fields.is_empty() => Datum::Null,
             (bytes, _) => View::datum(bytes, ty.class()),
         }

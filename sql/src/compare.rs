@@ -15,7 +15,7 @@ pub fn compare(ty: &Type, left: Datum, right: Datum) -> Ordering {
         (_, Datum::Wide(left), Datum::Wide(right)) => wide_key(ty, left).cmp(&wide_key(ty, right)),
         (Type::Numeric, ..) => Numeric::decode(left.bytes()).cmp(&Numeric::decode(right.bytes())),
         (Type::Char(_), ..) => unpadded(left).cmp(unpadded(right)),
-        (Type::Jsonb, ..) => key(ty, left).cmp(&key(ty, right)),
+        (Type::Jsonb | Type::Variant | Type::Mixed, ..) => key(ty, left).cmp(&key(ty, right)),
         (Type::Array(element), ..) => {
             let items = array_items(left).zip(array_items(right));
             first_difference(items.map(|(left, right)| compare_nulls_last(element, left, right)))
@@ -88,6 +88,7 @@ pub fn write_key(ty: &Type, value: Datum, out: &mut Vec<u8>) {
         (Type::Numeric, _) => Numeric::decode(value.bytes()).write_key(out),
         (Type::Char(_), _) => write_bytes_key(unpadded(value).as_bytes(), out),
         (Type::Jsonb, _) => json::write_key(value, out),
+        (Type::Variant | Type::Mixed, _) => json::write_variant_key(value.text(), out),
         (Type::Array(element), _) => {
             array_items(value).for_each(|item| write_key_nulls_last(element, item, out));
             out.push(END_OF_ARRAY);

@@ -26,7 +26,8 @@ pub fn merge(left: &Type, right: &Type) -> Type {
             let fields = merge_fields(left, right);
             if fields.len() > STRUCT_FIELDS_MAX { Variant } else { Struct(fields.into()) }
         }
-        _ if is_nested(left) || is_nested(right) => Variant,
+        _ if is_object(left) && is_object(right) => Variant,
+        _ if is_nested(left) || is_nested(right) => Mixed,
         _ if is_number(left) && is_number(right) => merge_numbers(left, right),
         (Date | Timestamp, Date | Timestamp) => Timestamp,
         (Date | Timestamp | TimestampTz, Date | Timestamp | TimestampTz) => TimestampTz,
@@ -48,8 +49,12 @@ pub fn merge_fields(left: &[Field], right: &[Field]) -> Vec<Field> {
     merged
 }
 
+fn is_object(ty: &Type) -> bool {
+    matches!(ty, Type::Struct(_) | Type::Row(_) | Type::Variant | Type::Json | Type::Jsonb)
+}
+
 fn is_nested(ty: &Type) -> bool {
-    matches!(ty, Type::Array(_) | Type::Struct(_) | Type::Row(_) | Type::Variant | Type::Json | Type::Jsonb)
+    is_object(ty) || matches!(ty, Type::Array(_) | Type::Mixed)
 }
 
 fn is_number(ty: &Type) -> bool {
@@ -82,10 +87,10 @@ fn merge_numbers(left: &Type, right: &Type) -> Type {
     }
 }
 
-/// The type that a table shows: whatever never held a value is text.
+/// The type that a table shows: whatever never held a value is text that also serves as a number, a list or an object.
 pub fn settle(ty: &Type) -> Type {
     match ty {
-        Type::Unknown => Type::Text,
+        Type::Unknown => Type::Mixed,
         Type::Array(item) => Type::array(settle(item)),
         Type::Struct(fields) => {
             Type::Struct(fields.iter().map(|field| Field::new(&field.name, settle(&field.ty))).collect())

@@ -51,7 +51,11 @@ impl Options {
     pub fn restricted_to(&self, known: &[&str]) -> Result<Self> {
         let mut kept = self.clone();
         for (name, setting) in &self.values {
-            if ["type", DEFAULT_FORMAT_OPTION].iter().chain(known).any(|known| known.eq_ignore_ascii_case(name)) {
+            if ["type", "extensions", DEFAULT_FORMAT_OPTION]
+                .iter()
+                .chain(known)
+                .any(|known| known.eq_ignore_ascii_case(name))
+            {
                 continue;
             }
             if setting.explicit {

@@ -89,7 +89,9 @@ impl File {
             Some(error) => error.get_ref().map(|inner| inner as _),
             None => error.source(),
         });
-        causes.filter_map(|cause| cause.downcast_ref()).next().cloned().unwrap_or_else(|| self.damaged(error))
+        // The Arrow reader wraps each of Parquet's messages in a label of its own.
+        let damaged = || self.damaged(error.to_string().trim_start_matches("Parquet argument error: "));
+        causes.filter_map(|cause| cause.downcast_ref()).next().cloned().unwrap_or_else(damaged)
     }
 }
 

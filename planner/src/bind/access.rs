@@ -2,6 +2,7 @@
 
 use wimble_sql::{Dialect, Result, SqlError, Type, Value, bail, error};
 
+use super::scope::Table;
 use super::{Binder, Locate, build, naming};
 use crate::expr::Expr;
 use crate::parse::ast::{self, AccessExpr, Subscript};
@@ -29,7 +30,9 @@ impl Binder<'_> {
     pub(super) fn field(&mut self, value: Expr, ident: &ast::Ident) -> Result<Expr> {
         let name = naming::identifier(ident);
         let (fields, any_case) = match &value.ty {
-            Type::Variant => return self.call("$path", vec![value, build::text(&ident.value, Type::Text)]),
+            Type::Variant | Type::Mixed => {
+                return self.call("$path", vec![value, build::text(&ident.value, Type::Text)]);
+            }
             Type::Row(fields) => (fields, false),
             Type::Struct(fields) => (fields, true),
             Type::Array(element) if matches!(element.leaf(), Type::Struct(_)) => {
@@ -56,6 +59,19 @@ impl Binder<'_> {
         }
     }
 
+    /// A file's list of lists may be ragged, which no client expects of an array.
+    pub(super) fn lists_of_lists_as_jsonb(&mut self, Table { plan, mut columns }: Table) -> Result<Table> {
+        let mut documents = Vec::new();
+        for column in &mut columns {
+            let list = self.columns.expr(column.id);
+            if self.reads_lists_of_lists && list.ty.dimensions() > 1 && !list.ty.is_document() {
+                column.id = self.columns.add(&column.name, Type::Variant);
+                documents.push((column.id, self.convert(list, &Type::Variant)?));
+            }
+        }
+        Ok(Table { plan: build::map(plan, documents), columns })
+    }
+
     /// Every field of a row or a struct.
     pub(super) fn fields(&mut self, row: Expr) -> Result<Vec<Expr>> {
         let count = row.ty.fields().map_or(0, <[_]>::len);
@@ -73,7 +89,7 @@ impl Binder<'_> {
         // To PostgreSQL, too few subscripts or too many give NULL. A file's list of lists is not one array, though.
         let is_made = !self.reads_lists_of_lists && self.dialect == Dialect::Postgres;
         let dimensions = value.ty.dimensions();
-        let has_paths = matches!(value.ty.leaf(), Type::Variant | Type::Struct(_));
+        let has_paths = value.ty.is_document();
         if dimensions > 0 && !has_paths && (indexes.len() > dimensions || is_made && indexes.len() < dimensions) {
             return Ok(build::null(value.ty.leaf().clone()));
         }
@@ -93,7 +109,7 @@ impl Binder<'_> {
                 let key = self.convert(key, &Type::Text)?;
                 self.call("#>", vec![value, build::hidden("$make_array", vec![key], Type::array(Type::Text))])
             }
-            (Type::Variant, _) => {
+            (Type::Variant | Type::Mixed, _) => {
                 let key = if is_key {
                     self.convert(index, &Type::Text)?
                 } else {

@@ -175,6 +175,13 @@ impl Binder<'_> {
                 .map(|arg| Argument { ty: arg.ty.clone(), constant: arg.as_constant().map(|value| value.datum()) });
             function::resolve(name, &args.collect::<Vec<_>>(), dialect)
         };
+        // The arrows reach into a file's list of scalars as they do into its other nested values.
+        if let ("->" | "->>", [list, _]) = (name, &mut args[..])
+            && list.ty.element().is_some()
+            && list.as_constant().is_none()
+        {
+            *list = self.call("to_jsonb", vec![list.clone()])?;
+        }
         let mut resolved = pick(&args, self.dialect)?;
         let mut is_narrowed = false;
         for (arg, param) in args.iter_mut().zip(&resolved.params) {

@@ -54,7 +54,7 @@ impl Binder<'_> {
     pub(super) fn require(&mut self, expr: Expr, ty: &Type, construct: &str) -> Result<Expr> {
         let given = expr.ty.name();
         // A file's column of several types is read as the one that is needed.
-        let is_loose = matches!(expr.ty, Type::Drifted | Type::Variant);
+        let is_loose = matches!(expr.ty, Type::Drifted | Type::Variant | Type::Mixed);
         let coerced = self.try_coerce(expr, ty, if is_loose { Coercion::Explicit } else { Coercion::Assignment })?;
         coerced.ok_or_else(|| error!(DATATYPE_MISMATCH, "argument of {construct} must be type {ty}, not type {given}"))
     }

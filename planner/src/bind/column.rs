@@ -53,7 +53,7 @@ impl Binder<'_> {
     }
 
     fn has_paths(&self, column: ColumnId) -> bool {
-        matches!(self.columns.ty(column), Type::Struct(_) | Type::Variant)
+        matches!(self.columns.ty(column), Type::Struct(_) | Type::Variant | Type::Mixed)
     }
 
     fn open_levels(&self) -> impl Iterator<Item = (usize, &[Range])> {

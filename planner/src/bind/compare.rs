@@ -197,7 +197,7 @@ impl Binder<'_> {
         }
         let mut value = self.reuse(value)?;
         // Exact numbers meet at a type that holds them all, and a file's loose column has rules of its own.
-        let is_common_used = !common.is_numeric() && !matches!(common, Type::Drifted | Type::Variant);
+        let is_common_used = !common.is_numeric() && !matches!(common, Type::Drifted | Type::Variant | Type::Mixed);
         if is_common_used && !value.ty.is_string() && !common.is_float() || value.ty == Type::Unknown {
             value = self.convert(value, &common)?;
         }
@@ -244,7 +244,7 @@ impl Binder<'_> {
         let (mut value, mut array) = (self.expr(left)?, self.expr(right)?);
         if array.ty == Type::Unknown {
             value = self.settle(value)?;
-            let element = Type::from_oid(value.ty.oid()).filter(|_| value.ty != Type::Variant).unwrap_or(Type::Text);
+            let element = Type::from_oid(value.ty.oid()).filter(|_| !value.ty.is_variant()).unwrap_or(Type::Text);
             let ty = literal::target_for(&array, &Type::array(element));
             array = self.convert(array, &ty)?;
         }

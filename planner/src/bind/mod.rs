@@ -83,6 +83,7 @@ pub fn bind(query: &ast::Query, catalog: &dyn Catalog, env: &Env, parameters: Pa
     let mut binder = Binder::new(catalog, env, parameters);
     binder.survey = Survey::of(query, env.dialect)?;
     let table = binder.query(query, Literals::Text)?;
+    let table = binder.lists_of_lists_as_jsonb(table)?;
     binder.conclude(table)
 }
 

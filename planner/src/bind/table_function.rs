@@ -126,7 +126,7 @@ impl Binder<'_> {
         let (function, args, ty) = if overloads.any(|function| matches!(function.get().body, Body::Set(_))) {
             let args = self.arguments(&name, args)?;
             // Drill's UNNEST opens one level of a list, as FLATTEN does, and so does one over a list of several shapes.
-            let is_drills = self.dialect == Dialect::Drill || args.first().is_some_and(|arg| arg.ty == Type::Variant);
+            let is_drills = self.dialect == Dialect::Drill || args.first().is_some_and(|arg| arg.ty.is_variant());
             self.resolve(if name == "unnest" && is_drills { "flatten" } else { &name }, args)?
         } else {
             let value =

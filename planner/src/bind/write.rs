@@ -174,8 +174,11 @@ impl Binder<'_> {
     fn assign(&mut self, value: Expr, column: &ColumnDefinition, what: &str) -> Result<Expr> {
         let (name, ty, given) = (&column.name, &column.ty, &value.ty);
         // A file's column of several types is read as the one that is needed.
-        let context =
-            if matches!(given, Type::Drifted | Type::Variant) { Coercion::Explicit } else { Coercion::Assignment };
+        let context = if matches!(given, Type::Drifted | Type::Variant | Type::Mixed) {
+            Coercion::Explicit
+        } else {
+            Coercion::Assignment
+        };
         if given.dimensions() > 0 && ty.dimensions() > 0 && given.dimensions() != ty.dimensions() {
             let (given, wanted) = (given.dimensions(), ty.dimensions());
             let what = format!("storing an array of {given} dimensions in column \"{name}\", which has {wanted},");

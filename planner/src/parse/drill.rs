@@ -31,7 +31,7 @@ impl Reader<'_, '_> {
             self.column_choice()?;
             DrillStatement::RefreshMetadata(self.dotted_name()?)
         } else if self.eat("analyze table") {
-            DrillStatement::Analyze(self.analyze()?)
+            self.analyze()?
         } else {
             return Ok(None);
         }))
@@ -62,7 +62,7 @@ impl Reader<'_, '_> {
         Ok(())
     }
 
-    fn analyze(&mut self) -> Result<Vec<Name>> {
+    fn analyze(&mut self) -> Result<DrillStatement> {
         let table = self.dotted_name()?;
         self.column_choice()?;
         if self.eat("refresh metadata") && self.eat_string().is_some() {
@@ -78,8 +78,9 @@ impl Reader<'_, '_> {
         if self.eat("drop") {
             self.eat_any(&["metadata", "statistics"]);
             self.eat("if exists");
+            return Ok(DrillStatement::DropStatistics(table));
         }
-        Ok(table)
+        Ok(DrillStatement::Analyze(table))
     }
 
     pub fn inline_schema(&mut self) -> Result<Vec<Field>> {

@@ -160,6 +160,7 @@ pub enum DrillStatement {
     /// `DESCRIBE SCHEMA FOR TABLE`.
     DescribeDeclared(Vec<Name>),
     RefreshMetadata(Vec<Name>),
-    /// Every form of `ANALYZE TABLE`.
+    /// Every form of `ANALYZE TABLE` that collects.
     Analyze(Vec<Name>),
+    DropStatistics(Vec<Name>),
 }

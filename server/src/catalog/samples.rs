@@ -6,8 +6,9 @@ use std::time::UNIX_EPOCH;
 use wimble_sql::{Result, SqlError};
 use wimble_storage::store::{Metadata, Store, Version};
 
-const FILES: [(&str, &[u8]); 3] = [
+const FILES: [(&str, &[u8]); 4] = [
     ("customers.csv", include_bytes!("../../../samples/customers.csv")),
+    ("employee.json", include_bytes!("../../../samples/employee.json")),
     ("orders.json", include_bytes!("../../../samples/orders.json")),
     ("products.parquet", include_bytes!("../../../samples/products.parquet")),
 ];

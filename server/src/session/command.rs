@@ -6,7 +6,7 @@ use std::sync::Arc;
 use wimble_planner::bind::{self, Parameters};
 use wimble_planner::parse::{Discard, SettingScope, Statement, StatementOption, ast};
 use wimble_sql::io::parse_bool;
-use wimble_sql::{Field, Result, SqlError, Type, Value, bail, error};
+use wimble_sql::{Dialect, Field, Result, SqlError, Type, Value, bail, error};
 
 use super::copy::Direction;
 use super::cursor::Cursor;
@@ -43,10 +43,10 @@ impl Session {
                 return Ok((self.describe(statement, types)?.0, Some(explain::fields().into())));
             }
             Statement::Set { scope, name, .. } => {
-                replies_as_drill(*scope, Some(name)).then(|| drill::summary_fields().into())
+                self.replies_as_drill(*scope, Some(name)).then(|| drill::summary_fields().into())
             }
             Statement::Reset { scope, name } => {
-                replies_as_drill(*scope, name.as_deref()).then(|| drill::summary_fields().into())
+                self.replies_as_drill(*scope, name.as_deref()).then(|| drill::summary_fields().into())
             }
             Statement::Show(name) => Some(self.show(name.as_deref())?.fields),
             Statement::Execute { name, .. } => self.prepared(name)?.fields.clone(),
@@ -174,13 +174,19 @@ impl Session {
         }
         match name {
             Some(name) => self.set(name, value, scope == SettingScope::Transaction)?,
+            None if self.replies_as_drill(scope, name) => self.backend.settings.lock().reset_drill_options(),
             None => self.backend.settings.lock().reset_all(),
         }
-        if !replies_as_drill(scope, name) {
+        if !self.replies_as_drill(scope, name) {
             return Ok(Reply::Done(command.into()));
         }
         let summary = drill::summary(format!("{} updated.", name.unwrap_or("ALL")));
         Ok(Reply::Rows(self.table(drill::summary_fields(), summary), Tag::Counted("SELECT")))
+    }
+
+    fn replies_as_drill(&self, scope: SettingScope, name: Option<&str>) -> bool {
+        let is_drills_dialect = || self.backend.settings.lock().dialect() == Dialect::Drill;
+        scope == SettingScope::AlterSession || name.map_or_else(is_drills_dialect, settings::is_drill_option)
     }
 
     pub(super) fn set(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<()> {
@@ -236,10 +242,6 @@ impl Session {
 }
 
 /// Drill's clients expect a row from a change of one of its options, and PostgreSQL's expect none.
-fn replies_as_drill(scope: SettingScope, name: Option<&str>) -> bool {
-    scope == SettingScope::AlterSession || name.is_some_and(settings::is_drill_option)
-}
-
 fn refusal(what: &str) -> SqlError {
     match what {
         "UPDATE" | "DELETE" | "MERGE" => {

@@ -22,7 +22,7 @@ pub(super) fn summary(text: String) -> Rows {
 pub(super) fn fields(statement: &DrillStatement) -> Vec<Field> {
     use DrillStatement::*;
     system::fields(match statement {
-        Use(_) | RefreshMetadata(_) | Analyze(_) => return summary_fields(),
+        Use(_) | RefreshMetadata(_) | Analyze(_) | DropStatistics(_) => return summary_fields(),
         ShowSchemas { .. } => "SCHEMA_NAME text",
         ShowTables { .. } => "TABLE_SCHEMA text, TABLE_NAME text",
         ShowFiles { .. } => {
@@ -73,6 +73,10 @@ impl Session {
             DrillStatement::RefreshMetadata(name) => {
                 self.catalog().open(name, None, &scope.request())?;
                 summary(format!("Successfully updated metadata for table {}.", dotted(name)))
+            }
+            DrillStatement::DropStatistics(name) => {
+                self.catalog().open(name, None, &scope.request())?;
+                summary(format!("Table {} has no stored statistics to drop.", dotted(name)))
             }
             DrillStatement::Analyze(name) => {
                 if let Opened::Table(table, _) = self.catalog().open(name, None, &scope.request())? {

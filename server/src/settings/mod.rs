@@ -91,6 +91,13 @@ impl Settings {
         }
     }
 
+    /// Drill's `RESET ALL` leaves the dialect and the default schema, on which the rest of its script relies.
+    pub fn reset_drill_options(&mut self) {
+        for setting in SETTINGS.iter().filter(|setting| is_drill_option(setting.name)) {
+            self.store(setting.name, value_in(&self.initial.clone(), setting), false);
+        }
+    }
+
     pub fn show(&self, name: &str) -> Result<&str> {
         match table::find(name) {
             Some(setting) => Ok(value_in(&self.values.current, setting)),

@@ -24,7 +24,7 @@ pub fn kernel(from: &Type, to: &Type) -> Kernel {
         (Array(_), Array(_)) => cast_array,
         (Row(_), Row(_)) | (Struct(_), Struct(_)) => cast_fields,
         _ if let Some(kernel) = datetime::cast_kernel(from, to).or_else(|| json::cast_kernel(from, to)) => kernel,
-        (Variant, _) => |call| parse(call, json::variant_text(call.text(0), call.arena)),
+        (Variant | Mixed, _) => |call| parse(call, json::variant_text(call.text(0), call.arena)),
         _ if from.is_string() || *from == Unknown => |call| parse(call, call.text(0)),
         _ => |call| parse(call, call.arena.alloc_str(&io::to_text(&call.types[0], call.args[0], call.env))),
     }
@@ -35,6 +35,7 @@ pub fn keeps_value(from: &Type, to: &Type) -> bool {
     use Type::*;
     match (from, to) {
         (Int2, Int4 | Int8) | (Int4, Int8) | (Bool, Int4) | (Float4, Float8) | (Char(_), Char(None)) => true,
+        (Variant | Mixed, Variant | Mixed) => true,
         (
             Unknown | Text | Varchar(_) | Drifted | Name | InternalChar,
             Text | Varchar(None) | Char(None) | Drifted | Name,

@@ -34,7 +34,7 @@ impl Category {
             Text | Varchar(_) | Char(_) | Drifted | Name | InternalChar => Self::String,
             Date | Time | Timestamp | TimestampTz => Self::DateTime,
             Interval => Self::Timespan,
-            Bytea | Uuid | Json | Jsonb | Struct(_) | Variant => Self::User,
+            Bytea | Uuid | Json | Jsonb | Struct(_) | Variant | Mixed => Self::User,
             Array(_) => Self::Array,
             Row(_) | Void => Self::Pseudo,
         }
@@ -82,7 +82,7 @@ pub fn coercion(from: &Type, to: &Type) -> Option<Coercion> {
         (Jsonb, _) if to.is_number() || *to == Bool => Explicit,
         (_, Jsonb) if from.is_document() => Implicit,
         (_, Json) if from.is_document() => Assignment,
-        (Array(_), Array(_)) if from.dimensions() != to.dimensions() && *to.leaf() != Variant => return None,
+        (Array(_), Array(_)) if from.dimensions() != to.dimensions() && !to.leaf().is_variant() => return None,
         (Array(from), Array(to)) => return coercion(from, to),
         (Row(from), Row(to)) if from.len() == to.len() => {
             return weakest(from.iter().zip(to.iter()).map(|(from, to)| coercion(&from.ty, &to.ty)));
@@ -91,9 +91,9 @@ pub fn coercion(from: &Type, to: &Type) -> Option<Coercion> {
             let shared = to.iter().filter_map(|to| Some((from.iter().find(|from| from.name == to.name)?, to)));
             return weakest(shared.map(|(from, to)| coercion(&from.ty, &to.ty)));
         }
-        (_, Variant) => Assignment,
+        (_, Variant | Mixed) => Assignment,
         _ if to.is_string() => Assignment,
-        (Variant, _) => Explicit,
+        (Variant | Mixed, _) => Explicit,
         _ if from.is_string() => Explicit,
         _ => return None,
     })
@@ -130,6 +130,8 @@ fn meet(first: &Type, second: &Type) -> Option<Type> {
         (Row(first), Row(second)) => pair_fields(first, second, meet)?,
         (Struct(first), Struct(second)) => merge_fields(first, second).unwrap_or(Variant),
         (Jsonb, other) | (other, Jsonb) if other.is_document() => Jsonb,
+        (Mixed, other) | (other, Mixed) if other.is_string() => other.unconstrained(),
+        (Mixed, _) | (_, Mixed) => Mixed,
         (Variant, _) | (_, Variant) => Variant,
         _ if Category::of(first) != Category::of(second) => return None,
         (Decimal { .. }, _) | (_, Decimal { .. }) if let Some(decimal) = decimal_of_one_scale(first, second) => decimal,
@@ -172,17 +174,14 @@ pub fn comparison_type(left: &Type, right: &Type) -> Option<Type> {
     Some(match (left, right) {
         (Json, _) | (_, Json) => return None,
         (Unknown | Drifted | Varchar(_), Unknown | Drifted | Varchar(_)) => Text,
-        (Unknown, other) | (other, Unknown) if other.is_document() && *other != Variant => Jsonb,
-        (Variant, other) | (other, Variant) if other.is_string() || *other == Unknown => Text,
+        (Unknown, other) | (other, Unknown) if other.is_document() && !other.is_variant() => Jsonb,
+        (Variant | Mixed, other) | (other, Variant | Mixed) if other.is_string() || *other == Unknown => Text,
         (Unknown, other) | (other, Unknown) => return comparison_type(&other.unconstrained(), &other.unconstrained()),
-        (Drifted | Variant, other) | (other, Drifted | Variant) if other.is_number() => {
-            if other.is_float() {
-                Float8
-            } else {
-                Numeric
-            }
+        (Drifted | Variant | Mixed, other) | (other, Drifted | Variant | Mixed) if other.is_number() => {
+            if other.is_float() { Float8 } else { Numeric }
         }
-        (Drifted | Variant, Bool) | (Bool, Drifted | Variant) => Bool,
+        (Drifted | Variant | Mixed, Bool) | (Bool, Drifted | Variant | Mixed) => Bool,
+        (Variant | Mixed, other) | (other, Variant | Mixed) if other.is_datetime() => other.clone(),
         (Char(_), Char(_) | Varchar(_)) | (Varchar(_), Char(_)) => Char(None),
         _ if left.is_string() && right.is_string() => Text,
         (Row(left), Row(right)) => pair_fields(left, right, comparison_type)?,

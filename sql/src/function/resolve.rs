@@ -32,8 +32,8 @@ pub fn overloads(name: &str, dialect: Dialect) -> impl Iterator<Item = FunctionI
 /// What a file's loosely typed column is read as, in turn, until some overload takes it.
 const READINGS: [fn(&Type) -> Option<Type>; 3] = [
     |ty| ty.is_document().then_some(Type::Jsonb),
-    |ty| (*ty == Type::Variant).then_some(Type::Text),
-    |ty| matches!(ty, Type::Drifted | Type::Variant).then_some(Type::Numeric),
+    |ty| ty.is_variant().then_some(Type::Text),
+    |ty| matches!(ty, Type::Drifted | Type::Variant | Type::Mixed).then_some(Type::Numeric),
 ];
 
 /// Fails with 42883 if nothing fits and with 42725 if several fit equally.

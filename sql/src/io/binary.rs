@@ -22,6 +22,7 @@ pub fn write_binary(ty: &Type, value: Datum, env: &Env, out: &mut Vec<u8>) -> Re
         Unknown | Text | Varchar(_) | Char(_) | Drifted | Json | Bytea | Name | Void => {
             out.extend_from_slice(value.bytes())
         }
+        Mixed => write_text(ty, value, env, out),
         InternalChar => out.push(value.bytes().first().copied().unwrap_or(0)),
         Date | Time | Timestamp | TimestampTz | Interval => datetime::write_binary(ty, value, out),
         Uuid => out.extend(value.wide().to_be_bytes()),
@@ -87,7 +88,7 @@ pub fn parse_binary<'a>(ty: &Type, bytes: &'a [u8], arena: &'a Arena) -> Result<
         Decimal { .. } | Numeric => {
             numeric::Numeric::parse_binary(bytes).ok_or_else(bad_format)?.to_typed(ty, arena)?
         }
-        Unknown | Text | Varchar(_) | Char(_) | Drifted | Json | Name | Void => text(bytes)?,
+        Unknown | Text | Varchar(_) | Char(_) | Drifted | Mixed | Json | Name | Void => text(bytes)?,
         InternalChar => text(bytes.strip_suffix(&[0]).unwrap_or(bytes))?,
         Oid | Reg(_) => i64::from(u32::from_be_bytes(exactly(bytes)?)).into(),
         Bytea => Datum::Bytes(bytes),

@@ -33,7 +33,7 @@ pub fn write_text(ty: &Type, value: Datum, env: &Env, out: &mut Vec<u8>) {
             let uuid = uuid::Uuid::from_u128(value.wide() as u128).hyphenated();
             out.extend_from_slice(uuid.encode_lower(&mut uuid::Uuid::encode_buffer()).as_bytes());
         }
-        Json | Jsonb | Struct(_) | Variant => json::write_text(ty, value, env, out),
+        Json | Jsonb | Struct(_) | Variant | Mixed => json::write_text(ty, value, env, out),
         Array(_) if ty.is_document() => json::write_text(ty, value, env, out),
         Array(element) => composite::write_array(element, value, env, out),
         Row(fields) => composite::write_row(fields, value, env, out),
@@ -69,7 +69,7 @@ pub fn parse_text<'a>(ty: &Type, text: &'a str, env: &Env, arena: &'a Arena) -> 
         Bytea => Datum::Bytes(&parse_bytea(text)?).copy_to(arena),
         Date | Time | Timestamp | TimestampTz | Interval => datetime::parse_text(ty, text, env)?,
         Uuid => Datum::Wide(parse_uuid(text).ok_or_else(|| invalid_syntax(ty, text))? as i128),
-        Json | Jsonb | Struct(_) | Variant => json::parse_text(ty, text, arena)?,
+        Json | Jsonb | Struct(_) | Variant | Mixed => json::parse_text(ty, text, arena)?,
         Array(_) if ty.is_document() => json::parse_text(ty, text, arena)?,
         Array(element) => composite::parse_array(element, text, env, arena)?,
         Row(_) => return Err(row_input_unsupported()),

@@ -8,13 +8,13 @@ use crate::{Arena, Datum, Env, Field, Result, Type, bail, cast, error, io, neste
 pub fn cast_kernel(from: &Type, to: &Type) -> Option<Kernel> {
     Some(match (from, to) {
         (Type::Unknown, _) => return None,
-        (_, Type::Variant) => |call| to_variant(&call.types[0], call.args[0], call.env, call.arena),
+        (_, Type::Variant | Type::Mixed) => |call| to_variant(&call.types[0], call.args[0], call.env, call.arena),
         (_, Type::Jsonb) if *from == Type::Json || from.is_document() => {
             |call| Ok(to_jsonb(&call.types[0], call.args[0], call.env, call.arena)?.datum())
         }
         (_, Type::Json) if from.is_document() => |call| to_variant(&call.types[0], call.args[0], call.env, call.arena),
         (Type::Jsonb, _) if to.is_number() || *to == Type::Bool => scalar_of_jsonb,
-        (Type::Variant, Type::Array(_) | Type::Struct(_) | Type::Row(_)) => {
+        (Type::Variant | Type::Mixed, Type::Array(_) | Type::Struct(_) | Type::Row(_)) => {
             |call| populate(call.returns, Document::of(call.args[0]), call.env, call.arena)
         }
         _ => return None,
@@ -32,7 +32,7 @@ pub fn to_variant<'a>(ty: &Type, value: Datum, env: &Env, arena: &'a Arena) -> R
 pub fn to_jsonb<'a>(ty: &Type, value: Datum<'a>, env: &Env, arena: &'a Arena) -> Result<Jsonb<'a>> {
     match ty {
         _ if value.is_null() => Ok(Jsonb::NULL),
-        Type::Json | Type::Jsonb | Type::Variant => Document::of(value).to_jsonb(arena),
+        Type::Json | Type::Jsonb | Type::Variant | Type::Mixed => Document::of(value).to_jsonb(arena),
         _ => parse_jsonb(to_variant(ty, value, env, arena)?.text(), arena),
     }
 }
@@ -58,7 +58,7 @@ fn scalar_of_jsonb<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
 pub fn populate<'a>(ty: &Type, document: Document<'a>, env: &Env, arena: &'a Arena) -> Result<Datum<'a>> {
     match (ty, document.kind()) {
         (_, Kind::Null) => Ok(Datum::Null),
-        (Type::Json | Type::Variant, _) => Ok(document.to_json(arena)?.into()),
+        (Type::Json | Type::Variant | Type::Mixed, _) => Ok(document.to_json(arena)?.into()),
         (Type::Jsonb, _) => Ok(document.to_jsonb(arena)?.datum()),
         (Type::Array(element), Kind::Array) => {
             let items = document.items().map(|item| populate(element, item, env, arena));

@@ -20,7 +20,7 @@ pub(crate) use parse::{parse_jsonb, validate};
 pub use print::to_json;
 pub(crate) use print::{finish_text, write_jsonb, write_pretty, write_string};
 
-use crate::{Arena, Datum, Env, Result, SqlError, Type, error};
+use crate::{Arena, Datum, Env, Result, SqlError, Type, compare, error};
 
 /// Arrays and objects inside one another. Reading, printing and comparing recurse this deep.
 pub const DEPTH_MAX: usize = 1000;
@@ -33,6 +33,7 @@ fn too_deep() -> SqlError {
 pub fn write_text(ty: &Type, value: Datum, env: &Env, out: &mut Vec<u8>) {
     match ty {
         Type::Json | Type::Variant => out.extend_from_slice(value.bytes()),
+        Type::Mixed => out.extend_from_slice(variant_text(value.text(), &Arena::new()).as_bytes()),
         Type::Jsonb => write_jsonb(Jsonb::of(value), out),
         _ => match to_jsonb(ty, value, env, &Arena::new()) {
             Ok(jsonb) => write_jsonb(jsonb, out),
@@ -55,9 +56,22 @@ pub fn parse_text<'a>(ty: &Type, text: &'a str, arena: &'a Arena) -> Result<Datu
     match ty {
         Type::Json => validate(text).map(|()| text.into()),
         Type::Jsonb => Ok(parse_jsonb(text, arena)?.datum()),
-        Type::Variant if validate(text).is_ok() => Ok(Document::of(text.into()).datum()),
-        Type::Variant => to_variant(&Type::Text, text.into(), &Env::default(), arena),
+        Type::Variant | Type::Mixed if validate(text).is_ok() => Ok(Document::of(text.into()).datum()),
+        Type::Variant | Type::Mixed => to_variant(&Type::Text, text.into(), &Env::default(), arena),
         _ => validate(text).and_then(|()| populate(ty, Document::of(text.into()), &Env::default(), arena)),
+    }
+}
+
+/// Appends a key that orders a `Variant`'s strings as text, then its numbers by value, then the rest by their JSON.
+pub fn write_variant_key(json: &str, out: &mut Vec<u8>) {
+    let arena = Arena::new();
+    let is_number = json.starts_with(|first| matches!(first, '-' | '0'..='9'));
+    if is_number && let Ok(number) = crate::io::parse_text(&Type::Numeric, json, &Env::default(), &arena) {
+        out.push(1);
+        compare::write_key(&Type::Numeric, number, out);
+    } else {
+        out.push(if json.starts_with('"') { 0 } else { 2 });
+        compare::write_bytes_key(variant_text(json, &arena).as_bytes(), out);
     }
 }
 

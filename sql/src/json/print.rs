@@ -71,7 +71,7 @@ pub fn to_json(ty: &Type, value: Datum, env: &Env, out: &mut Vec<u8>) {
         _ if value.is_null() => out.extend_from_slice(b"null"),
         Type::Bool => write_scalar(Jsonb::from_bool(value.bool()), out),
         _ if ty.is_integer() => io::write_text(ty, value, env, out),
-        Type::Json | Type::Variant => out.extend_from_slice(value.bytes()),
+        Type::Json | Type::Variant | Type::Mixed => out.extend_from_slice(value.bytes()),
         Type::Jsonb => write_jsonb(Jsonb::of(value), out),
         Type::Array(element) => {
             out.push(b'[');

@@ -122,7 +122,7 @@ impl Type {
             Float4 => (700, 1021, "float4", "real", 4),
             Float8 => (701, 1022, "float8", "double precision", 8),
             Decimal { .. } | Numeric => (1700, 1231, "numeric", "numeric", -1),
-            Text | Drifted => (25, 1009, "text", "text", -1),
+            Text | Drifted | Mixed => (25, 1009, "text", "text", -1),
             Varchar(_) => (1043, 1015, "varchar", "character varying", -1),
             Char(_) => (1042, 1014, "bpchar", "character", -1),
             Bytea => (17, 1001, "bytea", "bytea", -1),

@@ -56,8 +56,11 @@ pub enum Type {
     Struct(Arc<[Field]>),
     /// A file's column that holds both numbers and strings. It is `text` that casts to a number where one is needed.
     Drifted,
-    /// A file's column that holds several shapes, or an object of very many keys. It is JSON text that paths reach.
+    /// JSON text that paths reach, such as a map whose keys are data. It is `jsonb` on the wire.
     Variant,
+    /// A `Variant` for a file's column that holds several shapes, or none. It is `text` on the wire, where a string has
+    /// no quotes.
+    Mixed,
     /// Names an object of the catalog. It is unsigned, with 32 bits.
     Oid,
     /// An `oid` that reads and prints as its object's name.
@@ -115,7 +118,7 @@ impl Type {
             Bool | Int2 | Int4 | Int8 | Date | Time | Timestamp | TimestampTz | Oid | Reg(_) => Class::Int,
             Float4 | Float8 => Class::Float,
             Decimal { .. } | Interval | Uuid => Class::Wide,
-            Unknown | Text | Varchar(_) | Char(_) | Json | Drifted | Variant | Name | InternalChar | Void => {
+            Unknown | Text | Varchar(_) | Char(_) | Json | Drifted | Variant | Mixed | Name | InternalChar | Void => {
                 Class::Text
             }
             Numeric | Bytea | Jsonb | Array(_) | Row(_) | Struct(_) => Class::Bytes,
@@ -126,10 +129,7 @@ impl Type {
     pub fn compares_as_held(&self) -> bool {
         use Type::*;
         self.class() == Class::Int
-            || matches!(
-                self,
-                Decimal { .. } | Unknown | Text | Varchar(_) | Drifted | Variant | Bytea | Name | InternalChar
-            )
+            || matches!(self, Decimal { .. } | Unknown | Text | Varchar(_) | Drifted | Bytea | Name | InternalChar)
     }
 
     pub fn element(&self) -> Option<&Type> {
@@ -185,9 +185,13 @@ impl Type {
         matches!(self, Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval)
     }
 
-    /// Whether it is a nested value from a file that clients see as `jsonb`.
+    pub fn is_variant(&self) -> bool {
+        matches!(self, Type::Variant | Type::Mixed)
+    }
+
+    /// Whether it is a nested value from a file that stands for `jsonb` where that is needed.
     pub fn is_document(&self) -> bool {
-        matches!(self.leaf(), Type::Struct(_) | Type::Variant)
+        matches!(self.leaf(), Type::Struct(_) | Type::Variant | Type::Mixed)
     }
 
     /// The `Decimal` that holds every value of an integer or a decimal type.

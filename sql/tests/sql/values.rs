@@ -82,7 +82,9 @@ fn keys_sort_as_values_do_and_none_starts_another() {
 fn every_allowed_cast_gives_its_type_or_an_error() {
     let (env, arena) = (Env::default(), Arena::new());
     for from in types() {
-        for to in types().chain([Type::Drifted, Type::Variant]).filter(|to| cast::coercion(&from, to).is_some()) {
+        for to in
+            types().chain([Type::Drifted, Type::Variant, Type::Mixed]).filter(|to| cast::coercion(&from, to).is_some())
+        {
             for (text, value) in samples(&from) {
                 if let Ok(result) = cast::convert(&from, &to, value.datum(), &env, &arena) {
                     assert_held_as(&to, result, &format!("{text:?}::{from}::{to}"));

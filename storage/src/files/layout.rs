@@ -64,7 +64,13 @@ impl Layout {
             [("filename", Part::Filename), ("filepath", Part::Filepath), ("fqn", Part::Fqn), ("suffix", Part::Suffix)];
         for (name, hidden, part) in dirs.chain(implicit.map(|(name, part)| (name.to_string(), true, part))) {
             if columns.iter().all(|column| column.field.name != name) {
-                columns.push(PathColumn { field: Field::new(name, Type::Text), hidden, part });
+                let ty = match part {
+                    Part::Dir(level) => text_type(
+                        folders.iter().filter_map(|folder| folder.split_terminator('/').nth(root_depth + level)),
+                    ),
+                    _ => Type::Text,
+                };
+                columns.push(PathColumn { field: Field::new(name, ty), hidden, part });
             }
         }
         Self { root_depth, columns }
@@ -102,12 +108,16 @@ fn key_value(folder: &str, wanted: &str) -> Option<String> {
 }
 
 /// Values have a type other than text only if it prints each of them as it is spelled, so `007` stays text.
-/// Such text casts where a number is needed, as in `month = 7`.
 fn key_type(values: Vec<String>) -> Type {
     let holds_all = |ty: &Type| !values.is_empty() && values.iter().all(|value| parse(ty, value).is_some());
-    let is_digits = |value: &String| !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit());
-    let text = if !values.is_empty() && values.iter().all(is_digits) { Type::Drifted } else { Type::Text };
+    let text = text_type(values.iter().map(String::as_str));
     [Type::Int8, Type::Date, Type::Timestamp, Type::Bool].into_iter().find(holds_all).unwrap_or(text)
+}
+
+/// Names that are all digits cast where a number is needed, as in `dir0 = 2024` or `month = 7`.
+fn text_type<'a>(mut names: impl Iterator<Item = &'a str>) -> Type {
+    let is_digits = |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_digit());
+    if names.all(is_digits) { Type::Drifted } else { Type::Text }
 }
 
 fn parse(ty: &Type, text: &str) -> Option<Value> {

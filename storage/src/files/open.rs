@@ -60,7 +60,7 @@ pub fn files(storage: &Storage, files: Vec<File>, request: &Request) -> Result<V
     Ok(Opener { storage, hints: &hints, canceled: &request.canceled }.open_all(&Vec::from_iter(&candidates))?.0)
 }
 
-/// If the filter rejects every file, the first is kept so that the table has columns.
+/// If the filter rejects every file, the last, which is often the newest, is kept so that the table has columns.
 fn prune<'a>(candidates: &'a [Candidate], layout: &Layout, request: &Request) -> Vec<&'a Candidate> {
     let is_mentioned = |column: &&PathColumn| request.hints.mentions(&column.field.name);
     let columns: Vec<&PathColumn> = layout.columns.iter().filter(is_mentioned).collect();
@@ -73,7 +73,7 @@ fn prune<'a>(candidates: &'a [Candidate], layout: &Layout, request: &Request) ->
     let needed =
         candidates.iter().zip(filter(&fields, &rows)).filter_map(|(candidate, keep)| keep.then_some(candidate));
     let needed: Vec<_> = needed.collect();
-    if needed.is_empty() { vec![&candidates[0]] } else { needed }
+    if needed.is_empty() { Vec::from_iter(candidates.last()) } else { needed }
 }
 
 impl Opener<'_> {

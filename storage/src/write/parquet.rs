@@ -175,7 +175,7 @@ fn node(name: &str, ty: &Type) -> Result<TypePtr, ParquetError> {
         Type::TimestampTz => leaf(Physical::INT64, Some(LogicalType::timestamp(true, TimeUnit::MICROS))),
         Type::Uuid => leaf(Physical::FIXED_LEN_BYTE_ARRAY, Some(LogicalType::Uuid)).with_length(16),
         Type::Bytea => leaf(Physical::BYTE_ARRAY, None),
-        Type::Json | Type::Jsonb | Type::Variant => leaf(Physical::BYTE_ARRAY, Some(LogicalType::Json)),
+        Type::Json | Type::Jsonb | Type::Variant | Type::Mixed => leaf(Physical::BYTE_ARRAY, Some(LogicalType::Json)),
         _ => leaf(Physical::BYTE_ARRAY, Some(LogicalType::String)),
     };
     leaf.with_repetition(Repetition::OPTIONAL).build().map(Arc::new)

@@ -68,7 +68,7 @@ fn columns_get_distinct_names() {
     assert_eq!(csv("1,oak\n2,elm,x\n"), ["column1 Int8: 1|2", "column2 Text: oak|elm", "column3 Text: NULL|x"]);
     assert_eq!(csv("land,2020\nNO,5.5\n"), ["land Text: NO", "2020 Float8: 5.5"]);
     assert_eq!(csv("Ann,1990\nBo,1985\n"), ["column1 Text: Ann|Bo", "column2 Int8: 1990|1985"]);
-    assert_eq!(csv("a,b\n"), ["a Text: ", "b Text: "]);
+    assert_eq!(csv("a,b\n"), ["a Mixed: ", "b Mixed: "]);
     assert!(csv("").is_empty());
 }
 

@@ -49,13 +49,13 @@ fn drift() {
     assert_eq!(column(&["1", "2.5", "1e2", "NaN", "-Infinity"]), "Float8: 1|2.5|100|NaN|-Infinity");
     assert_eq!(column(&["1", "-12345678901234567890"]), "Decimal(38,0): 1|-12345678901234567890");
     assert_eq!(column(&["1.50", "\"x\"", "true", "1e999"]), "Drifted: 1.50|x|true|1e999");
-    assert_eq!(column(&["null", "null"]), "Text: NULL|NULL");
+    assert_eq!(column(&["null", "null"]), "Mixed: NULL|NULL");
     assert_eq!(column(&["[]", "[1, null, 2.5]", "null"]), "[Float8]: {}|{1,NULL,2.5}|NULL");
     assert_eq!(
         column(&["[\"\\u00e9\\n\"]", "7", "[ 1, NaN ]", "{ \"a b\": 2 }", "null"]),
-        r#"Variant: ["é\n"]|7|[1,"NaN"]|{"a b":2}|NULL"#
+        r#"Mixed: ["é\n"]|7|[1,"NaN"]|{"a b":2}|NULL"#
     );
-    assert!(column(&[r#"[{"b": 1}]"#, r#"[{"a": [], "b": "x"}]"#]).starts_with("[{b Drifted, a [Text]}]"));
+    assert!(column(&[r#"[{"b": 1}]"#, r#"[{"a": [], "b": "x"}]"#]).starts_with("[{b Drifted, a [Mixed]}]"));
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn is_same(ty: &Type, read: Datum, written: &Value) -> bool {
                     .all(|(read, field)| is_same(&field.ty, read, &written[&field.name]))
         }
         (Type::Text | Type::Drifted, Value::String(text)) => read.text() == text,
-        (Type::Text | Type::Drifted | Type::Variant, _) => read.text().parse::<Value>().unwrap() == *written,
+        (Type::Text | Type::Drifted | Type::Mixed, _) => read.text().parse::<Value>().unwrap() == *written,
         (Type::Float8, _) => Some(read.float()) == written.as_f64(),
         (Type::Int8, _) => Some(read.int()) == written.as_i64(),
         (Type::Bool, _) => Some(read.bool()) == written.as_bool(),

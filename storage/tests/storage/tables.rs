@@ -165,7 +165,7 @@ fn columns_merge_by_name_across_files() {
     );
     let table = folder.open("t");
     let types: Vec<_> = [0, 1, 2, 3, 5].iter().map(|&at| table.fields()[at].ty.clone()).collect();
-    assert_eq!(types, [Type::Int8, Type::Float8, Type::Drifted, Type::Variant, Type::Text]);
+    assert_eq!(types, [Type::Int8, Type::Float8, Type::Drifted, Type::Mixed, Type::Mixed]);
     let columns = ["id", "level", "code", "empty", "added"].map(|name| named(&*table, name));
     assert_eq!(columns, ["1|5000000000", "2|2.5", "7|K-9", "NULL|NULL", "NULL|new"]);
     assert_eq!(named(&*table, "shape").replace(' ', ""), r#"5|{"a":6}"#);

@@ -56,9 +56,10 @@ fn the_catalog_can_be_browsed() {
          Schema |   Name    | Type  | Owner
         --------+-----------+-------+--------
          public | customers | table | tester
+         public | employee  | table | tester
          public | orders    | table | tester
          public | products  | table | tester
-        (3 rows)
+        (4 rows)
 
                          Table "public.orders"
            Column    |  Type  | Collation | Nullable | Default

@@ -1,7 +1,7 @@
 //! Functions on the lists and maps in files, whether they have one shape or are a `Variant`.
 
 use super::regexp::is_found;
-use crate::Type::{Bool, Int4, Jsonb, Text, Variant};
+use crate::Type::{Bool, Int4, Jsonb, Mixed, Text, Variant};
 use crate::function::{Argument, Call, Function, Param, Returns, Rows};
 use crate::json::{Document, Kind};
 use crate::{Datum, Field, Result, SqlError, Type, cast, compare, error, nested};
@@ -25,12 +25,14 @@ pub(super) fn declare(table: &mut Vec<Function>) {
             repeated_contains,
         )
         .called_on_null(),
-        Function::scalar("$path", [Variant, Text], Variant, "", member),
-        Function::scalar("$path", [Variant, Int4], Variant, "", |call| {
+    ]);
+    for ty in [Variant, Mixed] {
+        table.push(Function::scalar("$path", [ty.clone(), Text], ty.clone(), "", member));
+        table.push(Function::scalar("$path", [ty.clone(), Int4], ty, "", |call| {
             let item = Document::of(call.args[0]).item(call.int(1)).filter(|_| call.int(1) >= 0);
             Ok(item.map(Document::datum_or_null).into())
-        }),
-    ]);
+        }));
+    }
     for name in ["kvgen", "mappify"] {
         let doc = "A map's members that are not null, as a list of `{key, value}`.";
         table.push(Function::scalar(name, [Param::Any], Returns::Computed(entries_type), doc, kvgen).called_on_null());
@@ -48,7 +50,7 @@ fn item_type(args: &[Argument]) -> Result<Type> {
 fn list_item(list: &Type) -> Result<&Type> {
     match list {
         Type::Array(element) => Ok(element),
-        Variant | Jsonb | Type::Json => Ok(list),
+        Variant | Mixed | Jsonb | Type::Json => Ok(list),
         _ => Err(wrong_type("list", list)),
     }
 }
@@ -68,7 +70,9 @@ fn flatten<'a>(call: &Call<'a>) -> Result<Rows<'a>> {
 
 fn repeated_contains<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     let (item_type, wanted_type) = (list_item(&call.types[0])?, &call.types[1]);
-    let Some(ty) = cast::comparison_type(item_type, wanted_type) else {
+    // A quoted literal arrives as text.
+    let as_item = || (*wanted_type == Text).then(|| item_type.clone());
+    let Some(ty) = cast::comparison_type(item_type, wanted_type).or_else(as_item) else {
         return Err(wrong_type(&format!("value of type {item_type}"), wanted_type));
     };
     let Some(wanted) = cast::convert(wanted_type, &ty, call.args[1], call.env, call.arena)?.non_null() else {
@@ -101,7 +105,7 @@ fn entries_type(args: &[Argument]) -> Result<Type> {
             let types: Vec<Type> = fields.iter().map(|field| field.ty.clone()).collect();
             cast::common_type(&types).unwrap_or(Variant)
         }
-        ty @ (Variant | Jsonb | Type::Json) => ty.clone(),
+        ty @ (Variant | Mixed | Jsonb | Type::Json) => ty.clone(),
         ty => return Err(wrong_type("map", ty)),
     };
     Ok(Type::array(Type::Struct([Field::new("key", Text), Field::new("value", value)].into())))

@@ -54,7 +54,7 @@ fn join<'a>(call: &Call<'a>, pieces: &[&str]) -> Result<Datum<'a>> {
 fn printed<'a>(call: &Call<'a>, index: usize) -> &'a str {
     let ty = &call.types[index];
     match ty {
-        Type::Variant => crate::json::variant_text(call.text(index), call.arena),
+        Type::Variant | Type::Mixed => crate::json::variant_text(call.text(index), call.arena),
         _ if ty.class() == Class::Text => call.text(index),
         _ => call.arena.alloc_str(&io::to_text(ty, call.args[index], call.env)),
     }

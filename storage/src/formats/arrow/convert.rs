@@ -273,7 +273,7 @@ fn widen(chunk: &Chunk, from: &Type, to: &Type) -> Result<Chunk> {
     if from == target {
         return Ok(chunk.clone());
     }
-    if *to != Type::Variant && cast::coercion(from, target).is_none() {
+    if !to.is_variant() && cast::coercion(from, target).is_none() {
         bail!(CANNOT_COERCE, "cannot cast type {from} to {to}");
     }
     let (kernel, env, memo) = (cast::kernel(from, target), Env::default(), Memo::default());

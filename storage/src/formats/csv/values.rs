@@ -151,7 +151,7 @@ fn decode_unusual<'a>(text: &str, reading: &Reading, decoder: &'a mut Decoder) -
                 &numbers::standard(text, if is_integer { conventions.without(Seen::COMMA) } else { *conventions }),
             )
         }
-        Type::Variant => match text.parse::<serde_json::Number>() {
+        Type::Variant | Type::Mixed => match text.parse::<serde_json::Number>() {
             Ok(_) => decoder.parse(&Type::Text, text),
             Err(_) => decoder.parse(&Type::Text, &serde_json::Value::from(text).to_string()),
         },

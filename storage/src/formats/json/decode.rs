@@ -53,12 +53,12 @@ fn other_value<'a>(
         (Type::Struct(fields), b'{') => {
             return object(&tokens, span.start, fields, out, decoder).map(|_| Datum::Bytes(out));
         }
-        (Type::Variant | Type::Json | Type::Jsonb, _) | (_, b'[' | b'{') => compact(&tokens, span, out)?,
+        (Type::Variant | Type::Mixed | Type::Json | Type::Jsonb, _) | (_, b'[' | b'{') => compact(&tokens, span, out)?,
         (_, b'"') => string(window, span.start + 1..span.end - 1, out),
         _ => window.text(span),
     };
     match ty {
-        Type::Text | Type::Drifted | Type::Variant => Ok(Datum::Text(text)),
+        Type::Text | Type::Drifted | Type::Variant | Type::Mixed => Ok(Datum::Text(text)),
         _ => decoder.parse(ty, text),
     }
 }

@@ -22,7 +22,7 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, Parq
 use parquet::errors::ParquetError;
 use parquet::file::metadata::page_index::PageIndexBuilder;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataBuilder, RowGroupMetaData};
-use wimble_sql::{Field, Result, SqlState, Type, Value};
+use wimble_sql::{Field, Result, SqlError, SqlState, Type, Value};
 
 use self::source::Source;
 use self::stretch::{Extent, Stretch};
@@ -53,7 +53,15 @@ struct Place<'a> {
 }
 
 impl Format for Parquet {
+    /// The last three matter only to a writer.
+    fn options(&self) -> &'static [&'static str] {
+        &["autoCorrectCorruptDates", "blockSize", "pageSize", "writerCompressionType"]
+    }
+
     fn open(&self, opening: &Opening) -> Result<Box<dyn FileReader>> {
+        if opening.options.flag("autoCorrectCorruptDates")? == Some(true) {
+            return Err(SqlError::unsupported("correcting the dates that Drill wrote before its version 1.9"));
+        }
         let file = opening.file;
         let metadata = guarded(file, || schema::load(&Source::new(file)).map_err(|error| file.failure(&error)))?;
         let mut stretches = Vec::new();

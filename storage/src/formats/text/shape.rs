@@ -139,7 +139,8 @@ impl Node {
         match self.seen {
             Seen::OBJECT => Type::Struct(self.field_types(rules).into()),
             Seen::LIST => Type::array(self.item.as_ref().map_or(Type::Unknown, |item| item.ty(rules))),
-            seen if seen.has(Seen::OBJECT | Seen::LIST | Seen::MAP) => Type::Variant,
+            seen if seen == Seen::OBJECT | Seen::MAP => Type::Variant,
+            seen if seen.has(Seen::OBJECT | Seen::LIST | Seen::MAP) => Type::Mixed,
             seen => seen.scalar_type(rules),
         }
     }

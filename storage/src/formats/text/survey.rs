@@ -51,7 +51,7 @@ pub struct Survey {
 
 impl Survey {
     /// Change it whenever a file could get another survey than before.
-    pub const LAYOUT: u32 = 3;
+    pub const LAYOUT: u32 = 4;
 }
 
 struct Built {
