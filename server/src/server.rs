@@ -46,6 +46,8 @@ impl Server {
             .build()?;
 
         let entered = runtime.enter();
+        // With a handler, a write past the limit on a file's size fails instead of ending the process.
+        drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
         let shared = engine.clone();
         runtime.spawn(accept(TcpListener::from_std(listener)?, move |stream, admitted| {
             serve_postgres(shared.clone(), stream, admitted)

@@ -23,6 +23,9 @@ pub trait Session: Debug + Send + Sync {
     /// Cancels another session's statement, or ends the session. Gives whether there is such a session.
     fn signal(&self, pid: i32, terminate: bool) -> bool;
 
+    /// The sessions that hold a lock that this one is waiting for.
+    fn blocking_pids(&self, pid: i32) -> Vec<i32>;
+
     /// Fails with 57014 if the statement should stop.
     fn check_interrupted(&self) -> Result<()>;
 

@@ -197,6 +197,10 @@ impl Session for Scope {
         self.engine.backends.find(pid).map(|backend| backend.interrupt(why)).is_some()
     }
 
+    fn blocking_pids(&self, pid: i32) -> Vec<i32> {
+        self.engine.database.locks.blockers(pid)
+    }
+
     fn check_interrupted(&self) -> Result<()> {
         self.backend.check_interrupted()
     }

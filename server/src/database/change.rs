@@ -104,6 +104,17 @@ impl Change {
         (!is_temporary(oid)).then(|| self.clone())
     }
 
+    pub fn frees_space(&self) -> bool {
+        matches!(
+            self,
+            Self::Drop { .. }
+                | Self::DropSchema { .. }
+                | Self::DropFiles { .. }
+                | Self::Truncate { .. }
+                | Self::Published
+        )
+    }
+
     pub fn added_parts(&self) -> &[Arc<Part>] {
         match self {
             Self::Create(relation) => relation.parts(),

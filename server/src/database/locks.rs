@@ -77,6 +77,10 @@ impl Locks {
         outcome
     }
 
+    pub fn blockers(&self, pid: i32) -> Vec<i32> {
+        self.state.lock().blockers(pid)
+    }
+
     pub fn release(&self, pid: i32, locks: impl Iterator<Item = Lock>) {
         let mut state = self.state.lock();
         for Lock { target, mode } in locks {

@@ -19,6 +19,8 @@ use super::{Change, Objects, sync_folder};
 const MAGIC: &str = "wimble catalog";
 const FORMAT: &str = "1";
 const GROWTH_BYTES: u64 = 64 << 10;
+/// Zeros that are kept for entries that add nothing, so that a table can be dropped when the disk is full.
+const RESERVE_BYTES: u64 = 32 << 10;
 /// A log is rewritten once it has doubled and grown by this much, so start-up reads about what the catalog needs.
 const SLACK_BYTES: u64 = 1 << 20;
 
@@ -35,6 +37,8 @@ pub struct Contents {
     pub objects: Objects,
     first_entry_end: u64,
     end: u64,
+    /// Where the zeros after the entries end, if there are only zeros.
+    size: u64,
 }
 
 pub struct Log {
@@ -78,7 +82,9 @@ fn replay(bytes: &[u8]) -> anyhow::Result<Contents> {
     }
     // The first entry was whole before the file had its name.
     ensure!(ends.len() > 1 && lines.all(|line| checked(line).is_none()), "line {} is damaged", ends.len() + 1);
-    Ok(Contents { id: id.into(), objects, first_entry_end: ends[1], end: ends[ends.len() - 1] })
+    let end = ends[ends.len() - 1];
+    let size = if bytes[end as usize..].iter().all(|byte| *byte == 0) { bytes.len() as u64 } else { end };
+    Ok(Contents { id: id.into(), objects, first_entry_end: ends[1], end, size })
 }
 
 const CHECKSUM_BYTES: usize = 9;
@@ -115,30 +121,27 @@ impl Log {
     /// Cuts off any torn entry.
     pub fn resume(path: &Path, contents: &Contents) -> io::Result<Self> {
         _ = fs::remove_file(draft_path(path));
-        let Contents { ref id, first_entry_end, end, .. } = *contents;
+        let Contents { ref id, first_entry_end, end, size, .. } = *contents;
         let file = File::options().write(true).open(path)?;
-        file.set_len(end)?;
+        file.set_len(size)?;
         // The last entry may have reached only the kernel, and files are about to be removed on its word.
         file.sync_data()?;
-        Ok(Self {
-            path: path.into(),
-            id: id.clone(),
-            file,
-            end,
-            size: end,
-            compact_end: first_entry_end,
-            failure: None,
-        })
+        Ok(Self { path: path.into(), id: id.clone(), file, end, size, compact_end: first_entry_end, failure: None })
     }
 
     /// Returns once the entry is on the disk. After an error it is not, unless [`Self::is_in_doubt`].
     pub fn append(&mut self, version: u64, changes: Vec<Change>) -> Result<()> {
         self.failure.clone().map_or(Ok(()), Err)?;
-        let mut bytes = line(version, changes);
+        let may_use_reserve = changes.iter().all(Change::frees_space);
+        let bytes = line(version, changes);
         let end = self.end + bytes.len() as u64;
-        let size = if end > self.size { end.next_multiple_of(GROWTH_BYTES) } else { self.size };
-        if size > self.size {
-            bytes.resize((size - self.end) as usize, 0);
+        if end + RESERVE_BYTES > self.size {
+            let size = (end + RESERVE_BYTES).next_multiple_of(GROWTH_BYTES);
+            match self.file.write_all_at(&vec![0; (size - self.size) as usize], self.size) {
+                Ok(()) => self.size = size,
+                Err(_) if may_use_reserve && end <= self.size => {}
+                Err(error) => return Err(write_error(&self.path, &error)),
+            }
         }
         if let Err(error) = self.file.write_all_at(&bytes, self.end).and_then(|()| self.file.sync_data()) {
             self.size = self.end;
@@ -149,7 +152,7 @@ impl Log {
             }
             return Err(self.failure.clone().unwrap_or_else(|| write_error(&self.path, &error)));
         }
-        (self.end, self.size) = (end, size);
+        self.end = end;
         Ok(())
     }
 

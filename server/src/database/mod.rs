@@ -69,7 +69,7 @@ pub struct Database {
     /// For the temporary tables of a process that does not.
     scratch: Option<OnceLock<TempDir>>,
     remover: Arc<Remover>,
-    locks: Locks,
+    pub locks: Locks,
     /// The tables whose parts some session is merging.
     merging: Mutex<HashSet<u32>>,
     oids_made: [AtomicU32; 2],

@@ -1,5 +1,7 @@
 //! The `wimble` binary, run as a user runs it.
 
+mod failures;
+
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
@@ -122,4 +124,34 @@ fn serve_refuses_what_it_cannot_do_safely() {
         wimble: could not open the folder missing: No such file or directory (os error 2)
         [1]"#]]
     .assert_eq(&serve(&["missing", "--listen=127.0.0.1:0", "--http=127.0.0.1:0"]));
+}
+
+#[test]
+fn query_writes_unless_a_server_owns_the_state_folder() {
+    let home = TempDir::new().unwrap();
+    let query = |sql| wimble(&home, &["query", "--dir", SAMPLES, "--state-dir=state", "--format=csv", sql]);
+    let mut load = query("CREATE TABLE loaded (id int, name text); COPY loaded FROM STDIN CSV");
+    fs::write(home.path().join("input"), "1,one\n2,two\n").unwrap();
+    assert_eq!(outcome(load.stdin(fs::File::open(home.path().join("input")).unwrap())), "[0]");
+
+    let serve =
+        || wimble(&home, &["serve", SAMPLES, "--listen=127.0.0.1:0", "--http=127.0.0.1:0", "--state-dir=state"]);
+    let mut server = serve().stdout(Stdio::piped()).spawn().unwrap();
+    BufReader::new(server.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    let temporary = "CREATE TEMP TABLE t AS SELECT name FROM loaded; TABLE t";
+    let outcomes = [serve(), query(temporary), query("DROP TABLE loaded")].map(|mut command| outcome(&mut command));
+    server.kill().unwrap();
+    server.wait().unwrap();
+    expect![[r#"
+        wimble: another process owns the state folder state; stop it, or choose another with --state-dir
+        [1]
+        name
+        one
+        two
+        [0]
+        ERROR 55006: cannot write while another process owns the state folder
+        DETAIL: The folder is state.
+        HINT: Send the statement to the server that is running, or use a temporary table.
+        [1]"#]]
+    .assert_eq(&outcomes.join("\n"));
 }

@@ -6,3 +6,4 @@ mod protocol;
 mod psql;
 mod slt;
 mod sweep;
+mod writes;

@@ -142,12 +142,19 @@ impl<'a> Edit<'a> {
             Named::Relation(relation) => objects.readers_of(relation.oid).collect(),
         };
         dependents.sort_by_key(|relation| relation.oid);
-        for relation in dependents {
+        // A schema's relations all come before the views that read them.
+        let is_schema = matches!(object, Named::Schema(..));
+        for &relation in &dependents {
             if oids.insert(relation.oid) {
                 self.lock(relation.oid, Mode::Exclusive);
                 found.push((self.describe(&Named::Relation(relation)), self.describe(object)));
-                self.find_dependents(&Named::Relation(relation), oids, found);
+                if !is_schema {
+                    self.find_dependents(&Named::Relation(relation), oids, found);
+                }
             }
+        }
+        for relation in dependents.into_iter().filter(|_| is_schema) {
+            self.find_dependents(&Named::Relation(relation), oids, found);
         }
     }
 

@@ -13,6 +13,9 @@ use crate::catalog::{Found, Schema, Scope, StatementCatalog, no_such_table};
 use crate::database::{Change, Lock, Mode, Namespace, Relation, Target, conflict};
 use crate::session::{Notice, Session, Severity};
 
+/// Ends the notice of a statement that does nothing.
+pub(super) const SKIPPING: &str = ", skipping";
+
 pub(super) struct Edit<'a> {
     pub catalog: &'a StatementCatalog,
     pub scope: &'a Scope,
@@ -109,7 +112,7 @@ impl<'a> Edit<'a> {
         }
         let is_duplicate = matches!(error.state, SqlState::DUPLICATE_TABLE | SqlState::DUPLICATE_SCHEMA);
         let state = if is_duplicate { error.state } else { SqlState::SUCCESSFUL_COMPLETION };
-        self.notices.push(SqlError::new(state, format!("{}, skipping", error.message)));
+        self.notices.push(SqlError::new(state, format!("{}{SKIPPING}", error.message)));
         Ok(())
     }
 

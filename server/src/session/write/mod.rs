@@ -14,7 +14,7 @@ use wimble_planner::parse::{Content, CreateTable, Write};
 use wimble_sql::{Dialect, Field, Result, SqlError, Type, Value, bail};
 
 pub use self::copy::{CopyInput, Load};
-use self::edit::Edit;
+use self::edit::{Edit, SKIPPING};
 use super::command::{Description, Reply};
 use super::portal::Tag;
 use super::{Session, drill};
@@ -54,7 +54,7 @@ impl Session {
     }
 
     pub(super) fn write(&mut self, write: &Write, arguments: &[(Type, Value)]) -> Result<Reply> {
-        let mut rows = None;
+        let (mut rows, notices) = (None, self.notices.len());
         match write {
             Write::Insert(insert) => return self.insert(write, insert, arguments),
             Write::CopyIn { table, columns, options } => return self.start_load(write, table, columns, options),
@@ -84,8 +84,10 @@ impl Session {
         let Some(fields) = self.drill_fields(write) else {
             return Ok(Reply::Done(rows.map_or_else(|| write.command(), |rows| format!("SELECT {rows}"))));
         };
+        let skipped = self.notices[notices..].iter().find(|notice| notice.report.message.ends_with(SKIPPING));
         let reply = match write {
             Write::CreateTable(_) => row!["0_0", rows.unwrap_or(0)],
+            _ if let Some(notice) = skipped => row![false, notice.report.message],
             Write::CreateView(view) => row![true, format!("View '{}' created successfully", dotted(&view.name))],
             Write::DeclareColumns { table, .. } => row![true, format!("Created schema for [{}]", dotted(table))],
             Write::UndeclareColumns { table, .. } => {

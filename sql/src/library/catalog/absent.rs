@@ -45,13 +45,6 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         no_rows("aclexplode", Type::array(Text), grant),
         Function::scalar("pg_indexes_size", [class()], Int8, "0: there are no indexes.", |_| Ok(Datum::Int(0))),
         Function::scalar("pg_stat_get_numscans", [Oid], Int8, "0: no scans are counted.", |_| Ok(Datum::Int(0))),
-        Function::scalar(
-            "pg_blocking_pids",
-            [Int4],
-            Type::array(Int4),
-            "Empty: no session waits for a lock.",
-            |call| Ok(nested::array(call.arena, [])),
-        ),
         Function::scalar("pg_tablespace_location", [Oid], Text, "Empty, as for PostgreSQL's own.", |_| Ok("".into())),
         Function::set("pg_options_to_table", [Type::array(Text)], option, "Splits each `name=value`.", |call| {
             let arena = call.arena;

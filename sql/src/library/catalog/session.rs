@@ -70,6 +70,17 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         Function::scalar("inet_server_addr", NO_PARAMS, Text, "The server's address.", address::<1>),
         Function::scalar("inet_client_port", NO_PARAMS, Int4, "The client's port.", port::<0>),
         Function::scalar("inet_server_port", NO_PARAMS, Int4, "The server's port.", port::<1>),
+        Function::scalar(
+            "pg_blocking_pids",
+            [Int4],
+            Type::array(Int4),
+            "The sessions that one is waiting for.",
+            |call| {
+                let pids = call.env.session()?.blocking_pids(call.int(0) as i32);
+                Ok(nested::array(call.arena, pids.into_iter().map(|pid| Datum::Int(pid.into()))))
+            },
+        )
+        .volatile(),
         Function::scalar("pg_sleep", [Float8], Void, "Waits for some seconds.", sleep).volatile(),
         Function::scalar("pg_is_in_recovery", NO_PARAMS, Bool, "False: Wimble has no standby.", |_| Ok(false.into())),
         Function::scalar("pg_client_encoding", NO_PARAMS, Name, "The client's encoding.", |call| {

@@ -111,10 +111,13 @@ impl Session {
                     .push(std::mem::replace(&mut block, Block { load: load.clone(), data, records, lines_before }))?;
             }
         }
+        // psql before 18 sends the line that ends a script's CSV data, which cannot be a row of several columns.
+        block.records.pop_if(|record| load.places.len() > 1 && block.data[record.clone()] == *br"\.");
         let last = block.records.len();
         let parts = match (rows, last) {
             (0, 0) => Vec::new(),
             (0, _) => writer.finish_with(block, last)?,
+            (_, 0) => writer.finish()?,
             _ => writer.push(block).and_then(|()| writer.finish())?,
         };
         self.append(&load.table, parts)?;
@@ -173,9 +176,9 @@ impl Block {
             Some((column, Given::Text(text))) => {
                 format!("{place}, column {}: \"{}\"", table.columns[column].name, shown(text.as_bytes()))
             }
-            Some((column, _)) => format!("{place}, column {}", table.columns[column].name),
-            None if format.kind == Kind::Binary => place,
-            None => format!("{place}: \"{}\"", shown(&self.data[range])),
+            Some((column, Given::Binary(_))) => format!("{place}, column {}", table.columns[column].name),
+            _ if format.kind == Kind::Binary => place,
+            _ => format!("{place}: \"{}\"", shown(&self.data[range])),
         })
     }
 }
