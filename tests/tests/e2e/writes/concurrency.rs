@@ -16,7 +16,11 @@ async fn two_sessions() -> (TestServer, Client, Client) {
 /// Runs `sql`, and once that is waiting for a lock, has the holder run `then`.
 async fn after_waiting(waiter: &Client, sql: &str, holder: &Client, then: &str) -> (String, String) {
     let release = async {
-        while answer(holder, "SELECT count(*) FROM pg_stat_activity WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))").await
+        while answer(
+            holder,
+            "SELECT count(*) FROM pg_stat_activity WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))",
+        )
+        .await
             == "0"
         {
             tokio::time::sleep(Duration::from_millis(5)).await;
