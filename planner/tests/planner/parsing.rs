@@ -26,7 +26,7 @@ fn commands() {
         BEGIN READ ONLY, ISOLATION LEVEL REPEATABLE READ; ROLLBACK TO s; END AND CHAIN;
         DECLARE c NO SCROLL CURSOR WITH HOLD FOR TABLE t; FETCH FORWARD 5 IN c; MOVE ALL c; FETCH PRIOR FROM c;
         COPY s.t (a, \"B\") TO STDOUT CSV HEADER; EXPLAIN (ANALYZE, FORMAT json) (SELECT 1);
-        DESCRIBE dfs.`a.json`; ANALYZE TABLE t COMPUTE STATISTICS (a) SAMPLE 10 PERCENT; CREATE OR REPLACE VIEW v AS TABLE t";
+        DESCRIBE dfs.`a.json`; ANALYZE TABLE t COMPUTE STATISTICS (a) SAMPLE 10 PERCENT; CREATE OR REPLACE RULE r AS NOTHING";
     let lines: String =
         parse(text, Dialect::Postgres).unwrap().iter().map(|statement| shown(statement) + "\n").collect();
     expect![[r#"
@@ -47,7 +47,7 @@ fn commands() {
         Explain [StatementOption { name: "analyze", values: [] }, StatementOption { name: "format", values: ["json"] }] (SELECT 1)
         Describe SELECT * FROM dfs.`a.json` LIMIT 0
         Drill(Analyze([Name { text: "t", quoting: Bare }]))
-        Unsupported("CREATE OR REPLACE VIEW")
+        Unsupported("CREATE OR REPLACE RULE")
     "#]].assert_eq(&lines);
 }
 

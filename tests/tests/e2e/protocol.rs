@@ -64,7 +64,7 @@ async fn errors_have_a_position_and_leave_the_connection_usable() {
         ("SELECT * FROM missing", "42P01"),
         ("SELECT 1 / (id - 3) FROM products", "22012"),
         ("SELECT id * 2147483647 FROM products", "22003"),
-        ("DROP TABLE products", "0A000"),
+        ("DELETE FROM products", "0A000"),
         (&format!("SELECT {}1{}", "(".repeat(1_000_000), ")".repeat(1_000_000)), "54001"),
     ] {
         assert_eq!(client.query(sql, &[]).await.unwrap_err().code().unwrap().code(), state);

@@ -43,7 +43,7 @@ fn errors_point_at_their_cause() {
                   ^
         HINT:  Perhaps you meant "name".
         ERROR:  DELETE is not supported
-        HINT:  Wimble only reads.
+        HINT:  Rows are only added. Make the table again, with CREATE TABLE AS.
     "#]]
     .assert_eq(&TestServer::on_samples().psql(&commands));
 }
