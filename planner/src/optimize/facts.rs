@@ -145,6 +145,12 @@ pub fn may_fail(expr: &Expr) -> bool {
     })
 }
 
+pub fn may_overflow(expr: &Expr) -> bool {
+    expr.any(&|part| {
+        is_integer(&part.ty) && matches!(&part.kind, ExprKind::Call(function, _) if matches!(function.get().name, "+" | "-" | "*" | "abs"))
+    })
+}
+
 pub fn is_empty(plan: &Plan) -> bool {
     matches!(plan, Plan::Values { rows, .. } if rows.is_empty())
 }

@@ -1,4 +1,4 @@
-//! Drops the sorts whose order nothing sees, and hands the order of a sorted subquery to the aggregates that see it.
+//! Drops the sorts whose order nothing sees, and hands the order of a sorted subquery to the operators that see it.
 
 use std::mem::take;
 
@@ -25,6 +25,15 @@ pub fn drop_needless_sorts(plan: &mut Plan, is_order_seen: bool) {
                 callers.for_each(|call| call.order = order.to_vec());
                 false
             }
+        }
+        // Rows are numbered as they come, which also picks the first of each for `DISTINCT ON`.
+        Plan::Window { input, order, calls, partition }
+            if order.is_empty()
+                && !partition.is_empty()
+                && calls.iter().all(|(_, call)| call.function.get().name == "row_number") =>
+        {
+            order.extend(order_of(input).iter().take_while(|key| !key.expr.is_volatile()).cloned());
+            false
         }
         Plan::Sort { .. } | Plan::Join { .. } => false,
         Plan::Window { partition, order, .. } => partition.is_empty() && order.is_empty(),

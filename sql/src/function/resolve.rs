@@ -39,6 +39,9 @@ const READINGS: [fn(&Type) -> Option<Type>; 3] = [
 /// Fails with 42883 if nothing fits and with 42725 if several fit equally.
 pub fn resolve(name: &str, args: &[Argument], dialect: Dialect) -> Result<Resolved> {
     let given: Vec<Type> = args.iter().map(|arg| arg.ty.clone()).collect();
+    if let (Some(Argument { ty: Type::Unknown, constant: Some(_) }), Dialect::Postgres) = (args.first(), dialect) {
+        refuse_untyped_literal(name, &given)?;
+    }
     let best = best_candidates(name, &given, dialect);
     if let [only] = &best[..] {
         return only.resolved(&given, args);
@@ -52,6 +55,38 @@ pub fn resolve(name: &str, args: &[Argument], dialect: Dialect) -> Result<Resolv
         }
     }
     Err(failure(name, &given, !best.is_empty()))
+}
+
+/// PostgreSQL's `anyelement` and `anyarray` give a literal no type, where its `anycompatible` makes it text.
+fn refuse_untyped_literal(name: &str, types: &[Type]) -> Result<()> {
+    match name {
+        "array_agg" | "unnest" => Err(failure(name, types, true)),
+        "lag" | "lead" if types.len() > 2 => Ok(()),
+        "any_value"
+        | "array_dims"
+        | "array_fill"
+        | "array_length"
+        | "array_lower"
+        | "array_ndims"
+        | "array_to_json"
+        | "array_to_string"
+        | "array_upper"
+        | "cardinality"
+        | "first_value"
+        | "generate_subscripts"
+        | "json_agg"
+        | "jsonb_agg"
+        | "lag"
+        | "last_value"
+        | "lead"
+        | "nth_value"
+        | "to_json"
+        | "to_jsonb" => {
+            Err(error!(DATATYPE_MISMATCH, "could not determine polymorphic type because input has type unknown")
+                .hint("Cast the literal, as in 'a'::text."))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn is_operator(name: &str) -> bool {
@@ -183,6 +218,8 @@ fn best_candidates(name: &str, types: &[Type], dialect: Dialect) -> Vec<Candidat
         }
     }
     keep_best(&mut candidates, |candidate| !candidate.id.get().variadic);
+    // Overloads that differ only in an array's dimensions are one function to PostgreSQL.
+    keep_best(&mut candidates, |candidate| candidate.declared(0).is_none_or(|ty| ty.dimensions() < 2));
     candidates
 }
 

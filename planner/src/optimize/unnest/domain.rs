@@ -59,6 +59,11 @@ fn join_with<'a, 'c>(
             is_exact = true;
         }
     }
+    // Each outer row gets draws of its own, even if another has the same values.
+    if right.is_volatile() {
+        outer.insert(context.number_rows(&mut left, Vec::new(), Vec::new())?);
+        is_exact = true;
+    }
     let left_columns: Vec<_> = left.output_columns().iter().collect();
     let id = context.new_cte();
     let mut domain = Domain { context, outer, is_exact, id, left_columns, is_read: false, ctes: HashMap::default() };

@@ -17,7 +17,7 @@ use wimble_sql::{Result, Type};
 
 use super::build::{self, and, case, filter, integer, is_null, is_true, map, not, only_when};
 use super::context::{Context, Shared};
-use super::facts::{conjuncts, inline, matches_at_most_once, may_fail, order_of};
+use super::facts::{conjuncts, inline, matches_at_most_once, may_fail, may_overflow, order_of};
 use super::simplify::simplify;
 use crate::expr::{Comparison, Expr, ExprKind, SortKey};
 use crate::logical::{JoinKind, Plan, Subquery, SubqueryKind};
@@ -240,7 +240,14 @@ impl<'a, 'c> Extractor<'a, 'c> {
                 renaming.expr(&mut test);
                 let operands: Vec<_> = (operand_columns.into_iter().zip(operands))
                     .map(|(column, operand)| {
-                        (column, if may_fail(&operand) { guarded(&self.guards, operand) } else { operand })
+                        (
+                            column,
+                            if may_fail(&operand) || may_overflow(&operand) {
+                                guarded(&self.guards, operand)
+                            } else {
+                                operand
+                            },
+                        )
                     })
                     .collect();
                 let mut test = inline(&test, &operands).unwrap_or_else(|| {
@@ -261,12 +268,23 @@ impl<'a, 'c> Extractor<'a, 'c> {
 
     /// Makes whatever may fail in a subquery depend on the guard, so that it is evaluated only where that holds.
     fn guard_failures(&mut self, plan: &mut Plan, guard: &Expr) {
-        let mut reached = None;
+        let (mut reached, outer) = (None, plan.free_columns());
+        let mut only_if_reached = |expr: &mut Expr| {
+            let reached = *reached.get_or_insert_with(|| self.context.compute(self.input, "reached", guard.clone()));
+            *expr = only_when(self.context.expr(reached), build::take(expr));
+        };
         let mut protect = |expr: &mut Expr| {
             if may_fail(expr) {
-                let reached =
-                    *reached.get_or_insert_with(|| self.context.compute(self.input, "reached", guard.clone()));
-                *expr = only_when(self.context.expr(reached), build::take(expr));
+                return only_if_reached(expr);
+            }
+            // Guarding only the outer row's arithmetic leaves an equality that can be hashed.
+            let mut parts = vec![expr];
+            while let Some(part) = parts.pop_if(|_| !outer.is_empty()) {
+                match may_overflow(part) {
+                    true if part.columns().is_subset(&outer) => only_if_reached(part),
+                    true => parts.extend(part.children_mut()),
+                    false => {}
+                }
             }
         };
         protect_expressions(plan, &mut protect);
