@@ -157,3 +157,23 @@ fn ranges_that_overlap_are_two_searches() {
     "#]],
     );
 }
+
+#[test]
+fn tables_that_only_the_outer_row_links_join_through_it() {
+    check(
+        "SELECT o_id FROM orders WHERE EXISTS (SELECT FROM line, customer WHERE l_order = o_id AND c_id = o_buyer)",
+        expect![[r#"
+            Output o_id
+              Join BuildSemi on o_id#2 IS NOT DISTINCT FROM o_id, o_buyer IS NOT DISTINCT FROM o_buyer#2
+                Join Inner on l_order = o_id#2 as keys0
+                  Scan line [l_order] with l_order in keys0
+                  Join Inner on o_buyer = c_id
+                    Aggregate by o_id#2 = o_id#3, o_buyer = o_buyer#3
+                      CteScan cte0 [o_id#3, o_buyer#3]
+                    Scan customer [c_id]
+                CteScan cte0 [o_id, o_buyer#2]
+              With cte0: o_id#4, o_buyer#4
+                Scan orders [o_id#4, o_buyer#4]
+        "#]],
+    );
+}

@@ -76,6 +76,22 @@ fn join_with<'a, 'c>(
     Ok(with(id, definition, build::join(kind, Plan::CteScan { id, columns: domain.left_columns }, right, on)))
 }
 
+/// Whether the predicates tie both sides of a join in the plan to the outer row. Without the outer rows between
+/// them, those sides might have little or nothing to join on.
+pub fn links_tables(plan: &Plan, predicates: &[Expr], outer: &ColumnSet) -> bool {
+    let mut tied = ColumnSet::default();
+    for predicate in predicates {
+        if let Some((Comparison::Eq, _, inner)) = sides(predicate, outer) {
+            inner.add_columns(&mut tied);
+        }
+    }
+    tied.iter().nth(1).is_some()
+        && plan.any(|node| {
+            matches!(node, Plan::Join { kind: JoinKind::Inner, .. })
+                && node.inputs().iter().all(|side| side.output_columns().intersects(&tied))
+        })
+}
+
 /// Turns `inner = outer + 1` into an equality with a new outer column.
 fn compute_outer_keys(left: &mut Plan, right: &mut Plan, outer: &ColumnSet, context: &mut Context) {
     right.update(|plan| {
@@ -274,9 +290,10 @@ impl Domain<'_, '_> {
     }
 
     fn filter(&mut self, mut input: Plan, bindings: &mut Bindings, mut predicates: Vec<Expr>) -> Plan {
+        let needs_domain = self.is_exact || links_tables(&input, &predicates, &self.outer);
         predicates.retain(|predicate| {
             let Some((Comparison::Eq, key, value)) = sides(predicate, &self.outer) else { return true };
-            let can_stand_in = !self.is_exact && (key.ty == value.ty || key.ty.compares_as_held());
+            let can_stand_in = !needs_domain && (key.ty == value.ty || key.ty.compares_as_held());
             let Some(outer) = key.as_column().filter(|&key| can_stand_in && !bound(bindings).contains(key)) else {
                 return true;
             };

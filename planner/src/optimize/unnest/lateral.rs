@@ -22,6 +22,9 @@ pub fn join(kind: JoinKind, left: Plan, mut right: Plan, mut on: Vec<Expr>, cont
             right = Plan::Limit { input: Box::new(right), offset: 0, count: Some(1) };
         }
     }
+    let may_lift = |plan: &Plan, predicates: &[Expr], outer: &ColumnSet| {
+        kind == JoinKind::Inner || !domain::links_tables(plan, predicates, outer)
+    };
     let mut lifted = Vec::new();
     let outer = loop {
         let free = right.free_columns();
@@ -29,7 +32,7 @@ pub fn join(kind: JoinKind, left: Plan, mut right: Plan, mut on: Vec<Expr>, cont
         right = match right {
             _ if outer.is_empty() => break outer,
             Plan::Sort { input, .. } => *input,
-            Plan::Filter { input, predicate } => {
+            Plan::Filter { input, predicate } if may_lift(&input, &conjuncts(predicate.clone()), &outer) => {
                 on.splice(..0, conjuncts(predicate));
                 *input
             }
@@ -75,7 +78,7 @@ pub fn join(kind: JoinKind, left: Plan, mut right: Plan, mut on: Vec<Expr>, cont
         _ => {
             let (mut trial, mut conditions) = (right.clone(), Vec::new());
             lift_filters(&mut trial, &outer, &mut conditions);
-            if trial.free_columns().intersects(&outer) {
+            if trial.free_columns().intersects(&outer) || !may_lift(&trial, &conditions, &outer) {
                 domain::join(kind, left, right, on, &outer, context)?
             } else {
                 build::join(kind, left, trial, [conditions, on].concat())
