@@ -4,6 +4,7 @@
 //! A value is computed or loaded only where something uses it, so there is no projection.
 
 use serde::{Deserialize, Serialize};
+use wimble_sql::Value;
 
 use crate::catalog::{ColumnPath, TableId};
 use crate::expr::{AggregateCall, ColumnId, Columns, Expr, SortKey, WindowCall};
@@ -13,6 +14,17 @@ use crate::logical::{CteId, SetCall};
 pub struct PhysicalPlan {
     pub root: Fragment,
     pub columns: Columns,
+}
+
+impl PhysicalPlan {
+    /// The result, if it is one row that was wholly folded and so needs no running.
+    pub fn constant_row(&self) -> Option<Vec<Value>> {
+        let Operator::Map { input, columns } = &*self.root.node.operator else { return None };
+        let Operator::Values { rows, .. } = &*input.operator else { return None };
+        let is_direct =
+            matches!(&rows[..], [row] if row.is_empty()) && columns.iter().map(|(id, _)| id).eq(&self.root.output);
+        is_direct.then(|| columns.iter().map(|(_, expr)| expr.as_constant().cloned()).collect())?
+    }
 }
 
 /// A tree of operators whose rows are taken by position.

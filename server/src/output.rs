@@ -7,7 +7,7 @@ use serde::Deserialize;
 use unicode_width::UnicodeWidthStr;
 use wimble_sql::{Field, Result, SqlError, Type, error, json};
 
-use crate::session::{CopyFormat, Formats, Notice, Row, Sink};
+use crate::session::{CopyFormat, Formats, Heading, Notice, Row, Sink};
 
 const PRINT_BYTES: usize = 64 << 10;
 /// A table's widths come from a page of rows, so that a long result streams in bounded memory.
@@ -75,7 +75,7 @@ impl Printer {
 }
 
 impl Sink for Printer {
-    fn describe(&mut self, fields: &[Field], _: &Formats) -> Result<()> {
+    fn describe(&mut self, fields: &Heading, _: &Formats) -> Result<()> {
         match self.format {
             Format::Table => self.table = Some(Table { fields: fields.to_vec(), page: Vec::new(), rows: 0 }),
             Format::Csv => CopyFormat::csv().write_header(fields, &mut self.buffer),

@@ -14,7 +14,6 @@ mod opening;
 pub mod options;
 pub mod plugin;
 pub mod relabeled;
-pub mod rows;
 pub mod store;
 mod strings;
 pub mod table;

@@ -56,7 +56,7 @@ pub fn column_type<'a>(fields: &'a [Field], path: &[u32]) -> &'a Type {
 }
 
 /// A number that no other table of this process has.
-pub(crate) fn next_version() -> u64 {
+pub fn next_version() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(0);
     NEXT.fetch_add(1, Relaxed)
 }

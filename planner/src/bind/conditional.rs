@@ -51,8 +51,9 @@ impl Binder<'_> {
         let families: [fn(&Type) -> bool; _] = [Type::is_integer, Type::is_float, Type::is_numeric, |ty| {
             matches!(ty, Type::Date | Type::Timestamp | Type::TimestampTz)
         }];
-        let is_kept =
-            families.iter().any(|family| family(&value.ty) && family(&compared)) || value.ty.oid() == compared.oid();
+        let is_kept = (other.ty == Type::Unknown && matches!(value.ty, Type::Name | Type::InternalChar))
+            || families.iter().any(|family| family(&value.ty) && family(&compared))
+            || value.ty.oid() == compared.oid();
         let ty = match value.ty.as_decimal() {
             _ if is_kept && value.ty != Type::Unknown => value.ty.clone(),
             Some(decimal) if compared.is_numeric() => decimal,

@@ -1,7 +1,8 @@
 //! Finds a statement's tables for the binder, and keeps them for the optimizer and the executor.
 
 mod created;
-mod objects;
+mod functions;
+mod relations;
 mod samples;
 mod scope;
 pub mod system;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use wimble_planner::catalog::{
     Catalog, ColumnPath, ColumnStatistics, Statistics, TableColumn, TableId, TableRequest, TableSource,
 };
+use wimble_planner::logical::{Plan, Query};
 use wimble_planner::parse::{Name, Quoting};
 use wimble_sql::{Dialect, Env, Field, Result, SqlError, Value, error};
 use wimble_storage::files::Workspace;
@@ -46,8 +48,17 @@ pub struct StatementCatalog {
     pins: Option<Pins>,
     /// Indexed by `TableId`.
     sources: RefCell<Vec<Arc<dyn Source>>>,
+    /// The OID of each table that the statement's own text names, if the catalog lists its columns as they were opened.
+    oids: RefCell<HashMap<TableId, u32>>,
     /// What each table name in the statement's own text stood for.
     named: RefCell<BTreeMap<Vec<String>, database::Source>>,
+}
+
+/// A column as `pg_attribute` knows it.
+#[derive(Clone, Copy, Default)]
+pub struct Origin {
+    pub table: u32,
+    pub column: i16,
 }
 
 pub enum Opened {
@@ -58,7 +69,7 @@ pub enum Opened {
 
 impl StatementCatalog {
     pub fn new(scope: Arc<Scope>, env: Arc<Env>, pins: Option<Pins>) -> Self {
-        Self { scope, env, pins, sources: RefCell::default(), named: RefCell::default() }
+        Self { scope, env, pins, sources: RefCell::default(), oids: RefCell::default(), named: RefCell::default() }
     }
 
     pub fn tables(&self) -> Vec<Arc<dyn Table>> {
@@ -75,6 +86,32 @@ impl StatementCatalog {
             *self.scope.backend.skipped_rows.lock() = skipped;
         }
         sources.iter().flat_map(|source| source.notices()).collect()
+    }
+
+    /// For each column of a result, the table's column that it is, if any.
+    pub fn origins(&self, query: &Query) -> Vec<Option<Origin>> {
+        let (oids, mut scanned) = (self.oids.borrow(), HashMap::new());
+        query.plan.walk(&mut |plan| {
+            if let Plan::Scan { table, columns, .. } = plan
+                && let Some(&oid) = oids.get(table)
+            {
+                let listed = columns.iter().take(self.source(*table).visible_fields().min(i16::MAX as usize));
+                scanned.extend(listed.map(|(id, path)| (*id, Origin { table: oid, column: path[0] as i16 + 1 })));
+            }
+        });
+        query.output.iter().map(|(_, id)| scanned.get(id).copied()).collect()
+    }
+
+    /// The OID of a table that was just opened by this name.
+    fn oid_of(&self, name: &[Name]) -> Option<u32> {
+        let key = Vec::from_iter(name.iter().map(Name::folded));
+        match self.named.borrow().get(&key)? {
+            database::Source::Created { oid, .. } => Some(*oid),
+            database::Source::Schema(schema) => {
+                let bare = key.last().filter(|name| !name.contains(['/', '.', '*', '?', '[', '{']))?;
+                Some(self.scope.schema_named(schema)?.table_oid(bare))
+            }
+        }
     }
 
     pub fn named_sources(&self) -> Vec<(Vec<String>, database::Source)> {
@@ -238,7 +275,11 @@ impl Catalog for StatementCatalog {
             sources.push(source);
             sources.len() - 1
         });
-        Ok(TableSource::Table { id: TableId(place as u32), columns })
+        let id = TableId(place as u32);
+        if wanted.view.is_none() && !request.options.is_spelled_out() {
+            self.oids.borrow_mut().extend(self.oid_of(wanted.name).map(|oid| (id, oid)));
+        }
+        Ok(TableSource::Table { id, columns })
     }
 
     fn directories(&self, workspace: &str, table: Option<&str>) -> Result<Vec<String>> {

@@ -1,13 +1,14 @@
 //! The schemas as one statement sees them.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use wimble_planner::parse::{Name, Quoting};
 use wimble_sql::{Dialect, Result, error};
 use wimble_storage::files::Workspace;
-use wimble_storage::plugin::{Plugin, Request};
+use wimble_storage::plugin::Request;
 
-use super::objects::Relations;
+use super::relations::Relations;
 use super::system::{self, SystemSchema};
 use crate::database::{Namespace, Objects, is_temporary};
 use crate::engine::{Engine, SERVED};
@@ -77,21 +78,25 @@ impl Scope {
 
     /// The names of a schema's tables and views, in order. It opens no file.
     pub fn tables(&self, schema: Schema) -> Result<Vec<String>> {
-        let mut names = match schema {
-            Schema::System(schema) => return Ok(schema.tables().map(|table| table.name.into()).collect()),
+        Ok(self.table_paths(schema)?.into_keys().collect())
+    }
+
+    /// Each table's name, with the path of the one file or folder that it stands for, if there is one.
+    pub(super) fn table_paths(&self, schema: Schema) -> Result<BTreeMap<String, Option<String>>> {
+        let mut tables = match schema {
+            Schema::System(schema) => schema.tables().map(|table| (table.name.into(), None)).collect(),
             Schema::Files(_, workspace) => {
                 let name = |text: &String| Name { text: text.clone(), quoting: Quoting::Double };
-                let mut names = workspace.tables()?;
-                names.retain(|text| !self.is_withheld(schema, workspace, &name(text)).unwrap_or(false));
-                names
+                let mut tables = workspace.table_paths()?;
+                tables.retain(|text, _| !self.is_withheld(schema, workspace, &name(text)).unwrap_or(false));
+                tables
             }
-            Schema::Created(..) => Vec::new(),
+            Schema::Created(..) => BTreeMap::new(),
         };
-        let created = schema.namespace().into_iter().flat_map(|namespace| self.objects.relations_in(namespace));
-        names.extend(created.map(|relation| relation.name.to_string()));
-        names.sort();
-        names.dedup();
-        Ok(names)
+        for relation in schema.namespace().into_iter().flat_map(|namespace| self.objects.relations_in(namespace)) {
+            tables.entry(relation.name.to_string()).or_default();
+        }
+        Ok(tables)
     }
 
     pub fn schemas(&self) -> impl Iterator<Item = Schema<'_>> {

@@ -1,6 +1,5 @@
 //! What each kind of statement does, and what columns it gives.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use wimble_planner::bind::{self, Parameters};
@@ -13,7 +12,7 @@ use super::cursor::Cursor;
 use super::portal::{Tag, Traits};
 use super::transaction::outside_block;
 use super::write::Load;
-use super::{CopyFormat, Session, drill, explain};
+use super::{CopyFormat, Heading, Session, drill, explain};
 use crate::catalog::row;
 use crate::settings;
 
@@ -26,7 +25,7 @@ pub(super) enum Reply {
 }
 
 /// The types of the parameters, and the columns if there are rows.
-pub(super) type Description = (Vec<Type>, Option<Rc<[Field]>>);
+pub(super) type Description = (Vec<Type>, Option<Heading>);
 
 impl Session {
     pub(super) fn describe(&mut self, statement: &Statement, types: &[Type]) -> Result<Description> {
@@ -34,7 +33,8 @@ impl Session {
         let fields = match statement {
             Statement::Query(query) => {
                 let bound = self.bind_query(query, Parameters::Types(types))?;
-                return Ok((bound.parameter_types, Some(bound.fields.into())));
+                let heading = bound.heading();
+                return Ok((bound.parameter_types, Some(heading)));
             }
             Statement::Declare { query, .. } | Statement::CopyOut { query, .. } => {
                 return Ok((self.bind_query(query, Parameters::Types(types))?.parameter_types, None));
@@ -55,7 +55,7 @@ impl Session {
             }
             Statement::Write(write) => match self.describe_write(write, types)? {
                 Some(description) => return Ok(description),
-                None => self.drill_fields(write).map(Rc::from),
+                None => self.drill_fields(write).map(Heading::from),
             },
             Statement::Drill(statement) => Some(drill::fields(statement).into()),
             Statement::Unsupported(what) => return Err(refusal(what)),
@@ -143,7 +143,7 @@ impl Session {
     }
 
     pub(super) fn table(&self, fields: Vec<Field>, rows: Vec<Vec<Value>>) -> Cursor {
-        Cursor::of_values(fields, rows, self.env())
+        Cursor::of_values(fields.into(), rows, self.env())
     }
 
     /// The arguments of `EXECUTE name(…)`.

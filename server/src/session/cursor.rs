@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use wimble_exec::Query;
 use wimble_planner::parse::Direction;
-use wimble_sql::{Env, Field, Result, SqlError, Value, bail, error};
+use wimble_sql::{Env, Result, SqlError, Value, bail, error};
 
-use super::rows::{Block, Row};
+use super::rows::{Block, Heading, Row};
 
 /// `FETCH` makes a second cursor, with a limit and a direction, that moves the first.
 #[derive(Clone)]
 pub struct Cursor {
-    pub fields: Rc<[Field]>,
+    pub fields: Heading,
     stream: Rc<RefCell<Stream>>,
     left: u64,
     backward: bool,
@@ -39,17 +39,17 @@ enum Source {
 }
 
 impl Cursor {
-    pub fn of_query(fields: Vec<Field>, query: Query, env: Arc<Env>, rows_max: Option<u64>) -> Self {
+    pub fn of_query(fields: Heading, query: Query, env: Arc<Env>, rows_max: Option<u64>) -> Self {
         Self::new(fields, Source::Running(Box::new(query)), Vec::new(), env, rows_max)
     }
 
-    pub fn of_values(fields: Vec<Field>, rows: Vec<Vec<Value>>, env: Arc<Env>) -> Self {
+    pub fn of_values(fields: Heading, rows: Vec<Vec<Value>>, env: Arc<Env>) -> Self {
         Self::new(fields, Source::Ended, vec![(0, Block::Values(rows))], env, None)
     }
 
-    fn new(fields: Vec<Field>, source: Source, blocks: Vec<(u64, Block)>, env: Arc<Env>, rows: Option<u64>) -> Self {
+    fn new(fields: Heading, source: Source, blocks: Vec<(u64, Block)>, env: Arc<Env>, rows: Option<u64>) -> Self {
         let stream = Stream { source, blocks, scrolls: false, position: 0, rows_max: rows.unwrap_or(u64::MAX), env };
-        Self { fields: fields.into(), stream: Rc::new(RefCell::new(stream)), left: u64::MAX, backward: false }
+        Self { fields, stream: Rc::new(RefCell::new(stream)), left: u64::MAX, backward: false }
     }
 
     /// Keeps the rows that it passes, within the memory budget, so that it can go back to them.

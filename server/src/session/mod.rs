@@ -29,7 +29,7 @@ pub use self::backend::{Backend, Backends, CONNECTIONS_MAX, Interruption};
 pub use self::copy::CopyFormat;
 pub use self::portal::{Argument, Progress};
 use self::portal::{Portal, Prepared};
-pub use self::rows::{Formats, Notice, Row, Severity, Sink};
+pub use self::rows::{Formats, Heading, Notice, Row, Severity, Sink};
 pub use self::transaction::Status;
 use self::transaction::Transaction;
 pub use self::write::CopyInput;

@@ -8,7 +8,7 @@ use wimble_sql::{Arena, Datum, Field, Result, SqlError, Type, Value, bail, error
 use super::command::Reply;
 use super::cursor::Cursor;
 use super::listing::Listed;
-use super::{CopyInput, Formats, Session, Sink, client_text};
+use super::{CopyInput, Formats, Heading, Session, Sink, client_text};
 use crate::catalog::row;
 
 /// It is planned anew for each execution, with its arguments as constants and the files as they are then.
@@ -18,7 +18,7 @@ pub struct Prepared {
     text: String,
     pub parameter_types: Vec<Type>,
     /// `None` if the statement gives no rows.
-    pub fields: Option<Rc<[Field]>>,
+    pub fields: Option<Heading>,
     _listed: Option<Listed>,
 }
 
@@ -236,7 +236,7 @@ impl Session {
         }
     }
 
-    pub fn describe_portal(&self, name: &str) -> Result<(Option<Rc<[Field]>>, Formats)> {
+    pub fn describe_portal(&self, name: &str) -> Result<(Option<Heading>, Formats)> {
         let portal = self.portals.get(name).ok_or_else(|| no_such_portal(name))?;
         let fields = match &portal.state {
             State::Bound(prepared, _) => prepared.fields.clone(),

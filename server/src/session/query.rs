@@ -10,7 +10,7 @@ use wimble_planner::{logical, optimize};
 use wimble_sql::{Field, Result, Type, Value, bail, error};
 
 use super::cursor::Cursor;
-use super::{Notice, Session, Severity};
+use super::{Heading, Notice, Session, Severity};
 use crate::catalog::StatementCatalog;
 
 /// The protocol counts a row's columns in 16 bits.
@@ -26,7 +26,7 @@ pub(super) struct BoundQuery {
 pub(super) struct PlannedQuery {
     pub plan: Arc<PhysicalPlan>,
     catalog: StatementCatalog,
-    fields: Vec<Field>,
+    heading: Heading,
 }
 
 /// What to record while a query runs.
@@ -43,6 +43,10 @@ impl BoundQuery {
         }
         let fields = query.output.iter().map(|(name, id)| Field::new(name, query.columns.ty(*id).clone())).collect();
         Ok(Self { query, catalog, fields, parameter_types })
+    }
+
+    pub fn heading(&self) -> Heading {
+        Heading::new(self.fields.clone(), self.catalog.origins(&self.query))
     }
 }
 
@@ -69,11 +73,12 @@ impl Session {
         self.optimize(bound)
     }
 
-    pub(super) fn optimize(&mut self, BoundQuery { query, catalog, fields, .. }: BoundQuery) -> Result<PlannedQuery> {
+    pub(super) fn optimize(&mut self, bound: BoundQuery) -> Result<PlannedQuery> {
+        let (heading, BoundQuery { query, catalog, .. }) = (bound.heading(), bound);
         let plan = Arc::new(optimize::plan(query, &catalog, &catalog.env)?);
         let notice = |text| Notice { severity: Severity::Notice, report: error!(SUCCESSFUL_COMPLETION, "{text}") };
         self.notices.extend(catalog.report().into_iter().map(notice));
-        Ok(PlannedQuery { plan, catalog, fields })
+        Ok(PlannedQuery { plan, catalog, heading })
     }
 
     pub(super) fn launch(&self, planned: &PlannedQuery, recording: Recording) -> Query {
@@ -93,8 +98,11 @@ impl Session {
 
     pub(super) fn open_cursor(&mut self, query: &ast::Query, arguments: &[(Type, Value)]) -> Result<Cursor> {
         let planned = self.plan(query, arguments)?;
+        if let Some(row) = planned.plan.constant_row() {
+            return Ok(Cursor::of_values(planned.heading, vec![row], planned.catalog.env.clone()));
+        }
         let query = self.launch(&planned, Recording::default());
         let max_rows = self.backend.settings.lock().max_rows();
-        Ok(Cursor::of_query(planned.fields, query, planned.catalog.env.clone(), max_rows))
+        Ok(Cursor::of_query(planned.heading, query, planned.catalog.env.clone(), max_rows))
     }
 }

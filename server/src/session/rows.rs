@@ -1,14 +1,19 @@
 //! A statement's rows, and the sink that takes them.
 
+use std::ops::Deref;
+use std::rc::Rc;
+
 use wimble_exec::Batch;
 use wimble_sql::{Datum, Env, Field, Result, SqlError, Value, io};
+
+use crate::catalog::Origin;
 
 const NULL_LENGTH: i32 = -1;
 
 /// Takes what statements give. Its methods may block, which holds the statement back.
 pub trait Sink {
     /// Comes before the rows of each statement of a script.
-    fn describe(&mut self, fields: &[Field], formats: &Formats) -> Result<()>;
+    fn describe(&mut self, heading: &Heading, formats: &Formats) -> Result<()>;
     fn row(&mut self, row: Row, formats: &Formats) -> Result<()>;
     fn start_copy(&mut self, columns: usize, binary: bool) -> Result<()>;
     /// Asks for the data of `COPY FROM`.
@@ -38,6 +43,38 @@ impl Severity {
             Severity::Notice => "NOTICE",
             Severity::Warning => "WARNING",
         }
+    }
+}
+
+/// A result's columns.
+#[derive(Clone)]
+pub struct Heading {
+    fields: Rc<[Field]>,
+    /// Empty if no column is a table's.
+    origins: Vec<Option<Origin>>,
+}
+
+impl Heading {
+    pub(super) fn new(fields: Vec<Field>, origins: Vec<Option<Origin>>) -> Self {
+        Self { fields: fields.into(), origins }
+    }
+
+    pub fn origin(&self, column: usize) -> Option<Origin> {
+        self.origins.get(column).copied().flatten()
+    }
+}
+
+impl From<Vec<Field>> for Heading {
+    fn from(fields: Vec<Field>) -> Self {
+        Self::new(fields, Vec::new())
+    }
+}
+
+impl Deref for Heading {
+    type Target = [Field];
+
+    fn deref(&self) -> &[Field] {
+        &self.fields
     }
 }
 

@@ -11,7 +11,8 @@ use pgwire::messages::response::{CommandComplete, EmptyQueryResponse, ErrorRespo
 use wimble_sql::{Field, Result, SqlError, error};
 
 use super::lost_connection;
-use crate::session::{Formats, Notice, Row, Sink};
+use crate::catalog::Origin;
+use crate::session::{Formats, Heading, Notice, Row, Sink};
 
 /// Enough to make the cost of a system call small, and little enough that first rows leave at once.
 const SEND_BYTES: usize = 64 << 10;
@@ -76,12 +77,21 @@ impl<'a> Writer<'a> {
 }
 
 impl Sink for Writer<'_> {
-    fn describe(&mut self, fields: &[Field], formats: &Formats) -> Result<()> {
+    fn describe(&mut self, heading: &Heading, formats: &Formats) -> Result<()> {
         let describe = |(index, Field { name, ty }): (usize, &Field)| {
             let format = formats.is_binary(index).into();
-            FieldDescription::new(name.replace('\0', " "), 0, 0, ty.oid(), ty.size(), ty.typmod(), format)
+            let Origin { table, column } = heading.origin(index).unwrap_or_default();
+            FieldDescription::new(
+                name.replace('\0', " "),
+                table.cast_signed(),
+                column,
+                ty.oid(),
+                ty.size(),
+                ty.typmod(),
+                format,
+            )
         };
-        self.put(RowDescription::new(fields.iter().enumerate().map(describe).collect()))
+        self.put(RowDescription::new(heading.iter().enumerate().map(describe).collect()))
     }
 
     fn row(&mut self, row: Row, formats: &Formats) -> Result<()> {

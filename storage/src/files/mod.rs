@@ -13,7 +13,7 @@ mod pin;
 mod statistics;
 mod table;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -119,6 +119,17 @@ impl Workspace {
         Ok(Some(entries))
     }
 
+    /// Each bare name, with the file or folder that it stands for unless it is ambiguous.
+    pub fn table_paths(&self) -> Result<BTreeMap<String, Option<String>>> {
+        let mut tables = BTreeMap::new();
+        for Entry { name, path, metadata } in self.entries("")?.unwrap_or_default() {
+            if let Some(bare) = listing::bare_name(&name, metadata.is_folder) {
+                tables.entry(bare.to_owned()).and_modify(|path| *path = None).or_insert(Some(path));
+            }
+        }
+        Ok(tables)
+    }
+
     /// A table's files as they are now. It opens none of them.
     pub fn files(&self, table: &str) -> Result<Vec<File>> {
         Ok(listing::find(&self.store, table, false)?.map(|listing| listing.files).unwrap_or_default())
@@ -145,9 +156,7 @@ impl Workspace {
 
 impl Plugin for Workspace {
     fn tables(&self) -> Result<Vec<String>> {
-        let entries = self.entries("")?.unwrap_or_default();
-        let names = entries.iter().filter_map(|entry| listing::bare_name(&entry.name, entry.metadata.is_folder));
-        Ok(names.collect::<BTreeSet<_>>().into_iter().map(String::from).collect())
+        Ok(self.table_paths()?.into_keys().collect())
     }
 
     fn open(&self, name: &str, request: &Request) -> Result<Option<Arc<dyn Source>>> {

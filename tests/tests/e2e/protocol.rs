@@ -182,3 +182,41 @@ async fn binary_copy_is_read_by_a_driver() {
     let rows: Vec<_> = rows.try_collect().await.unwrap();
     assert_eq!((rows.len(), rows[3].get(0), rows[3].get(1)), (4, 4, "Gimlet"));
 }
+
+#[tokio::test]
+async fn a_result_says_which_columns_are_a_tables() {
+    let server = TestServer::on_samples();
+    let client = server.connect().await;
+    client.batch_execute("CREATE TABLE made (a int, b int)").await.unwrap();
+    let sql = "SELECT price AS cost, price + 1, b, filename FROM (SELECT *, filename FROM products) p, made ORDER BY a";
+    let mut origins = Vec::new();
+    for column in client.prepare(sql).await.unwrap().columns() {
+        let (table, number) = (column.table_oid().unwrap_or(0), column.column_id().unwrap_or(0));
+        let look_up = format!(
+            "SELECT attrelid::regclass, attname FROM pg_attribute WHERE attrelid = {table} AND attnum = {number}"
+        );
+        origins.push(answer(&client, &look_up).await);
+    }
+    assert_eq!(origins, ["products|price", "", "made|b", ""]);
+}
+
+#[tokio::test]
+async fn the_catalog_agrees_with_a_query_on_a_column_that_changes_late() {
+    let dir = TempDir::new().unwrap();
+    fs::write(dir.path().join("t.csv"), format!("a\n{}1.5\n", "1234567\n".repeat(500_000))).unwrap();
+    let server = TestServer::start(dir.path());
+    let client = server.connect().await;
+    let listed = answer(&client, "SELECT atttypid::regtype FROM pg_attribute WHERE attrelid = 't'::regclass").await;
+    assert_eq!(listed, answer(&client, "SELECT DISTINCT pg_typeof(a) FROM t").await);
+}
+
+#[tokio::test]
+async fn a_join_with_the_catalog_reads_the_columns_of_its_own_table_only() {
+    let server = TestServer::on_samples();
+    let sql = "EXPLAIN (ANALYZE, TIMING OFF) SELECT attname, typname
+        FROM pg_class c JOIN pg_attribute ON attrelid = c.oid JOIN pg_type t ON t.oid = atttypid
+        JOIN pg_namespace n ON n.oid = relnamespace WHERE relname LIKE 'products' AND nspname = 'public'";
+    let plan = answer(&server.connect().await, sql).await;
+    let scan = plan.lines().find(|line| line.contains("Pipeline") && line.contains("Scan pg_attribute"));
+    assert!(scan.is_some_and(|line| line.contains("rows=3")), "{plan}");
+}

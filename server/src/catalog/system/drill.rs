@@ -7,7 +7,7 @@ use wimble_sql::session::Session;
 use wimble_sql::{Result, Type};
 use wimble_storage::store::Metadata;
 
-use super::{Reading, Rows, SystemTable, row, yes_or_no};
+use super::{PerTable, Rows, SystemTable, row, yes_or_no};
 use crate::catalog::{Schema, Scope};
 
 pub(super) const TABLES: &[SystemTable] = &[
@@ -16,12 +16,16 @@ pub(super) const TABLES: &[SystemTable] = &[
         "CATALOG_NAME text = DRILL, CATALOG_DESCRIPTION text = Wimble's schemas, CATALOG_CONNECT text =",
         |_| Ok(vec![Vec::new()]),
     ),
-    SystemTable::new(
+    SystemTable::per_table(
         "COLUMNS",
         "TABLE_CATALOG text = DRILL, TABLE_SCHEMA text, TABLE_NAME text, COLUMN_NAME text, ORDINAL_POSITION int4,
          COLUMN_DEFAULT text, IS_NULLABLE text, DATA_TYPE text, CHARACTER_MAXIMUM_LENGTH int4,
          NUMERIC_PRECISION int4, NUMERIC_SCALE int4",
-        columns,
+        PerTable {
+            key_columns: "TABLE_SCHEMA text, TABLE_NAME text",
+            key: |_, schema, table| row![schema.drill_name(), table],
+            rows: columns,
+        },
     ),
     SystemTable::new(
         "FILES",
@@ -43,11 +47,9 @@ pub(super) const TABLES: &[SystemTable] = &[
     SystemTable::new(
         "VIEWS",
         "TABLE_CATALOG text = DRILL, TABLE_SCHEMA text, TABLE_NAME text, VIEW_DEFINITION text",
-        |reading| {
-            let views = reading
-                .scope
-                .created()
-                .filter_map(|(schema, it)| Some(row![schema.drill_name(), *it.name, *it.view()?.text]));
+        |scope| {
+            let views =
+                scope.created().filter_map(|(schema, it)| Some(row![schema.drill_name(), *it.name, *it.view()?.text]));
             Ok(views.collect())
         },
     ),
@@ -62,66 +64,59 @@ fn relations(scope: &Scope) -> impl Iterator<Item = (u32, Schema<'_>, &str)> {
     scope.relations().filter(|(_, schema, _)| schema.name() != super::PG_CATALOG.name)
 }
 
-fn schemata(reading: &Reading) -> Result<Rows> {
+fn schemata(scope: &Scope) -> Result<Rows> {
     let kind = |schema| match schema {
         Schema::Files(..) | Schema::Created(..) => "file",
         Schema::System(schema) if schema.name == super::SYS.name => "system-tables",
         Schema::System(_) => "info-schema",
     };
-    Ok(schemas(reading.scope)
+    Ok(schemas(scope)
         .map(|schema| {
-            row![
-                schema.drill_name(),
-                reading.scope.engine.owner,
-                kind(schema),
-                yes_or_no(reading.scope.is_writable(schema.oid()))
-            ]
+            row![schema.drill_name(), scope.engine.owner, kind(schema), yes_or_no(scope.is_writable(schema.oid()))]
         })
         .collect())
 }
 
-fn tables(reading: &Reading) -> Result<Rows> {
+fn tables(scope: &Scope) -> Result<Rows> {
     let kind = |oid, schema| match schema {
         Schema::System(_) => "SYSTEM TABLE",
-        _ if reading.scope.is_view(oid) => "VIEW",
+        _ if scope.is_view(oid) => "VIEW",
         _ => "TABLE",
     };
-    Ok(relations(reading.scope).map(|(oid, schema, name)| row![schema.drill_name(), name, kind(oid, schema)]).collect())
+    Ok(relations(scope).map(|(oid, schema, name)| row![schema.drill_name(), name, kind(oid, schema)]).collect())
 }
 
-fn columns(reading: &Reading) -> Result<Rows> {
-    let tables = relations(reading.scope).collect();
-    let mut rows = Vec::new();
-    for (_, schema, table) in reading
-        .wanted(tables, "TABLE_SCHEMA text, TABLE_NAME text", |(_, schema, table)| row![schema.drill_name(), table])
-    {
-        for (field, position) in reading.scope.columns(schema, table).iter().zip(1..) {
-            let length = if let Type::Varchar(length) | Type::Char(length) = field.ty { length } else { None };
-            let (precision, scale) = field.ty.precision_and_scale().unzip();
-            rows.push(row![
-                schema.drill_name(),
-                table,
-                field.name,
-                position,
-                field.default,
-                yes_or_no(!field.not_null),
-                type_name(&field.ty),
-                length,
-                precision,
-                scale
-            ]);
-        }
+fn columns(scope: &Scope, oid: u32, schema: Schema, table: &str) -> Rows {
+    if schema.name() == super::PG_CATALOG.name {
+        return Vec::new();
     }
-    Ok(rows)
+    let mut rows = Vec::new();
+    for (field, position) in scope.columns(oid).iter().zip(1..) {
+        let length = if let Type::Varchar(length) | Type::Char(length) = field.ty { length } else { None };
+        let (precision, scale) = field.ty.precision_and_scale().unzip();
+        rows.push(row![
+            schema.drill_name(),
+            table,
+            field.name,
+            position,
+            field.default,
+            yes_or_no(!field.not_null),
+            type_name(&field.ty),
+            length,
+            precision,
+            scale
+        ]);
+    }
+    rows
 }
 
 pub fn type_name(ty: &Type) -> &'static str {
     if ty.element().is_some() { "ARRAY" } else { drill_names(ty).1 }
 }
 
-fn files(reading: &Reading) -> Result<Rows> {
+fn files(scope: &Scope) -> Result<Rows> {
     let mut rows = Vec::new();
-    for (name, workspace) in &reading.scope.engine.workspaces {
+    for (name, workspace) in &scope.engine.workspaces {
         let (plugin, short_name) = name.split_once('.').unzip();
         for entry in workspace.entries("").ok().flatten().unwrap_or_default() {
             rows.push([row![name, plugin, short_name, entry.name, entry.path], file_facts(&entry.metadata)].concat());

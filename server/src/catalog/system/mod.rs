@@ -3,16 +3,18 @@
 pub mod drill;
 mod information_schema;
 mod pg;
+mod source;
 mod sys;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
 
 use wimble_planner::parse::{Name, Quoting};
-use wimble_sql::{Arena, Datum, Env, Field, Result, Type, Value, io, nested};
+use wimble_sql::{Arena, Datum, Field, Result, Type, Value, nested};
 use wimble_storage::plugin::{FileFilter, Source};
-use wimble_storage::rows::RowsTable;
 
-use super::{Scope, StatementCatalog};
+use self::source::SystemSource;
+use super::{Schema, Scope, StatementCatalog};
 
 pub static PG_CATALOG: SystemSchema = SystemSchema { name: "pg_catalog", groups: pg::GROUPS };
 pub static INFORMATION_SCHEMA: SystemSchema = SystemSchema {
@@ -39,14 +41,25 @@ pub struct SystemTable {
     /// `name type` for each, with commas between them and types as `pg_type` names them.
     /// A column with the same value in every row ends in `= value`, or in `=?` for NULL.
     columns: &'static str,
-    /// Gives the values of the other columns.
-    rows: fn(&Reading) -> Result<Rows>,
+    /// Constant columns that `*` leaves out. Older versions of PostgreSQL had them, and their clients ask for them.
+    hidden_columns: &'static str,
+    /// Gives the values of the columns that are not constant.
+    content: Content,
 }
 
-/// What a table's rows are made from.
-pub struct Reading<'a> {
-    pub scope: &'a Scope,
-    filter: Option<FileFilter<'a>>,
+#[derive(Clone, Copy)]
+enum Content {
+    Whole(fn(&Scope) -> Result<Rows>),
+    PerTable(PerTable),
+}
+
+/// Rows that describe one table each, and may take reading its files. Only those that a statement needs are made.
+#[derive(Clone, Copy)]
+struct PerTable {
+    /// The columns that say which table a row is about.
+    key_columns: &'static str,
+    key: fn(u32, Schema, &str) -> Vec<Value>,
+    rows: fn(&Scope, u32, Schema, &str) -> Rows,
 }
 
 impl SystemSchema {
@@ -67,44 +80,34 @@ impl SystemSchema {
         catalog: &StatementCatalog,
         filter: Option<FileFilter>,
     ) -> Result<Option<Arc<dyn Source>>> {
-        self.table_named(name)
-            .map(|table| table.open(&Reading { scope: &catalog.scope, filter }, &catalog.env))
-            .transpose()
+        let Some(table) = self.table_named(name) else { return Ok(None) };
+        Ok(Some(Arc::new(SystemSource::open(table, &catalog.scope, &catalog.env, filter)?)))
     }
 }
 
 impl SystemTable {
-    const fn new(name: &'static str, columns: &'static str, rows: fn(&Reading) -> Result<Rows>) -> Self {
-        Self { oid: None, name, columns, rows }
+    const fn new(name: &'static str, columns: &'static str, rows: fn(&Scope) -> Result<Rows>) -> Self {
+        Self { oid: None, name, columns, hidden_columns: "", content: Content::Whole(rows) }
     }
 
     const fn empty(name: &'static str, columns: &'static str) -> Self {
         Self::new(name, columns, |_| Ok(Vec::new()))
     }
 
+    const fn per_table(name: &'static str, columns: &'static str, content: PerTable) -> Self {
+        Self { content: Content::PerTable(content), ..Self::empty(name, columns) }
+    }
+
     const fn with_oid(self, oid: u32) -> Self {
         Self { oid: Some(oid), ..self }
     }
 
-    pub fn fields(&self) -> Vec<Field> {
-        columns(self.columns).map(|(field, _)| field).collect()
+    const fn with_hidden(self, hidden_columns: &'static str) -> Self {
+        Self { hidden_columns, ..self }
     }
 
-    fn open(&self, reading: &Reading, env: &Env) -> Result<Arc<dyn Source>> {
-        let arena = Arena::new();
-        let parse = |(field, text): (Field, Option<&str>)| match text {
-            None => Ok(None),
-            Some("?") => Ok(Some(Value::Null)),
-            Some(text) => Ok(Some(io::parse_text(&field.ty, text, env, &arena)?.to_value())),
-        };
-        let constants = columns(self.columns).map(parse).collect::<Result<Vec<_>>>()?;
-        let complete = |row: Vec<Value>| {
-            let mut values = row.into_iter();
-            let value =
-                |constant: &Option<Value>| constant.clone().or_else(|| values.next()).expect("the row is whole");
-            constants.iter().map(value).collect()
-        };
-        Ok(RowsTable::new(self.fields(), (self.rows)(reading)?.into_iter().map(complete).collect()))
+    pub fn fields(&self) -> Vec<Field> {
+        fields(self.columns)
     }
 }
 
@@ -114,22 +117,14 @@ pub fn fields(list: &str) -> Vec<Field> {
 }
 
 fn columns(list: &str) -> impl Iterator<Item = (Field, Option<&str>)> {
-    list.split(',').map(|column| {
+    static TYPES: LazyLock<HashMap<String, Type>> =
+        LazyLock::new(|| Type::catalogued().map(|ty| (ty.catalog_name(), ty)).collect());
+    list.split_terminator(',').map(|column| {
         let (declaration, constant) =
             column.split_once('=').map_or((column, None), |(left, right)| (left, Some(right.trim())));
         let (name, ty) = declaration.trim().rsplit_once(' ').expect("a column has a name and a type");
-        let ty = Type::catalogued().find(|known| known.catalog_name() == ty).expect("the type exists");
-        (Field::new(name, ty), constant)
+        (Field::new(name, TYPES[ty].clone()), constant)
     })
-}
-
-impl Reading<'_> {
-    /// Drops the items that the statement's `WHERE` clause rules out by these columns, so that their files stay shut.
-    fn wanted<T>(&self, items: Vec<T>, columns: &str, values: impl Fn(&T) -> Vec<Value>) -> Vec<T> {
-        let Some(filter) = self.filter else { return items };
-        let keep = filter(&fields(columns), &items.iter().map(values).collect::<Vec<_>>());
-        items.into_iter().zip(keep).filter_map(|(item, keep)| keep.then_some(item)).collect()
-    }
 }
 
 fn yes_or_no(answer: bool) -> &'static str {

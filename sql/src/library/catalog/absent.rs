@@ -1,6 +1,7 @@
 //! Functions about kinds of object that Wimble does not have. Clients call them on empty catalogs, so they must bind.
 
-use crate::Type::{Bool, Int4, Int8, Oid, Text};
+use super::NO_PARAMS;
+use crate::Type::{Bool, Int4, Int8, Name, Oid, Text};
 use crate::function::{Function, Param};
 use crate::{Datum, Field, Reg, Type, nested};
 
@@ -39,7 +40,11 @@ pub(super) fn declare(table: &mut Vec<Function>) {
     let partition = row(&[("relid", class()), ("parentrelid", class()), ("isleaf", Bool), ("level", Int4)]);
     let grant = row(&[("grantor", Oid), ("grantee", Oid), ("privilege_type", Text), ("is_grantable", Bool)]);
     let option = row(&[("option_name", Text), ("option_value", Text)]);
+    let extension = row(&[("name", Name), ("default_version", Text), ("comment", Text)]);
     table.extend([
+        Function::set("pg_available_extensions", NO_PARAMS, extension, "No rows: there are none.", |_| {
+            Ok(Box::new([].into_iter()))
+        }),
         no_rows("pg_partition_ancestors", class(), class()).column_name("relid"),
         no_rows("pg_partition_tree", class(), partition),
         no_rows("aclexplode", Type::array(Text), grant),

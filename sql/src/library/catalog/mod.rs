@@ -2,6 +2,7 @@
 
 mod absent;
 mod objects;
+mod privileges;
 mod session;
 mod signature;
 mod sizes;
@@ -13,6 +14,7 @@ const NO_PARAMS: [Param; 0] = [];
 pub(super) fn declare(table: &mut Vec<Function>) {
     session::declare(table);
     objects::declare(table);
+    privileges::declare(table);
     absent::declare(table);
     signature::declare(table);
     sizes::declare(table);

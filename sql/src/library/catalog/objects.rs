@@ -11,25 +11,19 @@ use crate::{Datum, Field, Reg, Result, SqlState, Type, nested};
 const UTF8: i64 = 6;
 
 /// Functions that describe constraints, indexes, sequences or triggers, of which there are none.
-const ALWAYS_NULL: [(&str, &[Type]); 11] = [
+const ALWAYS_NULL: [(&str, &[Type]); 12] = [
     ("shobj_description", &[Oid, Name]),
     ("pg_get_constraintdef", &[Oid]),
     ("pg_get_constraintdef", &[Oid, Bool]),
     ("pg_get_indexdef", &[Oid]),
     ("pg_get_indexdef", &[Oid, Int4, Bool]),
     ("pg_get_partkeydef", &[Oid]),
+    ("pg_get_ruledef", &[Oid]),
     ("pg_get_ruledef", &[Oid, Bool]),
     ("pg_get_serial_sequence", &[Text, Text]),
     ("pg_get_statisticsobjdef_columns", &[Oid]),
     ("pg_get_triggerdef", &[Oid]),
     ("pg_get_triggerdef", &[Oid, Bool]),
-];
-
-const PRIVILEGE_TESTS: [(&str, Kernel); 4] = [
-    ("has_any_column_privilege", |call| has_privilege(call, Some(Reg::Class))),
-    ("has_database_privilege", |call| has_privilege(call, None)),
-    ("has_schema_privilege", |call| has_privilege(call, Some(Reg::Namespace))),
-    ("has_table_privilege", |call| has_privilege(call, Some(Reg::Class))),
 ];
 
 pub(super) fn declare(table: &mut Vec<Function>) {
@@ -64,22 +58,14 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         }),
         Function::scalar("obj_description", [Oid], Text, "The comment on an object.", |call| description(call, 0)),
         Function::scalar("obj_description", [Oid, Name], Text, "The comment on an object of a catalog.", |call| {
+            if call.text(1) == "pg_proc" {
+                return Ok(Function::with_oid(oid(call)).map(|function| function.doc).into());
+            }
             let catalog =
                 if call.env.session()?.table_is_visible(oid(call)).is_some() { "pg_class" } else { "pg_namespace" };
             if call.text(1) == catalog { description(call, 0) } else { Ok(Datum::Null) }
         }),
     ]);
-    for (name, kernel) in PRIVILEGE_TESTS {
-        for params in [&[Text, Text][..], &[Oid, Text], &[Name, Text, Text], &[Name, Oid, Text]] {
-            table.push(Function::scalar(
-                name,
-                params.iter().cloned(),
-                Bool,
-                "True for reading, and for the writing that Wimble does there.",
-                kernel,
-            ));
-        }
-    }
     for (name, kind) in [
         ("to_regclass", Reg::Class),
         ("to_regtype", Reg::Type),
@@ -132,7 +118,7 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         }),
         Function::scalar("getdatabaseencoding", NO_PARAMS, Name, "UTF8.", |_| Ok("UTF8".into())),
         Function::set(
-            "information_schema._pg_expandarray",
+            "_pg_expandarray",
             [Param::Array],
             item_and_place,
             "An array's items, with their places.",
@@ -146,7 +132,7 @@ fn oid(call: &Call) -> u32 {
 }
 
 /// An argument that is an object's OID or its name.
-fn object(call: &Call, place: usize, kind: Reg) -> Result<u32> {
+pub(super) fn object(call: &Call, place: usize, kind: Reg) -> Result<u32> {
     match call.args[place] {
         Datum::Text(name) => call.env.session()?.oid_of(kind, name),
         oid => Ok(oid.int() as u32),
@@ -155,19 +141,6 @@ fn object(call: &Call, place: usize, kind: Reg) -> Result<u32> {
 
 fn description<'a>(call: &Call<'a>, column: i32) -> Result<Datum<'a>> {
     Ok(call.env.session()?.description(oid(call), column).map(|text| call.new_text(&text)).into())
-}
-
-/// `kind` is that of the object, or `None` for the database.
-fn has_privilege<'a>(call: &Call<'a>, kind: Option<Reg>) -> Result<Datum<'a>> {
-    let last = call.args.len() - 1;
-    let is_writable =
-        || kind.map_or(Ok(true), |kind| Ok(call.env.session()?.is_writable(object(call, last - 1, kind)?)));
-    let has = |privilege: &str| match &*privilege.trim().to_ascii_lowercase() {
-        "select" | "usage" | "connect" | "temp" | "temporary" => Ok(true),
-        "insert" | "truncate" | "create" => is_writable(),
-        _ => Ok(false),
-    };
-    Ok(call.text(last).split(',').map(has).collect::<Result<Vec<_>>>()?.contains(&true).into())
 }
 
 fn find<'a>(call: &Call<'a>) -> Result<Datum<'a>> {

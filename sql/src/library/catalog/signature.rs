@@ -19,11 +19,14 @@ pub(super) fn declare(table: &mut Vec<Function>) {
 }
 
 fn describe<'a>(call: &Call<'a>, text: fn(&Function) -> String) -> Datum<'a> {
-    let index = (call.int(0) as u32).checked_sub(FUNCTION_OID_FIRST);
-    index.and_then(|index| FunctionId::all().nth(index as usize)).map(|id| call.new_text(&text(id.get()))).into()
+    Function::with_oid(call.int(0) as u32).map(|function| call.new_text(&text(function))).into()
 }
 
 impl Function {
+    pub fn with_oid(oid: u32) -> Option<&'static Function> {
+        FunctionId::all().nth(oid.checked_sub(FUNCTION_OID_FIRST)? as usize).map(FunctionId::get)
+    }
+
     /// The functions that users call by name, with their OIDs.
     pub fn documented() -> impl Iterator<Item = (u32, &'static Function)> {
         let all = (FUNCTION_OID_FIRST..).zip(FunctionId::all().map(FunctionId::get));

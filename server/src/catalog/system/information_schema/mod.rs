@@ -6,7 +6,7 @@ use wimble_planner::catalog::Modifier;
 use wimble_sql::session::Session;
 use wimble_sql::{Result, Type};
 
-use super::{Reading, Rows, SystemTable, row, yes_or_no};
+use super::{PerTable, Rows, SystemTable, row, yes_or_no};
 use crate::catalog::{Schema, Scope};
 use crate::database::is_temporary;
 
@@ -25,7 +25,7 @@ pub(super) const TABLES: &[SystemTable] = &[
          is_typed varchar = NO, commit_action varchar =?",
         tables,
     ),
-    SystemTable::new(
+    SystemTable::per_table(
         "columns",
         "table_catalog name, table_schema name, table_name name, column_name name, ordinal_position int4,
          column_default varchar, is_nullable varchar, data_type varchar, character_maximum_length int4,
@@ -39,7 +39,11 @@ pub(super) const TABLES: &[SystemTable] = &[
          identity_generation varchar =?, identity_start varchar =?, identity_increment varchar =?,
          identity_maximum varchar =?, identity_minimum varchar =?, identity_cycle varchar = NO,
          is_generated varchar = NEVER, generation_expression varchar =?, is_updatable varchar = NO",
-        columns,
+        PerTable {
+            key_columns: "table_schema name, table_name name",
+            key: |_, schema, table| row![schema.name(), table],
+            rows: columns,
+        },
     ),
     SystemTable::new(
         "views",
@@ -50,25 +54,25 @@ pub(super) const TABLES: &[SystemTable] = &[
     ),
 ];
 
-fn schemata(reading: &Reading) -> Result<Rows> {
-    let backend = &reading.scope.backend;
-    Ok(reading.scope.schemas().map(|schema| row![backend.database, schema.name(), backend.user]).collect())
+fn schemata(scope: &Scope) -> Result<Rows> {
+    let backend = &scope.backend;
+    Ok(scope.schemas().map(|schema| row![backend.database, schema.name(), backend.user]).collect())
 }
 
-fn tables(reading: &Reading) -> Result<Rows> {
-    let database = &reading.scope.backend.database;
-    let tables = own_relations(reading.scope).map(|(oid, schema, name)| {
+fn tables(scope: &Scope) -> Result<Rows> {
+    let database = &scope.backend.database;
+    let tables = own_relations(scope).map(|(oid, schema, name)| {
         let kind = match oid {
             _ if is_temporary(oid) => "LOCAL TEMPORARY",
-            _ if reading.scope.is_view(oid) => "VIEW",
+            _ if scope.is_view(oid) => "VIEW",
             _ => "BASE TABLE",
         };
-        row![database, schema.name(), name, kind, yes_or_no(reading.scope.is_writable(oid))]
+        row![database, schema.name(), name, kind, yes_or_no(scope.is_writable(oid))]
     });
     Ok(tables.collect())
 }
 
-fn views(Reading { scope, .. }: &Reading) -> Result<Rows> {
+fn views(scope: &Scope) -> Result<Rows> {
     let views = own_relations(scope).filter_map(|(oid, schema, name)| {
         Some(row![scope.backend.database, schema.name(), name, scope.view_definition(oid)?])
     });
@@ -80,37 +84,35 @@ fn own_relations(scope: &Scope) -> impl Iterator<Item = (u32, Schema<'_>, &str)>
     scope.relations().filter(|(oid, schema, _)| !is_temporary(*oid) || !scope.is_others_temporary(schema.oid()))
 }
 
-fn columns(reading: &Reading) -> Result<Rows> {
-    let database = &reading.scope.backend.database;
-    let relations = own_relations(reading.scope).collect();
-    let mut rows = Vec::new();
-    for (_, schema, table) in
-        reading.wanted(relations, "table_schema name, table_name name", |(_, schema, table)| row![schema.name(), table])
-    {
-        for (field, position) in reading.scope.columns(schema, table).iter().zip(1..) {
-            let ty = &field.ty;
-            let name = if ty.element().is_some() && !ty.is_document() { "ARRAY".into() } else { ty.name() };
-            let length = if let Type::Varchar(length) | Type::Char(length) = *ty { length } else { None };
-            let (precision, radix, scale) = match *ty {
-                Type::Int2 | Type::Int4 | Type::Int8 => (Some(ty.size() * 8), Some(2), Some(0)),
-                Type::Float4 => (Some(f32::MANTISSA_DIGITS as i16), Some(2), None),
-                Type::Float8 => (Some(f64::MANTISSA_DIGITS as i16), Some(2), None),
-                Type::Decimal { precision, scale } => (Some(precision.into()), Some(10), Some(scale)),
-                Type::Numeric => (None, Some(10), None),
-                _ => (None, None, None),
-            };
-            let fraction_digits = ty.is_datetime().then_some(if *ty == Type::Date { 0 } else { 6 });
-            let fraction_digits = match field.modifier {
-                Some(Modifier::Time { precision: Some(digits), .. }) => Some(digits),
-                _ => fraction_digits,
-            };
-            let identity =
-                row![database, schema.name(), table, field.name, position, field.default, yes_or_no(!field.not_null)];
-            rows.push(
-                [identity, row![name, length, precision, radix, scale, fraction_digits, database, ty.catalog_name()]]
-                    .concat(),
-            );
-        }
+fn columns(scope: &Scope, oid: u32, schema: Schema, table: &str) -> Rows {
+    if scope.is_others_temporary(schema.oid()) {
+        return Vec::new();
     }
-    Ok(rows)
+    let database = &scope.backend.database;
+    let mut rows = Vec::new();
+    for (field, position) in scope.columns(oid).iter().zip(1..) {
+        let ty = &field.ty;
+        let name = if ty.element().is_some() && !ty.is_document() { "ARRAY".into() } else { ty.name() };
+        let length = if let Type::Varchar(length) | Type::Char(length) = *ty { length } else { None };
+        let (precision, radix, scale) = match *ty {
+            Type::Int2 | Type::Int4 | Type::Int8 => (Some(ty.size() * 8), Some(2), Some(0)),
+            Type::Float4 => (Some(f32::MANTISSA_DIGITS as i16), Some(2), None),
+            Type::Float8 => (Some(f64::MANTISSA_DIGITS as i16), Some(2), None),
+            Type::Decimal { precision, scale } => (Some(precision.into()), Some(10), Some(scale)),
+            Type::Numeric => (None, Some(10), None),
+            _ => (None, None, None),
+        };
+        let fraction_digits = ty.is_datetime().then_some(if *ty == Type::Date { 0 } else { 6 });
+        let fraction_digits = match field.modifier {
+            Some(Modifier::Time { precision: Some(digits), .. }) => Some(digits),
+            _ => fraction_digits,
+        };
+        let identity =
+            row![database, schema.name(), table, field.name, position, field.default, yes_or_no(!field.not_null)];
+        rows.push(
+            [identity, row![name, length, precision, radix, scale, fraction_digits, database, ty.catalog_name()]]
+                .concat(),
+        );
+    }
+    rows
 }

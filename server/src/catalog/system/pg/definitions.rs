@@ -6,8 +6,9 @@ use wimble_sql::Result;
 use wimble_sql::session::Session;
 
 use super::SystemTable;
-use crate::catalog::objects::hashed_oid;
-use crate::catalog::system::{Reading, Rows, row};
+use crate::catalog::Scope;
+use crate::catalog::relations::hashed_oid;
+use crate::catalog::system::{Rows, row};
 use crate::database::Subject;
 
 const PG_CLASS: u32 = 1259;
@@ -28,17 +29,15 @@ pub(super) const TABLES: &[SystemTable] = &[
         "pg_rewrite",
         "oid oid, rulename name = _RETURN, ev_class oid, ev_type char = 1, ev_enabled char = O, is_instead bool = t,
          ev_qual text = <>, ev_action text",
-        |reading| {
-            Ok(reading.scope.created().filter_map(|(_, it)| Some(row![it.oid, it.oid, *it.view()?.text])).collect())
-        },
+        |scope| Ok(scope.created().filter_map(|(_, it)| Some(row![it.oid, it.oid, *it.view()?.text])).collect()),
     )
     .with_oid(PG_REWRITE),
     SystemTable::new("pg_views", "schemaname name, viewname name, viewowner name, definition text", views),
 ];
 
-fn defaults(reading: &Reading) -> Result<Rows> {
+fn defaults(scope: &Scope) -> Result<Rows> {
     let mut rows = Vec::new();
-    for (_, table) in reading.scope.created() {
+    for (_, table) in scope.created() {
         for (default, number) in
             table.columns.iter().zip(1..).filter_map(|(it, number)| Some((it.default.as_ref()?, number)))
         {
@@ -48,9 +47,9 @@ fn defaults(reading: &Reading) -> Result<Rows> {
     Ok(rows)
 }
 
-fn dependencies(reading: &Reading) -> Result<Rows> {
+fn dependencies(scope: &Scope) -> Result<Rows> {
     let mut rows = Vec::new();
-    for (schema, relation) in reading.scope.created() {
+    for (schema, relation) in scope.created() {
         let oid = relation.oid;
         rows.push(row![PG_CLASS, oid, PG_NAMESPACE, schema.oid(), "n"]);
         rows.extend(relation.view().map(|_| row![PG_REWRITE, oid, PG_CLASS, oid, "i"]));
@@ -59,21 +58,19 @@ fn dependencies(reading: &Reading) -> Result<Rows> {
     Ok(rows)
 }
 
-fn descriptions(Reading { scope, .. }: &Reading) -> Result<Rows> {
+fn descriptions(scope: &Scope) -> Result<Rows> {
     let mut rows = Vec::new();
     for schema in scope.schemas() {
         let text = schema.namespace().and_then(|namespace| scope.objects.comments.get(&Subject::Schema(namespace)));
         rows.extend(text.map(|text| row![schema.oid(), PG_NAMESPACE, 0, text]));
     }
-    for (oid, schema, name) in scope.relations() {
-        rows.extend(
-            scope.descriptions(oid, schema, name).into_iter().map(|(column, text)| row![oid, PG_CLASS, column, text]),
-        );
+    for (oid, ..) in scope.relations() {
+        rows.extend(scope.descriptions(oid).into_iter().map(|(column, text)| row![oid, PG_CLASS, column, text]));
     }
     Ok(rows)
 }
 
-fn views(Reading { scope, .. }: &Reading) -> Result<Rows> {
+fn views(scope: &Scope) -> Result<Rows> {
     let views = scope.created().filter_map(|(schema, view)| {
         Some(row![schema.name(), *view.name, scope.backend.user, scope.view_definition(view.oid)?])
     });

@@ -5,7 +5,8 @@ use wimble_sql::function::{Body, Function, FunctionId};
 use wimble_sql::{Result, Type};
 
 use super::SystemTable;
-use crate::catalog::system::{Reading, Rows, row};
+use crate::catalog::Scope;
+use crate::catalog::system::{Rows, row};
 
 /// An OID need only be unique within its catalog.
 const OID_FIRST: u32 = 1;
@@ -42,7 +43,7 @@ fn numbered(rows: impl Iterator<Item = Vec<wimble_sql::Value>>) -> Rows {
     (OID_FIRST..).zip(rows).map(|(oid, row)| [row![oid], row].concat()).collect()
 }
 
-fn operators(_: &Reading) -> Result<Rows> {
+fn operators(_: &Scope) -> Result<Rows> {
     let functions = FunctionId::all().map(FunctionId::get).filter(|function| function.is_operator());
     let declared =
         functions.filter(|function| function.dialect.is_none() && !function.doc.is_empty()).map(|function| {
@@ -62,7 +63,7 @@ fn operators(_: &Reading) -> Result<Rows> {
     Ok(numbered(declared.chain(comparisons)))
 }
 
-fn aggregates(_: &Reading) -> Result<Rows> {
+fn aggregates(_: &Scope) -> Result<Rows> {
     let rows = Function::documented().filter_map(|(oid, function)| match function.body {
         Body::Aggregate(_) => Some(row![oid, "n"]),
         Body::OrderedSet(_) => Some(row![oid, "o"]),
@@ -72,7 +73,7 @@ fn aggregates(_: &Reading) -> Result<Rows> {
 }
 
 /// As in PostgreSQL, the casts that every type has to and from strings are left out.
-fn casts(_: &Reading) -> Result<Rows> {
+fn casts(_: &Scope) -> Result<Rows> {
     let pairs = Type::SCALARS.into_iter().flat_map(|from| Type::SCALARS.map(|to| (from.clone(), to)));
     let rows = pairs.filter(|(from, to)| from != to && from.is_string() == to.is_string()).filter_map(|(from, to)| {
         let context = match coercion(&from, &to)? {

@@ -4,12 +4,13 @@ use wimble_sql::Result;
 
 use super::SystemTable;
 use super::types::Storage;
-use crate::catalog::system::{Reading, Rows, row};
+use crate::catalog::system::{PerTable, Rows, row};
+use crate::catalog::{Schema, Scope};
 use crate::database::is_temporary;
 
 pub(super) const TABLES: &[SystemTable] = &[
-    SystemTable::new("pg_namespace", "oid oid, nspname name, nspowner oid = 10, nspacl _text =?", |reading| {
-        Ok(reading.scope.schemas().map(|schema| row![schema.oid(), schema.name()]).collect())
+    SystemTable::new("pg_namespace", "oid oid, nspname name, nspowner oid = 10, nspacl _text =?", |scope| {
+        Ok(scope.schemas().map(|schema| row![schema.oid(), schema.name()]).collect())
     })
     .with_oid(2615),
     SystemTable::new(
@@ -31,14 +32,14 @@ pub(super) const TABLES: &[SystemTable] = &[
          hasrules bool = f, hastriggers bool = f, rowsecurity bool = f",
         tables,
     ),
-    SystemTable::new(
+    SystemTable::per_table(
         "pg_attribute",
         "attrelid oid, attname name, atttypid oid, attlen int2, attnum int2, atttypmod int4, attndims int2,
          attbyval bool, attalign char, attstorage char, attcompression char =, attnotnull bool,
          atthasdef bool, atthasmissing bool = f, attidentity char =, attgenerated char =, attisdropped bool = f,
          attislocal bool = t, attinhcount int2 = 0, attcollation oid, attstattarget int2 =?, attacl _text =?,
          attoptions _text =?, attfdwoptions _text =?, attmissingval _text =?",
-        attributes,
+        PerTable { key_columns: "attrelid oid", key: |oid, _, _| row![oid], rows: attributes },
     )
     .with_oid(1249),
     SystemTable::new("pg_am", "oid oid, amname name, amhandler regproc = 0, amtype char", |_| {
@@ -47,9 +48,9 @@ pub(super) const TABLES: &[SystemTable] = &[
     .with_oid(2601),
 ];
 
-fn classes(reading: &Reading) -> Result<Rows> {
-    let classes = reading.scope.relations().map(|(oid, schema, name)| {
-        let (created, is_view) = (reading.scope.objects.relation(oid), reading.scope.is_view(oid));
+fn classes(scope: &Scope) -> Result<Rows> {
+    let classes = scope.relations().map(|(oid, schema, name)| {
+        let (created, is_view) = (scope.objects.relation(oid), scope.is_view(oid));
         let rows = created.filter(|_| !is_view).map(|table| table.parts().iter().map(|part| part.rows).sum::<u64>());
         let (method, kind, identity) = if is_view { (0, "v", "n") } else { (2, "r", "d") };
         let (persistence, columns) = (if is_temporary(oid) { "t" } else { "p" }, created.map(|it| it.columns.len()));
@@ -69,39 +70,34 @@ fn classes(reading: &Reading) -> Result<Rows> {
     Ok(classes.collect())
 }
 
-fn tables(reading: &Reading) -> Result<Rows> {
-    Ok(reading
-        .scope
+fn tables(scope: &Scope) -> Result<Rows> {
+    Ok(scope
         .relations()
-        .filter(|(oid, ..)| !reading.scope.is_view(*oid))
-        .map(|(_, schema, name)| row![schema.name(), name, reading.scope.backend.user])
+        .filter(|(oid, ..)| !scope.is_view(*oid))
+        .map(|(_, schema, name)| row![schema.name(), name, scope.backend.user])
         .collect())
 }
 
-fn attributes(reading: &Reading) -> Result<Rows> {
+fn attributes(scope: &Scope, oid: u32, _: Schema, _: &str) -> Rows {
     let mut rows = Vec::new();
-    for (oid, schema, table) in
-        reading.wanted(reading.scope.relations().collect(), "attrelid oid", |(oid, ..)| row![oid])
-    {
-        for (field, number) in reading.scope.columns(schema, table).iter().zip(1..=i16::MAX) {
-            let (ty, Storage { by_value, alignment, strategy, collation }) = (&field.ty, Storage::of(&field.ty));
-            let dimensions = if ty.is_document() { 0 } else { ty.dimensions() };
-            rows.push(row![
-                oid,
-                field.name,
-                ty.oid(),
-                ty.size(),
-                number,
-                field.typmod(),
-                dimensions,
-                by_value,
-                alignment,
-                strategy,
-                field.not_null,
-                field.default.is_some(),
-                collation
-            ]);
-        }
+    for (field, number) in scope.columns(oid).iter().zip(1..=i16::MAX) {
+        let (ty, Storage { by_value, alignment, strategy, collation }) = (&field.ty, Storage::of(&field.ty));
+        let dimensions = if ty.is_document() { 0 } else { ty.dimensions() };
+        rows.push(row![
+            oid,
+            field.name,
+            ty.oid(),
+            ty.size(),
+            number,
+            field.typmod(),
+            dimensions,
+            by_value,
+            alignment,
+            strategy,
+            field.not_null,
+            field.default.is_some(),
+            collation
+        ]);
     }
-    Ok(rows)
+    rows
 }

@@ -4,7 +4,8 @@ use wimble_sql::datetime::{Interval, MICROS_PER_SECOND};
 use wimble_sql::{Datum, Result};
 
 use super::SystemTable;
-use crate::catalog::system::{Reading, Rows, row};
+use crate::catalog::Scope;
+use crate::catalog::system::{Rows, row};
 use crate::settings::{Kind, milliseconds};
 
 const USER_COLUMNS: &str = "usename name, usesysid oid = 10, usecreatedb bool = f, usesuper bool = t, userepl bool = f,
@@ -17,8 +18,9 @@ pub(super) const TABLES: &[SystemTable] = &[
          datistemplate bool = f, datallowconn bool = t, dathasloginevt bool = f, datconnlimit int4 = -1,
          datfrozenxid oid = 0, datminmxid oid = 0, dattablespace oid = 1663, datcollate text = C,
          datctype text = C.UTF-8, datlocale text =?, daticurules text =?, datcollversion text =?, datacl _text =?",
-        |reading| Ok(vec![row![reading.scope.backend.database]]),
+        |scope| Ok(vec![row![scope.backend.database]]),
     )
+    .with_hidden("daticulocale text =?")
     .with_oid(1262),
     SystemTable::new(
         "pg_tablespace",
@@ -53,12 +55,12 @@ pub(super) const TABLES: &[SystemTable] = &[
     SystemTable::new("pg_timezone_names", "name text, abbrev text, utc_offset interval, is_dst bool", time_zones),
 ];
 
-fn user_name(reading: &Reading) -> Result<Rows> {
-    Ok(vec![row![reading.scope.backend.user]])
+fn user_name(scope: &Scope) -> Result<Rows> {
+    Ok(vec![row![scope.backend.user]])
 }
 
-fn settings(reading: &Reading) -> Result<Rows> {
-    let rows = reading.scope.settings.all().map(|(setting, value)| {
+fn settings(scope: &Scope) -> Result<Rows> {
+    let rows = scope.settings.all().map(|(setting, value)| {
         let (shown, unit) = match (&setting.kind, milliseconds(value)) {
             (Kind::Duration, Some(millis)) => (millis.to_string(), Some("ms")),
             _ => (value.to_owned(), None),
@@ -81,7 +83,7 @@ fn settings(reading: &Reading) -> Result<Rows> {
     Ok(rows.collect())
 }
 
-fn time_zones(_: &Reading) -> Result<Rows> {
+fn time_zones(_: &Scope) -> Result<Rows> {
     let (zones, now) = (jiff::tz::db(), jiff::Timestamp::now());
     let rows = zones.available().filter_map(|name| {
         let zone = zones.get(name.as_str()).ok()?;

@@ -3,7 +3,8 @@
 use wimble_sql::Result;
 
 use super::SystemTable;
-use crate::catalog::system::{Reading, Rows, row};
+use crate::catalog::Scope;
+use crate::catalog::system::{Rows, row};
 use crate::session::Status;
 
 pub(super) const TABLES: &[SystemTable] = &[
@@ -20,23 +21,23 @@ pub(super) const TABLES: &[SystemTable] = &[
         "pg_stat_ssl",
         "pid int4, ssl bool = f, version text =?, cipher text =?, bits int4 =?, client_dn text =?,
          client_serial numeric =?, issuer_dn text =?",
-        |reading| Ok(reading.scope.engine.backends.all().iter().map(|backend| row![backend.pid]).collect()),
+        |scope| Ok(scope.engine.backends.all().iter().map(|backend| row![backend.pid]).collect()),
     ),
     SystemTable::new(
         "pg_prepared_statements",
         "name text, statement text, prepare_time timestamptz, parameter_types _regtype, result_types _regtype,
          from_sql bool, generic_plans int8 = 0, custom_plans int8 =?",
-        |reading| Ok(reading.scope.backend.statements.rows()),
+        |scope| Ok(scope.backend.statements.rows()),
     ),
     SystemTable::new(
         "pg_cursors",
         "name text, statement text, is_holdable bool, is_binary bool, is_scrollable bool, creation_time timestamptz",
-        |reading| Ok(reading.scope.backend.cursors.rows()),
+        |scope| Ok(scope.backend.cursors.rows()),
     ),
 ];
 
-fn activity(reading: &Reading) -> Result<Rows> {
-    let rows = reading.scope.engine.backends.all().into_iter().map(|backend| {
+fn activity(scope: &Scope) -> Result<Rows> {
+    let rows = scope.engine.backends.all().into_iter().map(|backend| {
         let activity = backend.activity.lock().clone();
         let state = match activity.status {
             _ if activity.running => "active",
@@ -44,7 +45,7 @@ fn activity(reading: &Reading) -> Result<Rows> {
             Status::InTransaction => "idle in transaction",
             Status::Failed => "idle in transaction (aborted)",
         };
-        let is_blocked = !reading.scope.engine.database.locks.blockers(backend.pid).is_empty();
+        let is_blocked = !scope.engine.database.locks.blockers(backend.pid).is_empty();
         let wait =
             if activity.running { is_blocked.then_some(("Lock", "relation")) } else { Some(("Client", "ClientRead")) };
         let (wait_type, wait) = wait.unzip();

@@ -6,8 +6,9 @@ use wimble_sql::function::{Body, Function, Volatility};
 use wimble_sql::{Result, Type};
 
 use super::SystemTable;
-use crate::catalog::objects::io_function_oid;
-use crate::catalog::system::{Reading, Rows, row};
+use crate::catalog::Scope;
+use crate::catalog::functions::io_function_oid;
+use crate::catalog::system::{Rows, row};
 
 const DEFAULT_COLLATION: u32 = 100;
 const C_COLLATION: u32 = 950;
@@ -32,6 +33,7 @@ pub(super) const TABLES: &[SystemTable] = &[
          colllocale text =?, collicurules text =?, collversion text =?",
         |_| Ok(vec![row![DEFAULT_COLLATION, "default", "d"], row![C_COLLATION, "C", "c"]]),
     )
+    .with_hidden("colliculocale text =?")
     .with_oid(3456),
     SystemTable::new(
         "pg_language",
@@ -98,7 +100,7 @@ pub fn io_function_names() -> BTreeSet<String> {
     Type::catalogued().flat_map(|ty| io_functions(&ty)).collect()
 }
 
-fn types(_: &Reading) -> Result<Rows> {
+fn types(_: &Scope) -> Result<Rows> {
     let rows = Type::catalogued().map(|ty| {
         let kind = if matches!(ty.leaf(), Type::Row(_) | Type::Unknown | Type::Void) { "p" } else { "b" };
         let (category, preferred) = ty.category();
@@ -119,8 +121,8 @@ fn types(_: &Reading) -> Result<Rows> {
     Ok(rows.chain(pseudo).collect())
 }
 
-fn functions(reading: &Reading) -> Result<Rows> {
-    let dialect = reading.scope.settings.dialect();
+fn functions(scope: &Scope) -> Result<Rows> {
+    let dialect = scope.settings.dialect();
     let callable = Function::documented().filter(|(_, function)| function.dialect.is_none_or(|only| only == dialect));
     let callable = callable.map(|(oid, function)| {
         let kind = match function.body {

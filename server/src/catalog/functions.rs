@@ -1,0 +1,176 @@
+//! The answers that catalog functions need from the session that calls them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::SocketAddr;
+use std::sync::LazyLock;
+
+use wimble_sql::function::Function;
+use wimble_sql::session::{OWNER_OID, Session};
+use wimble_sql::{Reg, Result, Type, bail, error, quote_ident, split_ident};
+
+use super::relations::hashed_oid;
+use super::system::io_function_names;
+use super::{Schema, Scope};
+use crate::database::{Namespace, Subject};
+use crate::session::Interruption;
+
+pub fn io_function_oid(name: &str) -> u32 {
+    hashed_oid(&["", name])
+}
+
+/// Each function's name, and its name with the types of its parameters.
+static FUNCTIONS: LazyLock<BTreeMap<u32, (String, String)>> = LazyLock::new(|| {
+    let io = io_function_names().into_iter().map(|name| (io_function_oid(&name), (name.clone(), name + "(internal)")));
+    io.chain(Function::documented().map(|(oid, function)| (oid, (function.name.into(), function.signature()))))
+        .collect()
+});
+
+fn function_oid(text: &str, is_meant: impl Fn(&(String, String)) -> bool) -> Result<u32> {
+    match FUNCTIONS.iter().filter(|(_, names)| is_meant(names)).collect::<Vec<_>>()[..] {
+        [(oid, _)] => Ok(*oid),
+        [] => Err(error!(UNDEFINED_FUNCTION, "function \"{text}\" does not exist")),
+        _ => Err(error!(AMBIGUOUS_FUNCTION, "more than one function named \"{text}\"")),
+    }
+}
+
+/// Respells `lower( TEXT )` as [`Function::signature`] has it.
+fn signature(text: &str) -> Result<String> {
+    let Some((name, types)) = text.strip_suffix(')').and_then(|text| text.split_once('(')) else {
+        bail!(INVALID_TEXT_REPRESENTATION, "expected a list of types in parentheses");
+    };
+    let types = types.trim().split_terminator(',').map(|ty| Type::from_name(ty).map(|ty| ty.name()));
+    let name = split_ident(name, true)?.pop().unwrap_or_default();
+    Ok(format!("{name}({})", types.collect::<Result<Vec<_>>>()?.join(",")))
+}
+
+impl Session for Scope {
+    fn pid(&self) -> i32 {
+        self.backend.pid
+    }
+
+    fn setting(&self, name: &str) -> Result<String> {
+        self.backend.settings.lock().show(name).map(String::from)
+    }
+
+    fn change_setting(&self, name: &str, value: Option<&str>, local: bool) -> Result<()> {
+        self.backend.settings.lock().set(name, value, local)
+    }
+
+    fn searched_schemas(&self, implicit: bool) -> Vec<String> {
+        let schemas = if implicit { self.search_path() } else { self.chosen_schemas() };
+        schemas.iter().map(|schema| schema.name().into()).collect()
+    }
+
+    fn signal(&self, pid: i32, terminate: bool) -> bool {
+        let why = if terminate { Interruption::Terminated } else { Interruption::Canceled };
+        self.engine.backends.find(pid).map(|backend| backend.interrupt(why)).is_some()
+    }
+
+    fn blocking_pids(&self, pid: i32) -> Vec<i32> {
+        self.engine.database.locks.blockers(pid)
+    }
+
+    fn check_interrupted(&self) -> Result<()> {
+        self.backend.check_interrupted()
+    }
+
+    fn name_of(&self, kind: Reg, oid: u32) -> Option<String> {
+        match kind {
+            Reg::Class => self.relation(oid).map(|(schema, name)| match self.is_visible(oid) {
+                Some(true) => quote_ident(name),
+                _ => format!("{}.{}", quote_ident(schema.name()), quote_ident(name)),
+            }),
+            Reg::Namespace => {
+                self.schemas().find(|schema| schema.oid() == oid).map(|schema| quote_ident(schema.name()))
+            }
+            Reg::Proc => FUNCTIONS.get(&oid).map(|(name, _)| name.clone()),
+            Reg::Procedure => FUNCTIONS.get(&oid).map(|(_, signature)| signature.clone()),
+            Reg::Role => (oid == OWNER_OID).then(|| quote_ident(&self.backend.user)),
+            Reg::Type => Type::format(oid, None),
+        }
+    }
+
+    fn oid_of(&self, kind: Reg, text: &str) -> Result<u32> {
+        let split = || {
+            let mut parts = split_ident(text, true).map_err(|_| error!(INVALID_NAME, "invalid name syntax"))?;
+            Ok((parts.join("."), parts.pop().unwrap_or_default(), parts.join(".")))
+        };
+        match kind {
+            Reg::Class => split().and_then(|(whole, name, schema)| {
+                let schema = (!schema.is_empty()).then(|| self.existing_schema(&schema)).transpose();
+                schema
+                    .ok()
+                    .and_then(|schema| self.relation_oid(schema, &name))
+                    .ok_or_else(|| error!(UNDEFINED_TABLE, "relation \"{whole}\" does not exist"))
+            }),
+            Reg::Namespace => Ok(self.existing_schema(&split()?.0)?.oid()),
+            Reg::Proc => split().and_then(|(_, wanted, _)| function_oid(text, |(name, _)| *name == wanted)),
+            Reg::Procedure => signature(text).and_then(|wanted| function_oid(text, |(_, known)| *known == wanted)),
+            Reg::Role if split()?.0 == self.backend.user => Ok(OWNER_OID),
+            Reg::Role => Err(error!(UNDEFINED_OBJECT, "role \"{text}\" does not exist")),
+            Reg::Type => match Type::PSEUDO.iter().find(|(_, name)| *name == text.trim_start_matches("pg_catalog.")) {
+                Some((oid, _)) => Ok(*oid),
+                None => Type::from_name(text).map(|ty| ty.oid()),
+            },
+        }
+    }
+
+    fn table_is_visible(&self, oid: u32) -> Option<bool> {
+        self.is_visible(oid)
+    }
+
+    fn table_bytes(&self, oid: u32) -> Option<u64> {
+        self.bytes(oid)
+    }
+
+    fn is_writable(&self, oid: u32) -> bool {
+        let database = &self.engine.database;
+        let is_writable =
+            |namespace: Namespace| namespace.workspace().is_none_or(|name| database.writable_root(name).is_some());
+        let table = self.objects.relation(oid).filter(|relation| relation.table().is_some());
+        let schema = || self.schemas().find(|schema| schema.oid() == oid)?.namespace();
+        table.map(|table| table.namespace.clone()).or_else(schema).is_some_and(is_writable)
+    }
+
+    fn view_definition(&self, oid: u32) -> Option<String> {
+        Some(format!(" {};", self.objects.relation(oid)?.view()?.text))
+    }
+
+    fn description(&self, oid: u32, column: i32) -> Option<String> {
+        if column == 0
+            && self.relation(oid).is_none()
+            && let Some(schema) = self.schemas().find(|schema| schema.oid() == oid)
+        {
+            return self.objects.comments.get(&Subject::Schema(schema.namespace()?)).cloned();
+        }
+        let (descriptions, column) = (self.descriptions(oid), usize::try_from(column).ok()?);
+        descriptions.into_iter().find(|(number, _)| *number == column).map(|(_, text)| text.into())
+    }
+
+    fn temporary_schema_oid(&self) -> Option<u32> {
+        self.temporary_schema().map(Schema::oid)
+    }
+
+    fn is_other_temporary_schema(&self, oid: u32) -> bool {
+        self.is_others_temporary(oid)
+    }
+
+    fn database_bytes(&self) -> u64 {
+        self.relations().filter_map(|(oid, ..)| self.table_bytes(oid)).sum()
+    }
+
+    fn server_start(&self) -> i64 {
+        self.engine.started
+    }
+
+    fn addresses(&self) -> Option<[SocketAddr; 2]> {
+        self.backend.addresses
+    }
+}
+
+impl fmt::Debug for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "session {}", self.backend.pid)
+    }
+}
