@@ -9,6 +9,7 @@ pub mod system;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
+use std::iter::successors;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -90,16 +91,19 @@ impl StatementCatalog {
 
     /// For each column of a result, the table's column that it is, if any.
     pub fn origins(&self, query: &Query) -> Vec<Option<Origin>> {
-        let (oids, mut scanned) = (self.oids.borrow(), HashMap::new());
-        query.plan.walk(&mut |plan| {
-            if let Plan::Scan { table, columns, .. } = plan
-                && let Some(&oid) = oids.get(table)
-            {
+        let (oids, mut scanned, mut copies) = (self.oids.borrow(), HashMap::new(), HashMap::new());
+        query.plan.walk(&mut |plan| match plan {
+            Plan::Scan { table, columns, .. } if let Some(&oid) = oids.get(table) => {
                 let listed = columns.iter().take(self.source(*table).visible_fields().min(i16::MAX as usize));
                 scanned.extend(listed.map(|(id, path)| (*id, Origin { table: oid, column: path[0] as i16 + 1 })));
             }
+            Plan::Map { columns, .. } | Plan::Aggregate { keys: columns, .. } => {
+                copies.extend(columns.iter().filter_map(|(id, expr)| Some((*id, expr.as_column()?))));
+            }
+            _ => {}
         });
-        query.output.iter().map(|(_, id)| scanned.get(id).copied()).collect()
+        let first = |id| successors(Some(id), |id| copies.get(id).copied().filter(|source| source != id)).last();
+        query.output.iter().map(|(_, id)| scanned.get(&first(*id)?).copied()).collect()
     }
 
     /// The OID of a table that was just opened by this name.
