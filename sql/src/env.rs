@@ -20,6 +20,8 @@ pub enum Dialect {
 pub struct Env {
     pub dialect: Dialect,
     pub time_zone: TimeZone,
+    /// `IntervalStyle` is `iso_8601`.
+    pub writes_iso_intervals: bool,
     /// When the transaction began, as a `timestamptz`.
     pub transaction_start: i64,
     pub statement_start: i64,
@@ -42,6 +44,7 @@ impl Default for Env {
         Self {
             dialect: Dialect::default(),
             time_zone: TimeZone::UTC,
+            writes_iso_intervals: false,
             transaction_start: now,
             statement_start: now,
             user: String::new(),

@@ -2,7 +2,8 @@
 
 use datafusion_sql::sqlparser::parser::Parser;
 use datafusion_sql::sqlparser::tokenizer::Token;
-use wimble_sql::Result;
+use wimble_sql::datetime::{Interval, MICROS_PER_HOUR};
+use wimble_sql::{Arena, Env, Result, Type, bail, io};
 
 use super::ast::Query;
 use super::lexer::{self, is_word};
@@ -13,9 +14,9 @@ use super::{Name, Quoting, Write, define, types};
 /// The first words of the statements that are refused as unsupported, not as bad syntax.
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
-    "alter", "analyse", "analyze", "call", "checkpoint", "cluster", "create", "delete", "do", "drop", "grant",
+    "alter", "call", "checkpoint", "cluster", "create", "delete", "do", "drop", "grant",
     "import", "listen", "load", "lock", "merge", "notify", "reassign", "refresh", "reindex", "revoke",
-    "security", "update", "vacuum",
+    "security", "update",
 ];
 
 impl Reader<'_, '_> {
@@ -32,6 +33,8 @@ impl Reader<'_, '_> {
         let commands: [(_, fn(&mut Self) -> _); _] = [
             ("alter session", |reader| reader.alter(SettingScope::AlterSession)),
             ("alter system", |reader| reader.alter(SettingScope::AlterSystem)),
+            ("analyse", |reader| reader.maintain(false)),
+            ("analyze", |reader| reader.maintain(false)),
             ("close", |reader| reader.name_or_all().map(Statement::Close)),
             ("copy", Self::copy),
             ("deallocate prepare", |reader| reader.name_or_all().map(Statement::Deallocate)),
@@ -49,6 +52,7 @@ impl Reader<'_, '_> {
             ("show", |reader| reader.setting_or_all().map(Statement::Show)),
             ("truncate", |reader| reader.truncate().map(Statement::from)),
             ("unlisten", Self::unlisten),
+            ("vacuum", |reader| reader.maintain(true)),
         ];
         match self.choose(commands) {
             Some(command) => command(self),
@@ -170,8 +174,38 @@ impl Reader<'_, '_> {
             return Err(self.unexpected());
         }
         let is_default = self.eat("default") || name == "timezone" && self.eat("local");
-        let values = if is_default { Vec::new() } else { self.list(Self::option_value)? };
+        let values = match name.as_str() {
+            _ if is_default => Vec::new(),
+            "timezone" if self.eat("interval") => vec![self.offset_in_hours()?],
+            _ => self.list(Self::option_value)?,
+        };
         Ok(Statement::Set { scope, name, values })
+    }
+
+    /// Reads `'-08:00' HOUR TO MINUTE`.
+    fn offset_in_hours(&mut self) -> Result<String> {
+        let text = self.string()?;
+        let text = if self.eat_any(&["hour to minute", "hour"]) == Some("hour") { text + " hours" } else { text };
+        match Interval::from_wide(io::parse_text(&Type::Interval, &text, &Env::default(), &Arena::new())?.wide()) {
+            Interval { months: 0, days: 0, micros } => Ok((micros as f64 / MICROS_PER_HOUR as f64).to_string()),
+            _ => bail!(INVALID_PARAMETER_VALUE, "a time zone's interval cannot have months or days"),
+        }
+    }
+
+    /// The options and columns of `ANALYZE` and `VACUUM` only say how to do the work, so they are not kept.
+    fn maintain(&mut self, is_vacuum: bool) -> Result<Statement> {
+        if self.peek(0) == &Token::LParen {
+            self.parenthesized(Self::options)?;
+        }
+        while self.eat_any(&["full", "freeze", "verbose", "analyze", "analyse"]).is_some() {}
+        let table = |reader: &mut Self| {
+            let name = reader.dotted_name()?;
+            if reader.peek(0) == &Token::LParen {
+                reader.parenthesized(|reader| reader.list(Self::name))?;
+            }
+            Ok(name)
+        };
+        Ok(Statement::Maintain { is_vacuum, tables: if self.at_end() { Vec::new() } else { self.list(table)? } })
     }
 
     /// A word, a string or a number.

@@ -65,6 +65,11 @@ pub enum Statement {
         options: Vec<StatementOption>,
     },
     Write(Box<Write>),
+    /// `ANALYZE` or `VACUUM`.
+    Maintain {
+        is_vacuum: bool,
+        tables: Vec<Vec<Name>>,
+    },
     Unlisten,
     Drill(DrillStatement),
     /// Valid SQL that Wimble does not run, named by its first words, such as `UPDATE`.

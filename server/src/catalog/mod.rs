@@ -134,6 +134,13 @@ impl StatementCatalog {
         })
     }
 
+    pub fn gather_statistics(&self, name: &[Name]) -> Result<()> {
+        if let Opened::Table(table, _) = self.open(name, None, &self.scope.request())? {
+            (0..table.visible_fields()).for_each(|column| _ = table.statistics(&vec![column as u32]));
+        }
+        Ok(())
+    }
+
     /// Opens a table by its name, qualified or not. Within a view, a name means what it did when the view was created.
     pub fn open(&self, name: &[Name], view: Option<u32>, request: &Request) -> Result<Opened> {
         let (table, qualifier) = name.split_last().expect("a name has a part");

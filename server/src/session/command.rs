@@ -131,6 +131,11 @@ impl Session {
                 "CLOSE CURSOR ALL"
             }
             Statement::Write(write) => return self.write(write, arguments),
+            // There are no dead rows, and a query gathers the statistics that it lacks. This only does so early.
+            Statement::Maintain { is_vacuum, tables } => {
+                tables.iter().try_for_each(|table| self.catalog().gather_statistics(table))?;
+                if *is_vacuum { "VACUUM" } else { "ANALYZE" }
+            }
             // No session can listen, so there is nothing to undo.
             Statement::Unlisten => "UNLISTEN",
             Statement::Drill(statement) => {

@@ -9,7 +9,7 @@ use wimble_sql::{Field, Result, SqlError, error, quote_ident};
 
 use super::Session;
 use crate::catalog::system::{self, Rows, drill};
-use crate::catalog::{Found, Opened, Schema, Scope, dotted, row};
+use crate::catalog::{Found, Schema, Scope, dotted, row};
 
 pub(super) fn summary_fields() -> Vec<Field> {
     system::fields("ok bool, summary text")
@@ -79,9 +79,7 @@ impl Session {
                 summary(format!("Table {} has no stored statistics to drop.", dotted(name)))
             }
             DrillStatement::Analyze(name) => {
-                if let Opened::Table(table, _) = self.catalog().open(name, None, &scope.request())? {
-                    (0..table.visible_fields()).for_each(|column| _ = table.statistics(&vec![column as u32]));
-                }
+                self.catalog().gather_statistics(name)?;
                 summary(format!("Collected statistics for table {}.", dotted(name)))
             }
         })

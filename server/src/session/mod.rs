@@ -145,6 +145,7 @@ impl Session {
         Arc::new(Env {
             dialect: settings.dialect(),
             time_zone: settings.time_zone(),
+            writes_iso_intervals: settings.writes_iso_intervals(),
             transaction_start: self.transaction.as_ref().map_or(self.statement_start, |transaction| transaction.start),
             statement_start: self.statement_start,
             user: self.backend.user.clone(),

@@ -69,6 +69,12 @@ impl Settings {
             return Ok(());
         };
         let value = match value {
+            Some(user)
+                if matches!(setting.name, "role" | "session_authorization")
+                    && user == self.get("session_authorization") =>
+            {
+                user.into()
+            }
             Some(value) => setting.kind.normalize(setting.name, value)?,
             None => value_in(&self.initial, setting).to_owned(),
         };
@@ -162,6 +168,10 @@ impl Settings {
 
     pub fn time_zone(&self) -> TimeZone {
         self.values.current.get("TimeZone").and_then(|name| datetime::time_zone(name).ok()).unwrap_or(TimeZone::UTC)
+    }
+
+    pub fn writes_iso_intervals(&self) -> bool {
+        self.get("IntervalStyle") == "iso_8601"
     }
 
     pub fn search_path(&self) -> Vec<String> {

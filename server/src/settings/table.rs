@@ -24,6 +24,10 @@ const fn only(name: &'static str, value: &'static str, kind: &'static Kind, desc
     setting(name, value, Only(kind, value), description)
 }
 
+const fn planner(name: &'static str, default: &'static str, kind: Kind) -> Setting {
+    setting(name, default, kind, "No effect: a setting of PostgreSQL's planner.")
+}
+
 const fn reported(mut setting: Setting) -> Setting {
     setting.reported = true;
     setting
@@ -57,6 +61,7 @@ pub static SETTINGS: &[Setting] = &[
     setting("extra_float_digits", "1", Integer(1..=3), "Floats are printed in their shortest exact form."),
     setting("idle_in_transaction_session_timeout", "0", Duration, "Ends a session that is idle for longer in a transaction."),
     setting("idle_session_timeout", "0", Duration, "Ends a session that is idle for longer outside a transaction."),
+    reported(setting("IntervalStyle", "postgres", OneOf(&["postgres", "iso_8601"]), "The format of intervals.")),
     reported(setting("search_path", "\"$user\", public", Names, "The schemas in which a bare table name is looked for.")),
     setting("statement_timeout", "0", Duration, "Cancels a statement that takes longer. 0 turns it off."),
     reported(setting("TimeZone", "UTC", TimeZone, "The time zone in which timestamps are shown and read.")),
@@ -68,13 +73,7 @@ pub static SETTINGS: &[Setting] = &[
     setting("check_function_bodies", "on", Bool, "No effect: functions cannot be created."),
     setting("client_connection_check_interval", "0", Duration, "No effect: a lost connection is always noticed."),
     setting("cursor_tuple_fraction", "0.1", Text, "No effect: a cursor's rows are computed as they are read."),
-    setting("enable_hashjoin", "on", Bool, "No effect: a setting of PostgreSQL's planner."),
-    setting("enable_indexscan", "on", Bool, "No effect: a setting of PostgreSQL's planner."),
-    setting("enable_mergejoin", "on", Bool, "No effect: a setting of PostgreSQL's planner."),
-    setting("enable_nestloop", "on", Bool, "No effect: a setting of PostgreSQL's planner."),
-    setting("enable_seqscan", "on", Bool, "No effect: a setting of PostgreSQL's planner."),
     setting("escape_string_warning", "on", Bool, "No effect: strings always conform to the standard."),
-    setting("geqo", "on", Bool, "No effect: a setting of PostgreSQL's planner."),
     setting("max_parallel_workers_per_gather", "2", COUNT, "No effect: see --threads."),
     setting("work_mem", "4MB", Text, "No effect: see --memory-limit."),
     setting("xmloption", "content", OneOf(&["content", "document"]), "No effect: there is no xml type."),
@@ -82,10 +81,30 @@ pub static SETTINGS: &[Setting] = &[
     setting("lock_timeout", "0", Duration, "How long a write may wait for another transaction; 0 is for ever."),
     setting("row_security", "on", Bool, "No effect: there are no row policies."),
     setting("synchronous_commit", "on", Text, "No effect: every commit waits for the disk."),
+    setting("lc_messages", "C", Text, "No effect: messages are in English."),
+    setting("maintenance_work_mem", "64MB", Text, "No effect: see --memory-limit."),
+    setting("max_parallel_workers", "8", COUNT, "No effect: see --threads."),
+    setting("session_replication_role", "origin", OneOf(&["origin", "replica", "local"]), "No effect: there are no triggers."),
+    setting("synchronize_seqscans", "on", Bool, "No effect: a scan always starts at the first row."),
+    setting("tcp_keepalives_idle", "0", Text, "No effect: every client is local."),
+    planner("enable_bitmapscan", "on", Bool),
+    planner("enable_hashagg", "on", Bool),
+    planner("enable_hashjoin", "on", Bool),
+    planner("enable_indexonlyscan", "on", Bool),
+    planner("enable_indexscan", "on", Bool),
+    planner("enable_material", "on", Bool),
+    planner("enable_mergejoin", "on", Bool),
+    planner("enable_nestloop", "on", Bool),
+    planner("enable_seqscan", "on", Bool),
+    planner("enable_sort", "on", Bool),
+    planner("geqo", "on", Bool),
+    planner("effective_cache_size", "4GB", Text),
+    planner("from_collapse_limit", "8", COUNT),
+    planner("join_collapse_limit", "8", COUNT),
+    planner("plan_cache_mode", "auto", OneOf(&["auto", "force_generic_plan", "force_custom_plan"])),
+    planner("random_page_cost", "4", Text),
 
     only("bytea_output", "hex", &Text, "The format of bytea."),
-    reported(only("IntervalStyle", "postgres", &Text, "The format of intervals.")),
-    only("lc_messages", "C", &Text, "The language of messages."),
     only("lc_monetary", "C", &Text, "The locale of amounts of money."),
     only("lc_numeric", "C", &Text, "The locale of numbers."),
     only("lc_time", "C", &Text, "The locale of dates and times."),
@@ -100,6 +119,9 @@ pub static SETTINGS: &[Setting] = &[
     reported(setting("is_superuser", "on", ReadOnly, "Whether the user is an administrator.")),
     setting("block_size", "8192", ReadOnly, "PostgreSQL's page size, which tools ask for."),
     setting("max_connections", "500", ReadOnly, "The most sessions at once."),
+    setting("max_function_args", "100", ReadOnly, "PostgreSQL's limit, which drivers ask for."),
+    setting("max_prepared_transactions", "0", ReadOnly, "There is no two-phase commit."),
+    setting("ssl", "off", ReadOnly, "Whether connections may be encrypted."),
     setting("max_identifier_length", "63", ReadOnly, "The most bytes in a name."),
     setting("max_index_keys", "32", ReadOnly, "PostgreSQL's limit, which drivers ask for."),
     reported(setting("server_encoding", "UTF8", ReadOnly, "The server's character encoding.")),

@@ -1,4 +1,4 @@
-//! Writes dates, times and intervals as `DateStyle = ISO` and `IntervalStyle = postgres` do.
+//! Writes dates, times and intervals as `DateStyle = ISO` and `IntervalStyle = postgres` or `iso_8601` do.
 
 use super::*;
 use crate::{Datum, Env, Type};
@@ -6,6 +6,7 @@ use crate::{Datum, Env, Type};
 /// Appends the text of a date, time, timestamp or interval.
 pub fn write_text(ty: &Type, value: Datum, env: &Env, out: &mut Vec<u8>) {
     match ty {
+        Type::Interval if env.writes_iso_intervals => write_iso_interval(Interval::from_wide(value.wide()), out),
         Type::Interval => write_interval(Interval::from_wide(value.wide()), out),
         Type::Time => write_clock(value.int().unsigned_abs(), out),
         Type::Date if !is_finite_date(value.int()) => write_infinity(value.int() > 0, out),
@@ -119,4 +120,19 @@ fn write_interval(interval: Interval, out: &mut Vec<u8>) {
         write_sign(interval.micros < 0, out);
         write_clock(interval.micros.unsigned_abs(), out);
     }
+}
+
+fn write_iso_interval(interval: Interval, out: &mut Vec<u8>) {
+    if !interval.is_finite() {
+        return write_infinity(interval.months > 0, out);
+    }
+    let Interval { months, days, micros } = interval;
+    let part = |count: i64, unit| if count == 0 { String::new() } else { format!("{count}{unit}") };
+    let (minutes, seconds) = (micros / (60 * MICROS_PER_SECOND), micros % (60 * MICROS_PER_SECOND));
+    let date = part((months / 12).into(), 'Y') + &part((months % 12).into(), 'M') + &part(days.into(), 'D');
+    let mut time = part(minutes / 60, 'H') + &part(minutes % 60, 'M');
+    if seconds != 0 || (date.is_empty() && time.is_empty()) {
+        time += &format!("{}S", seconds as f64 / MICROS_PER_SECOND as f64);
+    }
+    out.extend_from_slice(format!("P{date}{}{time}", if time.is_empty() { "" } else { "T" }).as_bytes());
 }

@@ -47,6 +47,7 @@ fn posix_zone(spec: &str) -> Option<TimeZone> {
         return Some(zone);
     }
     // PostgreSQL also takes a name that is short, odd or missing.
+    let spec = spec.strip_prefix('<').and_then(|quoted| quoted.split_once('>')).map_or(spec, |(_, offset)| offset);
     let offset = spec.trim_start_matches(|c: char| !c.is_ascii_digit() && !matches!(c, '+' | '-' | ','));
     let zone = TimeZone::posix(&format!("UTC{offset}")).ok()?;
     Some(TimeZone::fixed(zone.to_offset(Timestamp::UNIX_EPOCH)))

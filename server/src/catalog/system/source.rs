@@ -13,9 +13,9 @@ use wimble_storage::table::{Bound, ColumnPath, Split, Table, next_version};
 use super::{Content, PerTable, Rows, SystemTable, columns, fields};
 use crate::catalog::Scope;
 
-/// Far more than most tables have. Each row is dear, and a side that seems large is read last in a join, when the
-/// other side's keys can narrow it.
-const ESTIMATED_ROWS_PER_TABLE: usize = 1000;
+/// Far more than any table has. A side that seems large is read last in a join, when the other side's keys can keep
+/// files shut. Its rows also keep their order, on which some drivers count.
+const ESTIMATED_ROWS_PER_TABLE: usize = 100_000;
 
 pub(super) struct SystemSource {
     fields: Vec<Field>,
@@ -149,7 +149,10 @@ impl Source for SystemSource {
         }
     }
 
-    fn statistics(&self, _column: &ColumnPath) -> Arc<ColumnStatistics> {
-        Arc::default()
+    fn statistics(&self, column: &ColumnPath) -> Arc<ColumnStatistics> {
+        let is_key =
+            |pending: &&Pending| fields(pending.content.key_columns).contains(&self.fields[column[0] as usize]);
+        let distinct = self.pending.as_ref().filter(is_key).map(|pending| pending.tables.len() as f64);
+        Arc::new(ColumnStatistics { distinct, ..ColumnStatistics::default() })
     }
 }

@@ -10,6 +10,9 @@ use super::{PerTable, Rows, SystemTable, row, yes_or_no};
 use crate::catalog::{Schema, Scope};
 use crate::database::is_temporary;
 
+/// As PostgreSQL reports it for text with no declared length.
+const TEXT_BYTES_MAX: u32 = 1 << 30;
+
 pub(super) const TABLES: &[SystemTable] = &[
     SystemTable::new(
         "schemata",
@@ -29,7 +32,7 @@ pub(super) const TABLES: &[SystemTable] = &[
         "columns",
         "table_catalog name, table_schema name, table_name name, column_name name, ordinal_position int4,
          column_default varchar, is_nullable varchar, data_type varchar, character_maximum_length int4,
-         character_octet_length int4 =?, numeric_precision int4, numeric_precision_radix int4, numeric_scale int4,
+         character_octet_length int4, numeric_precision int4, numeric_precision_radix int4, numeric_scale int4,
          datetime_precision int4, interval_type varchar =?, interval_precision int4 =?,
          character_set_catalog name =?, character_set_schema name =?, character_set_name name =?,
          collation_catalog name =?, collation_schema name =?, collation_name name =?, domain_catalog name =?,
@@ -94,6 +97,8 @@ fn columns(scope: &Scope, oid: u32, schema: Schema, table: &str) -> Rows {
         let ty = &field.ty;
         let name = if ty.element().is_some() && !ty.is_document() { "ARRAY".into() } else { ty.name() };
         let length = if let Type::Varchar(length) | Type::Char(length) = *ty { length } else { None };
+        let is_text = matches!(ty, Type::Text | Type::Drifted | Type::Varchar(_) | Type::Char(_));
+        let octets = is_text.then(|| length.map_or(TEXT_BYTES_MAX, |length| length * char::MAX_LEN_UTF8 as u32));
         let (precision, radix, scale) = match *ty {
             Type::Int2 | Type::Int4 | Type::Int8 => (Some(ty.size() * 8), Some(2), Some(0)),
             Type::Float4 => (Some(f32::MANTISSA_DIGITS as i16), Some(2), None),
@@ -110,8 +115,11 @@ fn columns(scope: &Scope, oid: u32, schema: Schema, table: &str) -> Rows {
         let identity =
             row![database, schema.name(), table, field.name, position, field.default, yes_or_no(!field.not_null)];
         rows.push(
-            [identity, row![name, length, precision, radix, scale, fraction_digits, database, ty.catalog_name()]]
-                .concat(),
+            [
+                identity,
+                row![name, length, octets, precision, radix, scale, fraction_digits, database, ty.catalog_name()],
+            ]
+            .concat(),
         );
     }
     rows

@@ -66,6 +66,7 @@ pub(super) struct Storage {
 impl Storage {
     pub fn of(ty: &Type) -> Self {
         let alignment = match ty.size() {
+            _ if *ty == Type::Uuid => "c",
             1 | 64 | -2 => "c",
             2 => "s",
             8 | 16 => "d",
