@@ -18,7 +18,11 @@ pub fn constant(expr: &Expr, env: &Env) -> Result<Value> {
     if !expr.columns().is_empty() {
         return Err(SqlError::internal("a constant expression names a column"));
     }
-    Ok(Evaluator::new(expr).evaluate(&|_| Datum::Null, env, &Arena::new())?.to_value())
+    // A statement that is past the limit computes no more.
+    env.count_folded(Datum::Null)?;
+    let (evaluator, arena) = (Evaluator::new(expr), Arena::new());
+    let value = evaluator.evaluate(&|_| Datum::Null, env, &arena)?;
+    env.count_folded(value).map(|()| value.to_value())
 }
 
 /// An expression with its kernels looked up. It keeps what they prepare, so each thread needs its own.

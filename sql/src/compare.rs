@@ -8,10 +8,17 @@ use crate::numeric::Numeric;
 use crate::{Datum, Result, Type, bail, json};
 
 /// Compares two values that are not NULL.
+#[inline]
 pub fn compare(ty: &Type, left: Datum, right: Datum) -> Ordering {
+    match (left, right) {
+        (Datum::Int(left), Datum::Int(right)) => left.cmp(&right),
+        (Datum::Float(left), Datum::Float(right)) => float_key(left).cmp(&float_key(right)),
+        _ => compare_by_type(ty, left, right),
+    }
+}
+
+fn compare_by_type(ty: &Type, left: Datum, right: Datum) -> Ordering {
     match (ty, left, right) {
-        (_, Datum::Int(left), Datum::Int(right)) => left.cmp(&right),
-        (_, Datum::Float(left), Datum::Float(right)) => float_key(left).cmp(&float_key(right)),
         (_, Datum::Wide(left), Datum::Wide(right)) => wide_key(ty, left).cmp(&wide_key(ty, right)),
         (Type::Numeric, ..) => Numeric::decode(left.bytes()).cmp(&Numeric::decode(right.bytes())),
         (Type::Char(_), ..) => unpadded(left).cmp(unpadded(right)),
@@ -36,8 +43,8 @@ pub fn compare_nulls_last(ty: &Type, left: Datum, right: Datum) -> Ordering {
 
 /// Fails as PostgreSQL does for a type whose values have no order.
 pub fn require_order(ty: &Type) -> Result<()> {
-    if *ty.leaf() == Type::Json {
-        bail!(UNDEFINED_FUNCTION, "could not identify a comparison function for type json");
+    if let leaf @ (Type::Json | Type::JsonPath) = ty.leaf() {
+        bail!(UNDEFINED_FUNCTION, "could not identify a comparison function for type {leaf}");
     }
     ty.leaf().fields().unwrap_or_default().iter().try_for_each(|field| require_order(&field.ty))
 }

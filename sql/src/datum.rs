@@ -4,20 +4,31 @@ use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, error};
+use crate::{Result, SqlError, error};
 
 /// Holds the strings and bytes that functions make. They are freed together.
 pub type Arena = bumpalo::Bump;
 
-/// PostgreSQL's limit on one value: 1 GB, less its header.
-const VALUE_BYTES_MAX: usize = (1 << 30) - 5;
+/// The limit on a value that a function makes. The memory budget learns of it only once it exists.
+pub(crate) const VALUE_BYTES_MAX: usize = 256 << 20;
+/// An aggregate is charged as it grows, so it has PostgreSQL's limit.
+const GATHERED_BYTES_MAX: usize = 1 << 30;
 
 /// Refuses a value of this many bytes if it is too large. Call it before making the value.
+#[inline]
 pub(crate) fn check_size(bytes: usize) -> Result<usize> {
-    if bytes > VALUE_BYTES_MAX {
-        return Err(error!(PROGRAM_LIMIT_EXCEEDED, "requested length too large").detail("A value can hold 1 GB."));
-    }
-    Ok(bytes)
+    if bytes > VALUE_BYTES_MAX { Err(too_large(VALUE_BYTES_MAX)) } else { Ok(bytes) }
+}
+
+/// As [`check_size`], for what an aggregate has gathered.
+#[inline]
+pub(crate) fn check_gathered(bytes: usize) -> Result<()> {
+    if bytes > GATHERED_BYTES_MAX { Err(too_large(GATHERED_BYTES_MAX)) } else { Ok(()) }
+}
+
+#[cold]
+fn too_large(limit: usize) -> SqlError {
+    error!(PROGRAM_LIMIT_EXCEEDED, "requested length too large").detail(format!("The limit is {} MB.", limit >> 20))
 }
 
 /// The accessors panic on another variant: the binder has checked the types, so that is a fault in Wimble.
@@ -49,25 +60,25 @@ impl<'a> Datum<'a> {
 
     #[inline]
     pub fn int(self) -> i64 {
-        let Datum::Int(value) = self else { self.mismatch("an integer") };
+        let Datum::Int(value) = self else { mismatch("an integer") };
         value
     }
 
     #[inline]
     pub fn float(self) -> f64 {
-        let Datum::Float(value) = self else { self.mismatch("a float") };
+        let Datum::Float(value) = self else { mismatch("a float") };
         value
     }
 
     #[inline]
     pub fn wide(self) -> i128 {
-        let Datum::Wide(value) = self else { self.mismatch("a wide integer") };
+        let Datum::Wide(value) = self else { mismatch("a wide integer") };
         value
     }
 
     #[inline]
     pub fn text(self) -> &'a str {
-        let Datum::Text(value) = self else { self.mismatch("text") };
+        let Datum::Text(value) = self else { mismatch("text") };
         value
     }
 
@@ -77,7 +88,7 @@ impl<'a> Datum<'a> {
         match self {
             Datum::Bytes(value) => value,
             Datum::Text(value) => value.as_bytes(),
-            _ => self.mismatch("bytes"),
+            _ => mismatch("bytes"),
         }
     }
 
@@ -102,38 +113,44 @@ impl<'a> Datum<'a> {
             Datum::Bytes(value) => Datum::Bytes(arena.alloc_slice_copy(value)),
         }
     }
+}
 
-    #[cold]
-    fn mismatch(self, wanted: &str) -> ! {
-        panic!("expected {wanted}, found {self:?}")
-    }
+/// It does not take the value, which would make every accessor copy it to memory first.
+#[cold]
+fn mismatch(wanted: &str) -> ! {
+    panic!("a value is not {wanted}")
 }
 
 impl From<bool> for Datum<'_> {
+    #[inline]
     fn from(value: bool) -> Self {
         Datum::Int(value.into())
     }
 }
 
 impl From<i64> for Datum<'_> {
+    #[inline]
     fn from(value: i64) -> Self {
         Datum::Int(value)
     }
 }
 
 impl From<f64> for Datum<'_> {
+    #[inline]
     fn from(value: f64) -> Self {
         Datum::Float(value)
     }
 }
 
 impl<'a> From<&'a str> for Datum<'a> {
+    #[inline]
     fn from(value: &'a str) -> Self {
         Datum::Text(value)
     }
 }
 
 impl<'a, T: Into<Datum<'a>>> From<Option<T>> for Datum<'a> {
+    #[inline]
     fn from(value: Option<T>) -> Self {
         value.map_or(Datum::Null, Into::into)
     }

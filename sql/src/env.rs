@@ -1,12 +1,13 @@
 //! What a function may know about the session that calls it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use crate::session::Session;
-use crate::{Result, SqlError};
+use crate::{Datum, Result, SqlError, error};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Dialect {
@@ -30,9 +31,26 @@ pub struct Env {
     /// Drill's `cast_empty_string_to_null`.
     pub casts_empty_to_null: bool,
     pub session: Option<Arc<dyn Session>>,
+    /// The bytes of the large constants that planning has computed, which no memory budget covers.
+    pub folded_bytes: Arc<AtomicUsize>,
 }
 
+/// Smaller constants are bounded by the length of the statement.
+const LARGE_BYTES: usize = 4096;
+const FOLDED_BYTES_MAX: usize = 512 << 20;
+
 impl Env {
+    /// Counts a constant that planning has computed, and fails once there are too many bytes of them.
+    pub fn count_folded(&self, value: Datum) -> Result<()> {
+        let bytes = if matches!(value, Datum::Text(_) | Datum::Bytes(_)) { value.bytes().len() } else { 0 };
+        let bytes = if bytes < LARGE_BYTES { 0 } else { bytes };
+        if self.folded_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > FOLDED_BYTES_MAX {
+            let error = error!(PROGRAM_LIMIT_EXCEEDED, "the statement's constants are too large");
+            return Err(error.detail(format!("The limit is {} MB in all.", FOLDED_BYTES_MAX >> 20)));
+        }
+        Ok(())
+    }
+
     pub fn session(&self) -> Result<&dyn Session> {
         self.session.as_deref().ok_or_else(|| SqlError::unsupported("reading the catalog outside a session"))
     }
@@ -51,6 +69,7 @@ impl Default for Env {
             database: String::new(),
             casts_empty_to_null: false,
             session: None,
+            folded_bytes: Arc::default(),
         }
     }
 }

@@ -20,8 +20,8 @@ pub mod pattern;
 pub mod session;
 mod types;
 
-pub(crate) use datum::check_size;
 pub use datum::{Arena, Datum, Value};
+pub(crate) use datum::{VALUE_BYTES_MAX, check_gathered, check_size};
 pub use env::{Dialect, Env};
 pub use error::{Result, SqlError, SqlState};
 pub use library::{quote_ident, split_ident};

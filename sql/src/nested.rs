@@ -4,7 +4,8 @@
 //! An item is a tag byte and what the tag calls for, so it can be read without its type.
 //! An array of several dimensions is an array of arrays.
 
-use crate::{Arena, Datum};
+use crate::function::Call;
+use crate::{Arena, Datum, Result, check_size};
 
 const NULL: u8 = 0;
 const INT: u8 = 1;
@@ -45,6 +46,7 @@ impl Default for ArrayBuilder {
 }
 
 impl ArrayBuilder {
+    #[inline]
     pub fn push(&mut self, item: Datum) {
         push_item(&mut self.bytes, item);
         self.len += 1;
@@ -68,16 +70,36 @@ pub fn array<'a, 'b>(arena: &'a Arena, items: impl IntoIterator<Item = Datum<'b>
     builder.datum().copy_to(arena)
 }
 
+impl<'a> Call<'a> {
+    /// Gives the items as an array, if that is not too large.
+    #[inline]
+    pub(crate) fn new_array<'b>(&self, items: impl IntoIterator<Item = Datum<'b>>) -> Result<Datum<'a>> {
+        self.build(|out| {
+            let mut len = 0_u32;
+            out.extend(len.to_le_bytes());
+            for item in items {
+                push_item(out, item);
+                check_size(out.len())?;
+                len += 1;
+            }
+            out[..4].copy_from_slice(&len.to_le_bytes());
+            Ok(self.new_bytes(out))
+        })
+    }
+}
+
 pub fn row<'a, 'b>(arena: &'a Arena, items: impl IntoIterator<Item = Datum<'b>>) -> Datum<'a> {
     let mut bytes = Vec::new();
     items.into_iter().for_each(|item| push_item(&mut bytes, item));
     Datum::Bytes(&bytes).copy_to(arena)
 }
 
+#[inline]
 pub fn array_len(array: Datum) -> usize {
     u32::from_le_bytes(Items(array.bytes()).take_bytes()) as usize
 }
 
+#[inline]
 pub fn array_items(array: Datum) -> Items {
     Items(&array.bytes()[4..])
 }

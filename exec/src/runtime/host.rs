@@ -236,9 +236,10 @@ pub fn compare_kernel<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
 
 /// The kernel that gives bytes that compare as the value does.
 pub fn key_kernel<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
-    let mut key = Vec::with_capacity(32);
-    compare::write_key(&call.types[0], call.args[0], &mut key);
-    Ok(call.new_bytes(&key))
+    call.build(|key| {
+        compare::write_key(&call.types[0], call.args[0], key);
+        Ok(call.new_bytes(key))
+    })
 }
 
 /// The kernel that gives one field of a row, by its index.
@@ -249,7 +250,7 @@ pub fn field_kernel<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
 pub fn overflow(ty: &Type) -> SqlError {
     match ty {
         Type::Float8 => error!(NUMERIC_VALUE_OUT_OF_RANGE, "value out of range: overflow"),
-        Type::Decimal { .. } => error!(NUMERIC_VALUE_OUT_OF_RANGE, "value overflows numeric format"),
+        Type::Decimal { .. } => wimble_sql::numeric::too_many_digits(),
         _ => error!(NUMERIC_VALUE_OUT_OF_RANGE, "{ty} out of range"),
     }
 }

@@ -49,8 +49,12 @@ impl Binder<'_> {
         if let Some((array, fixed)) = variadic_argument(&call) {
             return self.spread(&call.name, fixed, array);
         }
-        let first_reference = self.references.len();
+        let (first_reference, ascii_collations) = (self.references.len(), self.ascii_collations);
         let args = self.arguments(&call.name, call.args)?;
+        if self.ascii_collations > ascii_collations && tells_letters(&call.name) {
+            let error = SqlError::unsupported(format_args!("{} under a collation that knows only ASCII", call.name));
+            return Err(error.hint("Apply COLLATE to the result, or use pg_c_utf8."));
+        }
         if let Some(window) = call.over {
             return self.window_call(&call, args, window);
         }
@@ -227,6 +231,12 @@ impl Binder<'_> {
         let calls = self.levels.last().map_or(&[][..], |level| &level.set_calls);
         !calls.is_empty() && expr.any(&|expr| calls.iter().any(|call| expr.as_column() == Some(call.column)))
     }
+}
+
+/// Whether the function depends on which characters are letters, or on their case.
+fn tells_letters(name: &str) -> bool {
+    name.starts_with("regexp_")
+        || matches!(name.trim_start_matches('!'), "upper" | "lower" | "initcap" | "casefold" | "~~*" | "~*" | "~")
 }
 
 /// Several of Drill's `FLATTEN` give a cross product, where PostgreSQL's functions advance in step.

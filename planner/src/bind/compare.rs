@@ -291,6 +291,9 @@ impl Binder<'_> {
 
 pub fn comparison_type(comparison: Comparison, left: &Type, right: &Type) -> Result<Type> {
     cast::comparison_type(left, right).ok_or_else(|| {
+        if left.oid() == right.oid() && left.dimensions() != right.dimensions() {
+            return wimble_sql::SqlError::unsupported("comparing arrays of different dimensions");
+        }
         let symbol = SYMBOLS.iter().find(|(_, listed)| *listed == comparison).map_or("=", |(symbol, _)| symbol);
         error!(UNDEFINED_FUNCTION, "operator does not exist: {} {symbol} {}", left.name(), right.name())
             .hint("No operator matches the given name and argument types. You might need to add explicit type casts.")

@@ -122,6 +122,8 @@ struct Binder<'a> {
     declared: ColumnSet,
     /// Some table has a list within a list, and so one subscript of such a value gives a list.
     reads_lists_of_lists: bool,
+    /// How many `COLLATE` clauses so far have named a collation that knows only the letters of ASCII.
+    ascii_collations: usize,
     cte_count: u32,
     /// The views that are being bound, innermost last.
     views: Vec<u32>,
@@ -146,6 +148,7 @@ impl<'a> Binder<'a> {
             merged_columns: HashMap::default(),
             declared: ColumnSet::default(),
             reads_lists_of_lists: false,
+            ascii_collations: 0,
             cte_count: 0,
             views: Vec::new(),
             plan_levels: 0,

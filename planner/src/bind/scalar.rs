@@ -77,6 +77,7 @@ impl Binder<'_> {
             let error = SqlError::unsupported(format_args!("the collation \"{name}\""));
             return Err(error.hint("Text sorts by code point.")).at(collation);
         }
+        self.ascii_collations += usize::from(matches!(&*name, "C" | "POSIX" | "ucs_basic"));
         Ok(bound)
     }
 

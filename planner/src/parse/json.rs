@@ -133,7 +133,7 @@ impl Reader<'_, '_> {
     fn json_input(&mut self) -> Result<[Expr; 2]> {
         let value = cast(self.json_item()?, DataType::JSONB);
         self.expect_token(&Token::Comma)?;
-        Ok([value, self.expression()?])
+        Ok([value, cast(self.expression()?, DataType::Custom(Ident::new("jsonpath").into(), Vec::new()))])
     }
 
     fn passing(&mut self, span: Span) -> Result<Expr> {

@@ -110,8 +110,6 @@ pub fn named(name: &str, dialect: Dialect) -> Option<Type> {
         return named(element, dialect).map(Type::array);
     }
     Type::SCALARS.into_iter().find(|ty| ty.catalog_name() == name).or(match (name, dialect) {
-        ("jsonpath", _) => Some(Type::Text),
-
         ("double", Dialect::Drill) => Some(Type::Float8),
         ("varbinary" | "binary", Dialect::Drill) => Some(Type::Bytea),
         ("tinyint", Dialect::Drill) => Some(Type::Int2),

@@ -152,6 +152,7 @@ impl Session {
             database: self.backend.database.clone(),
             casts_empty_to_null: settings.is_on("drill.exec.functions.cast_empty_string_to_null"),
             session: Some(scope.clone()),
+            folded_bytes: Arc::default(),
         })
     }
 }

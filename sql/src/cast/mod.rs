@@ -17,6 +17,8 @@ pub fn kernel(from: &Type, to: &Type) -> Kernel {
     match (from, to) {
         _ if keeps_value(from, to) => |call| Ok(call.args[0]),
         (Int2 | Int4 | Int8, Oid | Reg(_)) => to_oid,
+        (InternalChar, Int4) => |call| Ok(Datum::Int(call.bytes(0).first().map_or(0, |byte| (*byte as i8).into()))),
+        (Int4, InternalChar) => to_internal_char,
         (Oid | Reg(_), Int4) => |call| Ok(Datum::Int((call.int(0) as i32).into())),
         _ if let Some(kernel) = number::kernel(from, to) => kernel,
         (Char(_), Text | Varchar(_) | Drifted) => |call| parse(call, call.text(0).trim_end_matches(' ')),
@@ -26,7 +28,8 @@ pub fn kernel(from: &Type, to: &Type) -> Kernel {
         _ if let Some(kernel) = datetime::cast_kernel(from, to).or_else(|| json::cast_kernel(from, to)) => kernel,
         (Variant | Mixed, _) => |call| parse(call, json::variant_text(call.text(0), call.arena)),
         _ if from.is_string() || *from == Unknown => |call| parse(call, call.text(0)),
-        _ => |call| parse(call, call.arena.alloc_str(&io::to_text(&call.types[0], call.args[0], call.env))),
+        (_, Text | Varchar(None)) => print,
+        _ => |call| parse(call, print(call)?.text()),
     }
 }
 
@@ -81,6 +84,14 @@ pub fn fit_length<'a>(ty: &Type, value: Datum<'a>, env: &Env, arena: &'a Arena) 
     }
 }
 
+fn print<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    call.build_text(|out| {
+        io::write_text(&call.types[0], call.args[0], call.env, out);
+        Ok(())
+    })
+}
+
+#[inline]
 fn parse<'a>(call: &Call<'a>, text: &'a str) -> Result<Datum<'a>> {
     if call.env.casts_empty_to_null && text.is_empty() && !call.returns.is_string() {
         return Ok(Datum::Null);
@@ -94,6 +105,15 @@ fn to_oid<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
         crate::bail!(NUMERIC_VALUE_OUT_OF_RANGE, "OID out of range");
     }
     Ok(Datum::Int((call.int(0) as u32).into()))
+}
+
+fn to_internal_char<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    match call.int(0) {
+        0 => Ok("".into()),
+        code @ 1..128 => Ok(call.new_text(char::from(code as u8).encode_utf8(&mut [0]))),
+        -128..0 => Err(crate::SqlError::unsupported("a \"char\" that is not ASCII")),
+        _ => crate::bail!(NUMERIC_VALUE_OUT_OF_RANGE, "\"char\" out of range"),
+    }
 }
 
 fn cast_array<'a>(call: &Call<'a>) -> Result<Datum<'a>> {

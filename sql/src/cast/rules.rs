@@ -34,7 +34,7 @@ impl Category {
             Text | Varchar(_) | Char(_) | Drifted | Name | InternalChar => Self::String,
             Date | Time | Timestamp | TimestampTz => Self::DateTime,
             Interval => Self::Timespan,
-            Bytea | Uuid | Json | Jsonb | Struct(_) | Variant | Mixed => Self::User,
+            Bytea | Uuid | Json | Jsonb | JsonPath | Struct(_) | Variant | Mixed => Self::User,
             Array(_) => Self::Array,
             Row(_) | Void => Self::Pseudo,
         }
@@ -172,7 +172,7 @@ fn merge_fields(first: &[Field], second: &[Field]) -> Option<Type> {
 pub fn comparison_type(left: &Type, right: &Type) -> Option<Type> {
     use Type::*;
     Some(match (left, right) {
-        (Json, _) | (_, Json) => return None,
+        (Json | JsonPath, _) | (_, Json | JsonPath) => return None,
         (Unknown | Drifted | Varchar(_), Unknown | Drifted | Varchar(_)) => Text,
         (Unknown, other) | (other, Unknown) if other.is_document() && !other.is_variant() => Jsonb,
         (Variant | Mixed, other) | (other, Variant | Mixed) if other.is_string() || *other == Unknown => Text,

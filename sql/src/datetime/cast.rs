@@ -15,7 +15,9 @@ pub fn cast_kernel(from: &Type, to: &Type) -> Option<Kernel> {
         (Timestamp, TimestampTz) => |call| Ok(to_instant(&call.env.time_zone, call.int(0))?.into()),
         (TimestampTz, Date) => |call| Ok(timestamp_to_date(local(call)).into()),
         (TimestampTz, Time) => |call| Ok(time_of_day(local(call))),
-        (TimestampTz, Timestamp) => |call| Ok(local(call).into()),
+        (TimestampTz, Timestamp) => |call| {
+            Ok(if is_finite_timestamp(call.int(0)) { checked_timestamp(local(call))? } else { call.int(0) }.into())
+        },
         (Time, Type::Interval) => |call| Ok(Interval::from_micros(call.int(0)).into()),
         (Type::Interval, Time) => interval_to_time,
         _ => return None,

@@ -114,7 +114,8 @@ impl Interval {
         if divisor == 0.0 {
             bail!(DIVISION_BY_ZERO, "division by zero");
         }
-        self.scale(|count| count / divisor)
+        let quotient = self.scale(|count| count / divisor)?;
+        if self.is_finite() && !quotient.is_finite() { Err(out_of_range("interval")) } else { Ok(quotient) }
     }
 
     /// Scales each count. A fraction of a month becomes days, and a fraction of a day becomes time.

@@ -29,9 +29,15 @@ pub fn write_text(ty: &Type, value: Datum, env: &Env, out: &mut Vec<u8>) {
 /// Appends a number with zeros in front, up to `width` digits.
 #[inline]
 pub(crate) fn write_padded(value: u64, width: usize, out: &mut Vec<u8>) {
-    if width == 2 && value < 100 {
-        return out.extend_from_slice(&[b'0' + (value / 10) as u8, b'0' + (value % 10) as u8]);
+    let pair = |value: u64| [b'0' + value as u8 / 10, b'0' + value as u8 % 10];
+    match (width, value) {
+        (2, ..100) => out.extend_from_slice(&pair(value)),
+        (4, ..10_000) => out.extend_from_slice([pair(value / 100), pair(value % 100)].as_flattened()),
+        _ => write_any_padded(value, width, out),
     }
+}
+
+fn write_any_padded(value: u64, width: usize, out: &mut Vec<u8>) {
     let mut buffer = itoa::Buffer::new();
     let digits = buffer.format(value);
     out.resize(out.len() + width.saturating_sub(digits.len()), b'0');

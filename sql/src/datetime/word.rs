@@ -42,8 +42,13 @@ pub(crate) enum Unit {
 }
 
 impl Unit {
+    #[inline]
     pub fn find(word: &str) -> Option<Self> {
-        Some(match lower_case(word, &mut [0; _]) {
+        Self::spelled(word).or_else(|| Self::spelled(lower_case(word, &mut [0; _])))
+    }
+
+    fn spelled(word: &str) -> Option<Self> {
+        Some(match word {
             "year" | "years" | "y" | "yr" | "yrs" => Self::Year,
             "month" | "months" | "mon" | "mons" => Self::Month,
             "day" | "days" | "d" => Self::Day,

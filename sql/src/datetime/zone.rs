@@ -79,6 +79,9 @@ pub(crate) fn offset_info(zone: &TimeZone, instant: i64) -> TimeZoneOffsetInfo<'
 /// Seconds east of Greenwich when the zone's clocks show `local`.
 /// A skipped time takes the offset from before the change, and a repeated one that from after it.
 fn offset_of_local(zone: &TimeZone, local: i64) -> i64 {
+    if *zone == UTC {
+        return 0;
+    }
     let offset = match zone.to_ambiguous_timestamp(Offset::UTC.to_datetime(representable(local))).offset() {
         AmbiguousOffset::Unambiguous { offset } => offset,
         AmbiguousOffset::Gap { before, .. } => before,

@@ -1,11 +1,15 @@
 //! What a kernel is given.
 
 use std::any::Any;
-use std::cell::RefCell;
-use std::sync::Arc;
+use std::cell::{Ref, RefCell};
 
 use crate::numeric::Numeric;
-use crate::{Arena, Datum, Env, Result, Type};
+use crate::{Arena, Datum, Env, Result, Type, check_size};
+
+/// A call site keeps this many patterns, for those that come from a column.
+const PREPARED_MAX: usize = 16;
+/// A buffer that has grown beyond this is not kept.
+const BUFFER_BYTES_MAX: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
@@ -56,42 +60,72 @@ impl<'a> Call<'a> {
     }
 
     /// Copies a string that the kernel made. A slice of an argument can be returned as it is.
+    #[inline]
     pub fn new_text(&self, text: &str) -> Datum<'a> {
         Datum::Text(self.arena.alloc_str(text))
     }
 
     /// Gives the UTF-8 that `write` appends to a buffer, which is kept from call to call.
+    #[inline]
     pub fn build_text(&self, write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<Datum<'a>> {
-        let mut buffer = self.memo.1.take();
-        buffer.clear();
-        write(&mut buffer)?;
-        let text = self.new_text(str::from_utf8(&buffer).expect("text is UTF-8"));
-        self.memo.1.replace(buffer);
-        Ok(text)
+        self.build(|out| {
+            write(out)?;
+            check_size(out.len())?;
+            Ok(self.new_text(simdutf8::basic::from_utf8(out).expect("text is UTF-8")))
+        })
     }
 
+    /// Lends an empty buffer, which is kept from call to call.
+    #[inline]
+    pub fn build<T>(&self, work: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+        let mut buffer = self.memo.buffer.borrow_mut();
+        buffer.clear();
+        let result = work(&mut buffer);
+        if buffer.capacity() > BUFFER_BYTES_MAX {
+            *buffer = Vec::new();
+        }
+        result
+    }
+
+    #[inline]
     pub fn new_bytes(&self, bytes: &[u8]) -> Datum<'a> {
         Datum::Bytes(self.arena.alloc_slice_copy(bytes))
     }
 }
 
-/// Keeps what one call site last prepared on one thread, such as a compiled pattern.
+/// Keeps what one call site has prepared on one thread, such as compiled patterns.
 #[derive(Default)]
-pub struct Memo(RefCell<Option<(Box<str>, Prepared)>>, RefCell<Vec<u8>>);
+pub struct Memo {
+    /// The one that was last used comes first.
+    prepared: RefCell<Vec<Prepared>>,
+    buffer: RefCell<Vec<u8>>,
+}
 
-type Prepared = Arc<dyn Any + Send + Sync>;
+struct Prepared {
+    key: Box<str>,
+    value: Box<dyn Any + Send>,
+}
 
 impl Memo {
-    /// Gives the value kept for `key`, or prepares and keeps a new one.
-    pub fn get<T: Any + Send + Sync>(&self, key: &str, prepare: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        if let Some((kept_key, kept)) = &*self.0.borrow()
-            && **kept_key == *key
-            && let Ok(kept) = kept.clone().downcast()
-        {
-            return Ok(kept);
+    /// Gives the value kept for `key`, or prepares and keeps a new one. Drop it before asking for another.
+    #[inline]
+    pub fn get<T: Any + Send>(&self, key: &str, prepare: impl FnOnce() -> Result<T>) -> Result<Ref<'_, T>> {
+        if self.prepared.borrow().first().is_none_or(|latest| *latest.key != *key) {
+            self.bring_forward(key, prepare)?;
         }
-        let prepared = Arc::new(prepare()?);
-        self.0.replace(Some((key.into(), prepared.clone())));
-        Ok(prepared)
+        Ok(Ref::map(self.prepared.borrow(), |all| all[0].value.downcast_ref().expect("a call site prepares one type")))
+    }
+
+    #[cold]
+    fn bring_forward<T: Any + Send>(&self, key: &str, prepare: impl FnOnce() -> Result<T>) -> Result<()> {
+        let mut all = self.prepared.borrow_mut();
+        match all.iter().position(|prepared| *prepared.key == *key) {
+            Some(index) => all[..=index].rotate_right(1),
+            None => {
+                all.truncate(PREPARED_MAX - 1);
+                all.insert(0, Prepared { key: key.into(), value: Box::new(prepare()?) });
+            }
+        }
+        Ok(())
     }
 }

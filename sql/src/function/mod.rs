@@ -5,6 +5,7 @@
 
 mod call;
 mod resolve;
+mod unsupported;
 
 use std::sync::LazyLock;
 
@@ -66,9 +67,9 @@ pub enum Param {
     Is(Type),
     /// Any type, as it is.
     Any,
-    /// `anycompatible`: all such arguments, and the items of all `Array` arguments, are cast to one type.
+    /// All such arguments, and the items of all `Array` arguments, have one type. See [`Function::unifies`].
     Element,
-    /// `anycompatiblearray`.
+    /// An array of that type.
     Array,
     /// An array of any number of dimensions, which it keeps. Its scalars are cast as `Element` arguments are.
     DeepArray,
@@ -120,6 +121,9 @@ pub struct Function {
     pub defaults: &'static [&'static str],
     /// The last parameter repeats, once or more.
     pub variadic: bool,
+    /// Its `Element` and `Array` arguments are cast to a common type, as PostgreSQL's `anycompatible` ones are.
+    /// Otherwise they must have one type already, as for `anyelement`.
+    pub unifies: bool,
     pub returns: Returns,
     /// What a set function's one column is called in `FROM`, if not after the function or its alias.
     pub column_name: Option<&'static str>,
@@ -147,6 +151,7 @@ impl Function {
             param_names: &[],
             defaults: &[],
             variadic: false,
+            unifies: false,
             returns: returns.into(),
             column_name: None,
             body,
@@ -183,6 +188,10 @@ impl Function {
 
     pub fn variadic(self) -> Self {
         Self { variadic: true, ..self }
+    }
+
+    pub fn unifying(self) -> Self {
+        Self { unifies: true, ..self }
     }
 
     pub fn volatile(self) -> Self {

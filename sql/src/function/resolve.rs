@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
-use super::{Argument, Function, FunctionId, Param, Returns};
+use super::{Argument, Function, FunctionId, Param, Returns, unsupported};
 use crate::cast::{self, Category, Coercion, is_preferred};
 use crate::{Arena, Dialect, Env, Result, SqlError, Type, error};
 
@@ -39,9 +39,7 @@ const READINGS: [fn(&Type) -> Option<Type>; 3] = [
 /// Fails with 42883 if nothing fits and with 42725 if several fit equally.
 pub fn resolve(name: &str, args: &[Argument], dialect: Dialect) -> Result<Resolved> {
     let given: Vec<Type> = args.iter().map(|arg| arg.ty.clone()).collect();
-    if let (Some(Argument { ty: Type::Unknown, constant: Some(_) }), Dialect::Postgres) = (args.first(), dialect) {
-        refuse_untyped_literal(name, &given)?;
-    }
+
     let best = best_candidates(name, &given, dialect);
     if let [only] = &best[..] {
         return only.resolved(&given, args);
@@ -54,39 +52,12 @@ pub fn resolve(name: &str, args: &[Argument], dialect: Dialect) -> Result<Resolv
             return only.resolved(&types, args);
         }
     }
-    Err(failure(name, &given, !best.is_empty()))
-}
-
-/// PostgreSQL's `anyelement` and `anyarray` give a literal no type, where its `anycompatible` makes it text.
-fn refuse_untyped_literal(name: &str, types: &[Type]) -> Result<()> {
-    match name {
-        "array_agg" | "unnest" => Err(failure(name, types, true)),
-        "lag" | "lead" if types.len() > 2 => Ok(()),
-        "any_value"
-        | "array_dims"
-        | "array_fill"
-        | "array_length"
-        | "array_lower"
-        | "array_ndims"
-        | "array_to_json"
-        | "array_to_string"
-        | "array_upper"
-        | "cardinality"
-        | "first_value"
-        | "generate_subscripts"
-        | "json_agg"
-        | "jsonb_agg"
-        | "lag"
-        | "last_value"
-        | "lead"
-        | "nth_value"
-        | "to_json"
-        | "to_jsonb" => {
-            Err(error!(DATATYPE_MISMATCH, "could not determine polymorphic type because input has type unknown")
-                .hint("Cast the literal, as in 'a'::text."))
-        }
-        _ => Ok(()),
+    let flat = |ty: &Type| if ty.dimensions() > 1 { Type::array(ty.leaf().clone()) } else { ty.clone() };
+    if best.is_empty() && !best_candidates(name, &given.iter().map(flat).collect::<Vec<_>>(), dialect).is_empty() {
+        return Err(SqlError::unsupported(format_args!("an array of several dimensions as this argument of {name}")));
     }
+    unsupported::refuse(name, &given)?;
+    Err(failure(name, &given, !best.is_empty()))
 }
 
 fn is_operator(name: &str) -> bool {
@@ -99,6 +70,8 @@ struct Candidate {
     id: FunctionId,
     /// The type that its `Element` and `Array` parameters agree on.
     element: Type,
+    /// Those parameters have only untyped literals, which is not enough.
+    is_undecided: bool,
 }
 
 impl Function {
@@ -116,7 +89,7 @@ impl Function {
 }
 
 impl Candidate {
-    fn accepting(id: FunctionId, types: &[Type]) -> Option<Self> {
+    fn accepting(id: FunctionId, types: &[Type], dialect: Dialect) -> Option<Self> {
         let function = id.get();
         if !function.takes_count(types.len()) {
             return None;
@@ -133,7 +106,14 @@ impl Candidate {
                 (Param::DeepArray, _) => elements.push(ty.element()?.leaf().clone()),
             }
         }
-        Some(Self { id, element: cast::common_type(&elements)? })
+        let is_exact = !function.unifies && dialect == Dialect::Postgres;
+        let mut known = elements.iter().filter(|ty| **ty != Type::Unknown).map(Type::oid);
+        let first = known.next();
+        if is_exact && known.any(|oid| Some(oid) != first) {
+            return None;
+        }
+        let is_undecided = is_exact && first.is_none() && !elements.is_empty();
+        Some(Self { id, element: cast::common_type(&elements)?, is_undecided })
     }
 
     fn declared(&self, index: usize) -> Option<&'static Type> {
@@ -154,6 +134,15 @@ impl Candidate {
 
     fn resolved(&self, types: &[Type], args: &[Argument]) -> Result<Resolved> {
         let function = self.id.get();
+        // PostgreSQL has several overloads of these two.
+        if self.is_undecided && matches!(function.name, "array_agg" | "unnest") {
+            return Err(failure(function.name, types, true));
+        }
+        if self.is_undecided {
+            let error =
+                error!(DATATYPE_MISMATCH, "could not determine polymorphic type because input has type unknown");
+            return Err(error.hint(format!("Cast the argument of {} to its type.", function.name)));
+        }
         let param = |index: usize| {
             let given = types.get(index).unwrap_or(&Type::Unknown);
             match function.param(index) {
@@ -194,7 +183,8 @@ fn passes_as(given: &Type, wanted: &Type) -> bool {
 
 /// The overloads that no rule tells apart: one, if the call is sound.
 fn best_candidates(name: &str, types: &[Type], dialect: Dialect) -> Vec<Candidate> {
-    let mut candidates: Vec<_> = overloads(name, dialect).filter_map(|id| Candidate::accepting(id, types)).collect();
+    let mut candidates: Vec<_> =
+        overloads(name, dialect).filter_map(|id| Candidate::accepting(id, types, dialect)).collect();
     let known = || types.iter().enumerate().filter(|(_, ty)| **ty != Type::Unknown);
 
     if let [Type::Unknown, other] | [other, Type::Unknown] = types
@@ -214,12 +204,14 @@ fn best_candidates(name: &str, types: &[Type], dialect: Dialect) -> Vec<Candidat
             && known().all(|(_, ty)| ty.oid() == first.oid())
         {
             let assumed = vec![first.clone(); types.len()];
-            keep_best(&mut candidates, |candidate| Candidate::accepting(candidate.id, &assumed).is_some());
+            keep_best(&mut candidates, |candidate| Candidate::accepting(candidate.id, &assumed, dialect).is_some());
         }
     }
     keep_best(&mut candidates, |candidate| !candidate.id.get().variadic);
-    // Overloads that differ only in an array's dimensions are one function to PostgreSQL.
-    keep_best(&mut candidates, |candidate| candidate.declared(0).is_none_or(|ty| ty.dimensions() < 2));
+    // Overloads that differ only in an array's dimensions are one in PostgreSQL.
+    keep_best(&mut candidates, |candidate| {
+        (0..types.len()).all(|index| candidate.declared(index).is_none_or(|ty| ty.dimensions() < 2))
+    });
     candidates
 }
 

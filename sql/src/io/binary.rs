@@ -27,7 +27,7 @@ pub fn write_binary(ty: &Type, value: Datum, env: &Env, out: &mut Vec<u8>) -> Re
         Date | Time | Timestamp | TimestampTz | Interval => datetime::write_binary(ty, value, out),
         Uuid => out.extend(value.wide().to_be_bytes()),
         Array(_) if !ty.is_document() => write_array(ty, value, env, out)?,
-        Jsonb | Struct(_) | Variant | Array(_) => {
+        Jsonb | JsonPath | Struct(_) | Variant | Array(_) => {
             out.push(JSONB_VERSION);
             write_text(ty, value, env, out);
         }
@@ -95,7 +95,9 @@ pub fn parse_binary<'a>(ty: &Type, bytes: &'a [u8], arena: &'a Arena) -> Result<
         Date | Time | Timestamp | TimestampTz | Interval => datetime::parse_binary(ty, bytes)?,
         Uuid => Datum::Wide(i128::from_be_bytes(exactly(bytes)?)),
         Array(_) if !ty.is_document() => parse_array(ty, bytes, arena)?,
-        Jsonb | Struct(_) | Variant | Array(_) => text(bytes.strip_prefix(&[JSONB_VERSION]).ok_or_else(bad_format)?)?,
+        Jsonb | JsonPath | Struct(_) | Variant | Array(_) => {
+            text(bytes.strip_prefix(&[JSONB_VERSION]).ok_or_else(bad_format)?)?
+        }
         Row(_) => return Err(row_input_unsupported()),
     })
 }

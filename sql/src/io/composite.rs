@@ -2,7 +2,7 @@
 
 use super::{is_space, parse_text, write_text};
 use crate::nested::{ArrayBuilder, array_items, row_items};
-use crate::{Arena, Datum, Env, Field, Result, SqlError, Type, bail, error};
+use crate::{Arena, Datum, Env, Field, Result, SqlError, Type, bail, check_size, error};
 
 /// PostgreSQL's limit on an array's dimensions.
 pub(super) const DIMENSIONS_MAX: usize = 6;
@@ -69,7 +69,7 @@ pub fn array_literal_depth(text: &str) -> usize {
 }
 
 pub(super) fn parse_array<'a>(element: &Type, text: &str, env: &Env, arena: &'a Arena) -> Result<Datum<'a>> {
-    let mut parser = ArrayParser { whole: text, rest: text, lengths: Vec::new(), leaf_depth: None };
+    let mut parser = ArrayParser { whole: text, rest: text, lengths: Vec::new(), leaf_depth: None, items: 0 };
     let declared = parser.bounds()?;
     if !parser.eat('{') {
         return Err(parser.malformed("Array value must start with \"{\" or dimension information."));
@@ -118,6 +118,8 @@ struct ArrayParser<'t> {
     lengths: Vec<Option<usize>>,
     /// The depth at which the first element was found.
     leaf_depth: Option<usize>,
+    /// Those read so far, at any depth.
+    items: usize,
 }
 
 impl ArrayParser<'_> {
@@ -182,6 +184,8 @@ impl ArrayParser<'_> {
             if !items.is_empty() && !self.eat(',') {
                 return Err(self.unexpected());
             }
+            self.items += 1;
+            check_size(self.items * size_of::<Item>())?;
             items.push(if self.eat('{') { Item::Array(self.items(depth + 1)?) } else { self.element(depth)? });
         }
         let deeper_than_elements = self.leaf_depth.is_some_and(|leaf_depth| self.lengths.len() != leaf_depth + 1);

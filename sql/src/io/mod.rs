@@ -9,7 +9,7 @@ pub use binary::{parse_binary, write_binary};
 pub use composite::array_literal_depth;
 pub(crate) use number::{float_out_of_range, parse_float};
 
-use crate::{Arena, Datum, Env, Result, SqlError, Type, bail, datetime, error, json, numeric};
+use crate::{Arena, Datum, Env, Result, SqlError, Type, bail, cast, datetime, error, json, numeric};
 
 /// Appends the text that PostgreSQL sends for the value.
 pub fn write_text(ty: &Type, value: Datum, env: &Env, out: &mut Vec<u8>) {
@@ -20,13 +20,13 @@ pub fn write_text(ty: &Type, value: Datum, env: &Env, out: &mut Vec<u8>) {
         Float4 => number::write_float(value.float() as f32, out),
         Float8 => number::write_float(value.float(), out),
         Decimal { .. } | Numeric => numeric::Numeric::from_datum(ty, value).write_text(out),
-        Unknown | Text | Varchar(_) | Char(_) | Drifted | Name | InternalChar | Void => {
+        Unknown | Text | Varchar(_) | Char(_) | Drifted | Name | InternalChar | Void | JsonPath => {
             out.extend_from_slice(value.bytes())
         }
         Reg(kind) => out.extend_from_slice(oid::reg_text(*kind, value.int() as u32, env).as_bytes()),
         Bytea => {
             out.extend_from_slice(b"\\x");
-            out.extend_from_slice(hex::encode(value.bytes()).as_bytes());
+            write_hex(value.bytes(), out);
         }
         Date | Time | Timestamp | TimestampTz | Interval => datetime::write_text(ty, value, env, out),
         Uuid => {
@@ -38,6 +38,11 @@ pub fn write_text(ty: &Type, value: Datum, env: &Env, out: &mut Vec<u8>) {
         Array(element) => composite::write_array(element, value, env, out),
         Row(fields) => composite::write_row(fields, value, env, out),
     }
+}
+
+pub(crate) fn write_hex(bytes: &[u8], out: &mut Vec<u8>) {
+    let digit = |nibble: u8| nibble + if nibble < 10 { b'0' } else { b'a' - 10 };
+    out.extend(bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]));
 }
 
 /// The text form as a string.
@@ -58,6 +63,7 @@ pub fn parse_text<'a>(ty: &Type, text: &'a str, env: &Env, arena: &'a Arena) -> 
         Unknown | Text | Drifted | Varchar(None) | Char(None) | Name => text.into(),
         InternalChar => first_chars(text, 1).into(),
         Void => "".into(),
+        JsonPath => Datum::Text(arena.alloc_str(&json::path::Path::parse(text)?.to_string())),
         Oid => Datum::Int(oid::parse_oid(text)?.into()),
         Reg(kind) => Datum::Int(oid::parse_reg(*kind, text, env)?.into()),
         Varchar(Some(length)) => first_chars(text, *length).into(),
@@ -74,6 +80,14 @@ pub fn parse_text<'a>(ty: &Type, text: &'a str, env: &Env, arena: &'a Arena) -> 
         Array(element) => composite::parse_array(element, text, env, arena)?,
         Row(_) => return Err(row_input_unsupported()),
     })
+}
+
+/// As [`parse_text`], but a string that is too long is an error, as in a column.
+pub(crate) fn parse_strictly<'a>(ty: &Type, text: &'a str, env: &Env, arena: &'a Arena) -> Result<Datum<'a>> {
+    if !cast::has_length(ty) {
+        return parse_text(ty, text, env, arena);
+    }
+    cast::fit_length(ty, parse_text(&ty.unconstrained(), text, env, arena)?, env, arena)
 }
 
 /// Reads bytes as text, which may not hold a zero.

@@ -9,12 +9,16 @@
 
 use std::ops::Range;
 
+use foldhash::HashSet;
+
 use super::{DEPTH_MAX, Kind, too_deep};
 use crate::numeric::Numeric;
 use crate::{Arena, Datum, Result, bail};
 
 /// PostgreSQL's limit, which also keeps the offsets within 32 bits.
 const BYTES_MAX: usize = (1 << 28) - 1;
+/// Up to this many items, comparing each pair beats hashing.
+const SCANNED_ITEMS_MAX: usize = 32;
 const FOOTER_BYTES: usize = 6;
 
 const NULL: u8 = 1;
@@ -147,10 +151,21 @@ impl<'a> Jsonb<'a> {
     fn covers(self, other: Self) -> bool {
         match (self.0[0], other.0[0]) {
             (OBJECT, OBJECT) => other.members().all(|(key, part)| self.member(key).is_some_and(|own| own.covers(part))),
+            (ARRAY, ARRAY) if self.len().min(other.len()) > SCANNED_ITEMS_MAX => {
+                let equals: HashSet<_> = self.items().map(Self::key).collect();
+                let containers: Vec<_> = self.items().filter(|own| !own.kind().is_scalar()).collect();
+                other.items().all(|part| equals.contains(&part.key()) || containers.iter().any(|own| own.covers(part)))
+            }
             (ARRAY, ARRAY) => other.items().all(|part| self.items().any(|own| own.covers(part))),
             (NUMBER, NUMBER) => self.as_number() == other.as_number(),
             _ => self.0 == other.0,
         }
+    }
+
+    fn key(self) -> Vec<u8> {
+        let mut key = Vec::new();
+        self.write_key(&mut key);
+        key
     }
 
     /// The tags are numbered in the order of their kinds, and a shorter container comes first.
@@ -179,6 +194,8 @@ pub struct Builder {
     /// Where each piece of the open containers ends.
     ends: Vec<usize>,
     open: Vec<Open>,
+    /// For sorting an object: where each key lies, and where its value ends.
+    members: Vec<(Range<usize>, usize)>,
 }
 
 struct Open {
@@ -188,6 +205,23 @@ struct Open {
 }
 
 impl Builder {
+    pub fn clear(&mut self) -> &mut Self {
+        self.bytes.clear();
+        self.ends.clear();
+        self.open.clear();
+        self
+    }
+
+    /// Fails if what has been written is already too large.
+    #[inline]
+    pub fn check_size(&self) -> Result<()> {
+        if self.bytes.len() + 4 * self.ends.len() > BYTES_MAX {
+            bail!(PROGRAM_LIMIT_EXCEEDED, "total size of jsonb value exceeds the maximum of {BYTES_MAX} bytes");
+        }
+        Ok(())
+    }
+
+    #[inline]
     fn end_piece(&mut self, depth: usize) -> &mut Self {
         if let Some(parent) = self.open.last_mut() {
             parent.depth_inside = parent.depth_inside.max(depth);
@@ -201,6 +235,7 @@ impl Builder {
         self.end_piece(value.depth())
     }
 
+    #[inline]
     pub fn string(&mut self, string: &str) -> &mut Self {
         self.bytes.push(STRING);
         self.key(string)
@@ -212,6 +247,7 @@ impl Builder {
         self.end_piece(0)
     }
 
+    #[inline]
     pub fn key(&mut self, key: &str) -> &mut Self {
         self.bytes.extend_from_slice(key.as_bytes());
         self.end_piece(0)
@@ -242,8 +278,9 @@ impl Builder {
     fn sort_members(&mut self, open: &Open) {
         let mut start = open.start + 1;
         let spans = self.ends[open.first_piece..].as_chunks().0.iter();
-        let mut members: Vec<(Range<usize>, usize)> =
-            spans.map(|&[key_end, end]| (std::mem::replace(&mut start, end)..key_end, end)).collect();
+        let members = &mut self.members;
+        members.clear();
+        members.extend(spans.map(|&[key_end, end]| (std::mem::replace(&mut start, end)..key_end, end)));
         let key = |(key, _): &(Range<usize>, usize)| key_order(&self.bytes[key.clone()]);
         if members.is_sorted_by(|first, second| key(first) < key(second)) {
             return;
@@ -253,7 +290,7 @@ impl Builder {
         members.dedup_by(|first, second| key(first) == key(second));
         let unsorted = open.start + 1..self.bytes.len();
         self.ends.truncate(open.first_piece);
-        for (key, end) in members {
+        for (key, end) in members.drain(..) {
             let start = self.bytes.len() - unsorted.len();
             self.ends.extend([start + key.len(), start + end - key.start]);
             self.bytes.extend_from_within(key.start..end);
@@ -270,9 +307,7 @@ impl Builder {
     }
 
     pub fn finish<'a>(&self, arena: &'a Arena) -> Result<Jsonb<'a>> {
-        if self.bytes.len() > BYTES_MAX {
-            bail!(PROGRAM_LIMIT_EXCEEDED, "total size of jsonb value exceeds the maximum of {BYTES_MAX} bytes");
-        }
+        self.check_size()?;
         if Jsonb(&self.bytes).depth() > DEPTH_MAX {
             return Err(too_deep());
         }

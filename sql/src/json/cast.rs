@@ -77,6 +77,6 @@ pub fn populate<'a>(ty: &Type, document: Document<'a>, env: &Env, arena: &'a Are
         (Type::Row(_) | Type::Struct(_), kind) if kind != Kind::String || ty.is_document() => {
             Err(error!(INVALID_PARAMETER_VALUE, "expected JSON object, but found {}", kind.name()))
         }
-        _ => io::parse_text(ty, document.to_text(arena)?.text(), env, arena),
+        _ => io::parse_strictly(ty, document.to_text(arena)?.text(), env, arena),
     }
 }

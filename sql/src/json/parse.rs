@@ -1,22 +1,30 @@
 //! Checks JSON text, and turns it into `jsonb`.
 
-use super::text::{invalid, unescape};
+use std::cell::RefCell;
+
+use super::text::{invalid, plain_len, unescape};
 use super::{Builder, DEPTH_MAX, Jsonb, Kind, too_deep};
 use crate::numeric::Numeric;
 use crate::{Arena, Result, SqlError};
 
 pub fn validate(text: &str) -> Result<()> {
-    Parser { rest: text, builder: None }.document()
+    Parser { text, at: 0, builder: None }.document()
 }
 
 pub fn parse_jsonb<'a>(text: &str, arena: &'a Arena) -> Result<Jsonb<'a>> {
-    let mut builder = Builder::default();
-    Parser { rest: text, builder: Some(&mut builder) }.document()?;
-    builder.finish(arena)
+    /// For a longer text, the builder's buffers are not worth keeping.
+    const SHORT_BYTES: usize = 1 << 16;
+    thread_local!(static BUILDER: RefCell<Builder> = RefCell::default());
+    let parse = |builder: &mut Builder| {
+        Parser { text, at: 0, builder: Some(builder.clear()) }.document()?;
+        builder.finish(arena)
+    };
+    if text.len() > SHORT_BYTES { parse(&mut Builder::default()) } else { BUILDER.with_borrow_mut(parse) }
 }
 
 struct Parser<'a> {
-    rest: &'a str,
+    text: &'a str,
+    at: usize,
     builder: Option<&'a mut Builder>,
 }
 
@@ -27,18 +35,24 @@ impl<'a> Parser<'a> {
     }
 
     /// Skips white space first.
+    #[inline]
     fn peek(&mut self) -> Option<u8> {
-        let spaces = self.rest.bytes().take_while(|byte| matches!(byte, b' ' | b'\t' | b'\n' | b'\r')).count();
-        self.rest = &self.rest[spaces..];
-        self.rest.bytes().next()
+        loop {
+            match *self.text.as_bytes().get(self.at)? {
+                b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
+                byte => return Some(byte),
+            }
+        }
     }
 
+    #[inline]
     fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == Some(byte);
-        self.rest = &self.rest[usize::from(found)..];
+        self.at += usize::from(found);
         found
     }
 
+    #[inline]
     fn build(&mut self, add: impl FnOnce(&mut Builder) -> &mut Builder) {
         self.builder.as_deref_mut().map(add);
     }
@@ -46,12 +60,14 @@ impl<'a> Parser<'a> {
     /// The number or name that comes next.
     fn word(&self) -> &'a str {
         let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'+' | b'-' | 0x80..);
-        &self.rest[..self.rest.bytes().take_while(is_part).count()]
+        let rest = &self.text[self.at..];
+        &rest[..rest.bytes().take_while(is_part).count()]
     }
 
+    #[cold]
     fn expected(&self, what: &str) -> SqlError {
         let word = self.word();
-        invalid(match self.rest.bytes().next() {
+        invalid(match self.text.as_bytes().get(self.at).copied() {
             None => "The input string ended unexpectedly.".to_string(),
             Some(byte) if word.is_empty() => format!("Expected {what}, but found \"{}\".", char::from(byte)),
             _ if is_number(word) => format!("Expected {what}, but found \"{word}\"."),
@@ -59,6 +75,7 @@ impl<'a> Parser<'a> {
         })
     }
 
+    #[inline]
     fn value(&mut self, depth: usize) -> Result<()> {
         match self.peek() {
             Some(b'[') => self.container(Kind::Array, b']', depth),
@@ -72,7 +89,7 @@ impl<'a> Parser<'a> {
         if depth == DEPTH_MAX {
             return Err(too_deep());
         }
-        self.rest = &self.rest[1..];
+        self.at += 1;
         self.build(|builder| builder.open(kind));
         let mut is_first = true;
         while !self.eat(close) {
@@ -83,11 +100,13 @@ impl<'a> Parser<'a> {
                 self.key()?;
             }
             self.value(depth + 1)?;
+            self.builder.as_deref().map_or(Ok(()), Builder::check_size)?;
         }
         self.build(Builder::close);
         Ok(())
     }
 
+    #[inline]
     fn key(&mut self) -> Result<()> {
         if self.peek() != Some(b'"') {
             return Err(self.expected("string"));
@@ -104,45 +123,47 @@ impl<'a> Parser<'a> {
             _ if !is_number(word) => return Err(self.expected("JSON value")),
             _ => {
                 if let Some(builder) = &mut self.builder {
-                    builder.number(&word.parse::<i64>().map(Numeric::from).or_else(|_| Numeric::parse(word))?);
+                    builder.number(&Numeric::parse(word)?);
                 }
             }
         }
-        self.rest = &self.rest[word.len()..];
+        self.at += word.len();
         Ok(())
     }
 
-    fn string(&mut self, add: for<'b> fn(&'b mut Builder, &str) -> &'b mut Builder) -> Result<()> {
-        let bytes = self.rest.as_bytes();
-        let (mut at, mut has_escapes) = (1, false);
-        loop {
-            at += bytes[at..].iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..b' ')).count();
-            at += match &bytes[at..] {
-                [b'"', ..] => break,
-                [] | [b'\\'] => return Err(invalid("The input string ended unexpectedly.")),
-                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
-                [b'\\', b'u', rest @ ..] => match rest.first_chunk::<4>() {
-                    Some(digits) if digits.iter().all(u8::is_ascii_hexdigit) => 6,
-                    _ => return Err(invalid("\"\\u\" must be followed by four hexadecimal digits.")),
-                },
-                [b'\\', ..] => {
-                    let escape: String = self.rest[at..].chars().take(2).collect();
-                    return Err(invalid(format!("Escape sequence \"{escape}\" is invalid.")));
-                }
-                [byte, ..] => return Err(invalid(format!("Character with value 0x{byte:02x} must be escaped."))),
-            };
+    #[inline]
+    fn string(&mut self, add: impl for<'b> Fn(&'b mut Builder, &str) -> &'b mut Builder) -> Result<()> {
+        let (bytes, start) = (self.text.as_bytes(), self.at + 1);
+        let (mut end, mut has_escapes) = (start + plain_len(&bytes[start..]), false);
+        while bytes.get(end) != Some(&b'"') {
+            end += escape_len(&self.text[end..])?;
+            end += plain_len(&bytes[end..]);
             has_escapes = true;
         }
-        if let Some(builder) = &mut self.builder {
-            let body = &self.rest[1..at];
-            add(builder, &if has_escapes { unescape(body)? } else { body.into() });
+        match &mut self.builder {
+            Some(builder) if has_escapes => _ = add(builder, &unescape(&self.text[start..end])?),
+            Some(builder) => _ = add(builder, &self.text[start..end]),
+            None => {}
         }
-        self.rest = &self.rest[at + 1..];
+        self.at = end + 1;
         Ok(())
     }
 }
 
-pub(super) fn is_number(word: &str) -> bool {
+fn escape_len(text: &str) -> Result<usize> {
+    Err(invalid(match text.as_bytes() {
+        [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => return Ok(2),
+        [b'\\', b'u', rest @ ..] => match rest.first_chunk::<4>() {
+            Some(digits) if digits.iter().all(u8::is_ascii_hexdigit) => return Ok(6),
+            _ => "\"\\u\" must be followed by four hexadecimal digits.".into(),
+        },
+        [] | [b'\\'] => "The input string ended unexpectedly.".into(),
+        [b'\\', ..] => format!("Escape sequence \"{}\" is invalid.", text.chars().take(2).collect::<String>()),
+        [byte, ..] => format!("Character with value 0x{byte:02x} must be escaped."),
+    }))
+}
+
+fn is_number(word: &str) -> bool {
     fn after_digits(bytes: &[u8]) -> Option<&[u8]> {
         let count = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
         (count > 0).then_some(&bytes[count..])

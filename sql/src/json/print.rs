@@ -1,8 +1,8 @@
 //! Writes JSON text, from `jsonb` and from values of any type.
 
-use super::parse::is_number;
+use super::text::plain_len;
 use super::{Jsonb, Kind};
-use crate::{Arena, Class, Datum, Env, Result, Type, check_size, io, nested};
+use crate::{Arena, Class, Datum, Env, Result, Type, VALUE_BYTES_MAX, check_size, io, nested};
 
 /// Copies finished JSON text to the arena.
 pub fn finish_text<'a>(text: &[u8], arena: &'a Arena) -> Result<&'a str> {
@@ -12,7 +12,12 @@ pub fn finish_text<'a>(text: &[u8], arena: &'a Arena) -> Result<&'a str> {
 
 /// Appends a string in quotes.
 pub fn write_string(string: &str, out: &mut Vec<u8>) {
-    serde_json::to_writer(out, string).expect("writing to memory cannot fail");
+    if plain_len(string.as_bytes()) < string.len() {
+        return serde_json::to_writer(out, string).expect("writing to memory cannot fail");
+    }
+    out.push(b'"');
+    out.extend_from_slice(string.as_bytes());
+    out.push(b'"');
 }
 
 pub fn write_jsonb(value: Jsonb, out: &mut Vec<u8>) {
@@ -37,6 +42,10 @@ fn write_indented(value: Jsonb, indent: Option<usize>, out: &mut Vec<u8>) {
     out.push(open);
     let children = value.items().map(|item| (None, item)).chain(value.members().map(|(key, value)| (Some(key), value)));
     for (index, (key, child)) in children.enumerate() {
+        // Indents make much from little. `finish_text` refuses a text of this size.
+        if indent.is_some() && out.len() > VALUE_BYTES_MAX {
+            return;
+        }
         if index > 0 {
             out.extend_from_slice(if inner.is_some() { b"," } else { b", " });
         }
@@ -70,7 +79,6 @@ pub fn to_json(ty: &Type, value: Datum, env: &Env, out: &mut Vec<u8>) {
     match ty {
         _ if value.is_null() => out.extend_from_slice(b"null"),
         Type::Bool => write_scalar(Jsonb::from_bool(value.bool()), out),
-        _ if ty.is_integer() => io::write_text(ty, value, env, out),
         Type::Json | Type::Variant | Type::Mixed => out.extend_from_slice(value.bytes()),
         Type::Jsonb => write_jsonb(Jsonb::of(value), out),
         Type::Array(element) => {
@@ -92,8 +100,16 @@ pub fn to_json(ty: &Type, value: Datum, env: &Env, out: &mut Vec<u8>) {
             out.push(b'}');
         }
         _ if ty.class() == Class::Text => write_string(value.text(), out),
+        _ if ty.is_number() => {
+            let start = out.len();
+            io::write_text(ty, value, env, out);
+            // NaN and the infinities become strings.
+            if !out.last().is_some_and(u8::is_ascii_digit) {
+                out.insert(start, b'"');
+                out.push(b'"');
+            }
+        }
         _ => match io::to_text(ty, value, env) {
-            text if ty.is_number() && is_number(&text) => out.extend_from_slice(text.as_bytes()),
             text if matches!(ty, Type::Timestamp | Type::TimestampTz) => write_string(&iso_8601(&text), out),
             text => write_string(&text, out),
         },

@@ -2,23 +2,44 @@
 
 use std::borrow::Cow;
 
-use memchr::memchr2;
-
 use crate::{Result, SqlError, error};
 
+/// How many bytes come before the first quote, backslash or control character. Eight are tested at a time.
+#[inline]
+pub fn plain_len(bytes: &[u8]) -> usize {
+    const ONES: u64 = u64::MAX / 255;
+    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7);
+    let (words, tail) = bytes.as_chunks();
+    for (index, word) in words.iter().map(|word| u64::from_le_bytes(*word)).enumerate() {
+        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
+        let special = equal(b'"') | equal(b'\\') | below(word, b' ');
+        if special != 0 {
+            return index * 8 + special.trailing_zeros() as usize / 8;
+        }
+    }
+    words.len() * 8 + tail.iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..b' ')).count()
+}
+
 /// The length of the string that starts `bytes`, with its quotes.
+#[inline]
 fn string_len(bytes: &[u8]) -> usize {
     let mut at = 1;
-    while let Some(found) = bytes.get(at..).and_then(|rest| memchr2(b'"', b'\\', rest)) {
-        if bytes[at + found] == b'"' {
-            return at + found + 1;
+    while let Some(rest) = bytes.get(at..) {
+        at += plain_len(rest);
+        match bytes.get(at) {
+            Some(b'"') => return at + 1,
+            Some(b'\\') => at += 2,
+            _ => at += 1,
         }
-        at += found + 2;
     }
     bytes.len()
 }
 
+#[inline]
 fn value_len(bytes: &[u8]) -> usize {
+    if bytes.first() == Some(&b'"') {
+        return string_len(bytes);
+    }
     let (mut at, mut depth) = (0, 0);
     while let Some(byte) = bytes.get(at) {
         match byte {
@@ -51,6 +72,7 @@ impl<'a> Pieces<'a> {
 impl<'a> Iterator for Pieces<'a> {
     type Item = &'a str;
 
+    #[inline]
     fn next(&mut self) -> Option<&'a str> {
         let start = self.0.bytes().position(|byte| !matches!(byte, b',' | b':' | ..=b' '))?;
         let (piece, rest) = self.0[start..].split_at(value_len(&self.0.as_bytes()[start..]));
@@ -60,6 +82,7 @@ impl<'a> Iterator for Pieces<'a> {
 }
 
 /// What lies between the quotes, if the value is a string.
+#[inline]
 pub fn string_body(text: &str) -> Option<&str> {
     text.strip_prefix('"')?.strip_suffix('"')
 }
@@ -69,10 +92,12 @@ pub fn invalid(detail: impl Into<String>) -> SqlError {
 }
 
 /// Fails on the escapes that `json` lets in but text cannot hold: zero, and half of a surrogate pair.
+#[inline]
 pub fn unescape(body: &str) -> Result<Cow<'_, str>> {
-    if !body.contains('\\') {
-        return Ok(body.into());
-    }
+    if plain_len(body.as_bytes()) == body.len() { Ok(body.into()) } else { unescape_all(body).map(Cow::Owned) }
+}
+
+fn unescape_all(body: &str) -> Result<String> {
     let mut string = String::with_capacity(body.len());
     let mut rest = body;
     while let Some(at) = rest.find('\\') {
@@ -97,7 +122,7 @@ pub fn unescape(body: &str) -> Result<Cow<'_, str>> {
             _ => return Err(invalid("Unicode low surrogate must follow a high surrogate.")),
         }
     }
-    Ok((string + rest).into())
+    Ok(string + rest)
 }
 
 /// What a character stands for after a backslash.

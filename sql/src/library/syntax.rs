@@ -7,12 +7,12 @@ use crate::compare::compare;
 use crate::function::{Body, Call, Function, FunctionId, Kernel, Param, Rows};
 use crate::nested::{self, array_items, array_len};
 use crate::numeric::Numeric;
-use crate::{Datum, Result, Type, bail, cast};
+use crate::{Datum, Result, Type, bail, cast, check_size};
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     let hidden = |name, kernel: Kernel| Function::scalar(name, [Param::Any], Type::Unknown, "", kernel).variadic();
     table.extend([
-        hidden("$row", |call| Ok(nested::row(call.arena, call.args.iter().copied()))).called_on_null(),
+        hidden("$row", make_row).called_on_null(),
         hidden("$make_array", make_array).called_on_null(),
         hidden("$item", item),
         hidden("$slice", |call| Ok(slice(call, call.args[0], &call.types[0], &call.args[1..]))),
@@ -25,6 +25,20 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         hidden("$draw", draw),
         Function::set("$once", [Param::Any], Type::Unknown, "", once).called_on_null(),
     ]);
+}
+
+fn make_row<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    call.build(|out| {
+        call.args.iter().for_each(|item| nested::push_item(out, *item));
+        // The text form doubles its quotes at each level, and printing cannot fail.
+        check_size(out.len().saturating_mul(2_usize.saturating_pow(quoting_depth(call.returns))))?;
+        Ok(call.new_bytes(out))
+    })
+}
+
+fn quoting_depth(ty: &Type) -> u32 {
+    let inner = ty.leaf().fields().map(|fields| fields.iter().map(|field| quoting_depth(&field.ty)).max());
+    u32::from(ty.element().is_some()) + inner.map_or(0, |inner| inner.unwrap_or(0) + 1)
 }
 
 fn make_array<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
@@ -43,7 +57,7 @@ fn make_array<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
             return Ok(nested::array(call.arena, []));
         }
     }
-    Ok(nested::array(call.arena, items))
+    call.new_array(items)
 }
 
 /// The length of each dimension. An array that is empty or NULL has none.

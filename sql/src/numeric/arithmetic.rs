@@ -25,6 +25,7 @@ pub(super) fn result_scale(exponent: i32, at_least: i32) -> i32 {
 
 impl Finite {
     /// The power of 10,000 of the first group of digits, and that group.
+    #[inline]
     pub(super) fn leading_group(&self) -> (i32, Integer) {
         if self.units.signum() == 0 {
             return (0, Integer::Small(0));
@@ -33,12 +34,14 @@ impl Finite {
         (weight, self.units_at(-weight * GROUP_DIGITS, Rounding::TowardZero).abs())
     }
 
+    #[inline]
     fn quotient_scale(&self, divisor: &Self) -> i32 {
         let ((weight, group), (divisor_weight, divisor_group)) = (self.leading_group(), divisor.leading_group());
         let weight = weight - divisor_weight - i32::from(group <= divisor_group);
         result_scale(weight * GROUP_DIGITS, self.scale.max(divisor.scale))
     }
 
+    #[inline]
     pub(super) fn divide(&self, divisor: &Self, scale: i32, rounding: Rounding) -> Self {
         let places = scale + divisor.scale - self.scale;
         let dividend = self.units.shift(places.max(0), rounding);
@@ -69,6 +72,7 @@ impl Numeric {
         self.rescale(scale, Rounding::TowardZero)
     }
 
+    #[inline]
     pub fn rescale(&self, scale: i32, rounding: Rounding) -> Self {
         let Some(finite) = self.finite() else { return self.clone() };
         let scale = scale.clamp(-WHOLE_DIGITS_MAX - 1, SCALE_MAX);
@@ -96,6 +100,7 @@ impl Numeric {
         self.divide_with(divisor, |a, b| a.divide(b, 0, Rounding::TowardZero))
     }
 
+    #[inline]
     fn divide_with(&self, divisor: &Self, divide: impl FnOnce(&Finite, &Finite) -> Finite) -> Result<Self> {
         Ok(match (&self.0, &divisor.0) {
             (Repr::NaN, _) | (_, Repr::NaN) => Self::NAN,

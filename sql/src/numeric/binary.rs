@@ -10,6 +10,8 @@ const NAN: u16 = 0xC000;
 const INFINITY: u16 = 0xD000;
 const NEGATIVE_INFINITY: u16 = 0xF000;
 
+/// What PostgreSQL happens to send as the scale of an infinity.
+const INFINITY_SCALE: i32 = 32;
 const HEADER_BYTES: usize = 8;
 const GROUP_BASE: u16 = 10_000;
 
@@ -47,7 +49,8 @@ impl Numeric {
         out.extend_from_slice(&[0; HEADER_BYTES]);
         let weight = self.finite().filter(|_| !self.is_zero()).map_or(0, |finite| finite.write_groups(out));
         let (header, groups) = out[start..].split_at_mut(HEADER_BYTES);
-        let words = [(groups.len() / 2) as u16, weight as u16, sign, self.scale().unwrap_or(0) as u16];
+        let scale = self.scale().unwrap_or(if self.is_nan() { 0 } else { INFINITY_SCALE });
+        let words = [(groups.len() / 2) as u16, weight as u16, sign, scale as u16];
         header.copy_from_slice(words.map(u16::to_be_bytes).as_flattened());
     }
 

@@ -99,11 +99,14 @@ impl Finite {
     }
 
     pub(super) fn sqrt(&self, scale: i32) -> Numeric {
-        Self { units: self.fixed(2 * (scale + 1)).sqrt().into(), scale: scale + 1 }.rounded(scale)
+        Self { units: self.units_at(2 * (scale + 1), Rounding::TowardZero).sqrt(), scale: scale + 1 }.rounded(scale)
     }
 
     /// Good to well past `scale`.
     fn ln(&self, scale: i32) -> Self {
+        if let Some(quick) = self.quick_ln(scale) {
+            return quick;
+        }
         let (scale, exponent) = (scale + GUARD_DIGITS, self.exponent());
         let one = power_of_ten(scale);
         let mut sum = reduced_ln(self.fixed(scale - exponent), &one);

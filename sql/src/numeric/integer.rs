@@ -38,6 +38,28 @@ pub enum Rounding {
     Ceiling,
 }
 
+impl Rounding {
+    /// What to add to a truncated quotient, given the sign of what was dropped and whether that is a half or more.
+    #[inline]
+    fn step(self, sign: i32, is_half: bool) -> i32 {
+        match self {
+            Self::Nearest => sign * i32::from(is_half),
+            Self::TowardZero => 0,
+            Self::Floor => sign.min(0),
+            Self::Ceiling => sign.max(0),
+        }
+    }
+}
+
+/// Dividing 64 bits takes one instruction, and 128 a call.
+#[inline]
+fn quotient(a: i128, b: i128) -> Option<i128> {
+    match (i64::try_from(a), i64::try_from(b)) {
+        (Ok(a), Ok(b @ 1..)) => Some((a / b).into()),
+        _ => a.checked_div(b),
+    }
+}
+
 impl From<BigInt> for Integer {
     fn from(value: BigInt) -> Self {
         value.to_i128().map_or(Big(value), Small)
@@ -61,8 +83,19 @@ impl Integer {
     pub fn power_of_ten(exponent: u32) -> Self {
         match POWERS_OF_TEN.get(exponent as usize) {
             Some(power) => Small(*power),
-            None => Big(BigInt::from(10).pow(exponent)),
+            None => Self::big_power_of_ten(exponent),
         }
+    }
+
+    #[cold]
+    fn big_power_of_ten(exponent: u32) -> Self {
+        Big(BigInt::from(10).pow(exponent))
+    }
+
+    /// Keeps the work on large values out of line, so that the work on small ones stays in registers.
+    #[cold]
+    fn in_big<T>(&self, other: &Self, work: impl FnOnce(&BigInt, &BigInt) -> T) -> T {
+        work(&self.big(), &other.big())
     }
 
     #[inline]
@@ -74,6 +107,7 @@ impl Integer {
         }
     }
 
+    #[inline]
     pub fn abs(&self) -> Self {
         if self.signum() < 0 { -self } else { self.clone() }
     }
@@ -82,7 +116,11 @@ impl Integer {
     #[inline]
     pub fn digits(&self) -> u32 {
         match self {
-            Small(value) => value.unsigned_abs().checked_ilog10().map_or(0, |log| log + 1),
+            Small(value) => {
+                // 1233 / 4096 is just below log10(2).
+                let at_least = (value.unsigned_abs().bit_width() * 1233) >> 12;
+                at_least + u32::from(value.unsigned_abs() >= POWERS_OF_TEN[at_least as usize] as u128)
+            }
             Big(value) => {
                 let at_least = ((value.bits() - 1) as f64 * std::f64::consts::LOG10_2) as u32 + 1;
                 at_least + u32::from(self.abs() >= Self::power_of_ten(at_least))
@@ -101,29 +139,43 @@ impl Integer {
     }
 
     /// The quotient toward zero, and the remainder. The divisor is not zero.
+    #[inline]
     pub fn div_rem(&self, divisor: &Self) -> (Self, Self) {
         if let (Small(a), Small(b)) = (self, divisor)
-            && let Some(quotient) = a.checked_div(*b)
+            && let Some(quotient) = quotient(*a, *b)
         {
             return (Small(quotient), Small(a - quotient * b));
         }
-        let (quotient, remainder) = num_integer::Integer::div_rem(&*self.big(), &divisor.big());
+        let (quotient, remainder) = self.in_big(divisor, num_integer::Integer::div_rem);
         (quotient.into(), remainder.into())
     }
 
+    /// Rounded down. The value is not negative.
+    pub fn sqrt(&self) -> Self {
+        match self {
+            Small(value) => Small(value.isqrt()),
+            Big(value) => value.sqrt().into(),
+        }
+    }
+
+    #[inline]
     pub fn divide(&self, divisor: &Self, rounding: Rounding) -> Self {
-        let (quotient, remainder) = self.div_rem(divisor);
-        let direction = remainder.signum() * divisor.signum();
-        let away = match rounding {
-            Rounding::Nearest => (&remainder + &remainder).abs() >= divisor.abs(),
-            Rounding::TowardZero => false,
-            Rounding::Floor => direction < 0,
-            Rounding::Ceiling => direction > 0,
-        };
-        if away { &quotient + &Small(direction.into()) } else { quotient }
+        if let (&Small(a), &Small(b)) = (self, divisor)
+            && let Some(quotient) = quotient(a, b)
+        {
+            let remainder = a - quotient * b;
+            let is_half = remainder.unsigned_abs() >= b.unsigned_abs() - remainder.unsigned_abs();
+            return Small(quotient + i128::from(rounding.step((remainder.signum() * b.signum()) as i32, is_half)));
+        }
+        self.in_big(divisor, |a, b| {
+            let (quotient, remainder) = num_integer::Integer::div_rem(a, b);
+            let is_half = remainder.magnitude() * 2_u32 >= *b.magnitude();
+            (quotient + rounding.step(Self::from(remainder).signum() * divisor.signum(), is_half)).into()
+        })
     }
 
     /// Calls `read` with the digits of the absolute value.
+    #[inline]
     pub fn with_digits<T>(&self, read: impl FnOnce(&str) -> T) -> T {
         match self {
             Small(value) if let Ok(narrow) = u64::try_from(value.unsigned_abs()) => {
@@ -138,10 +190,7 @@ impl Integer {
     #[inline]
     pub fn with_bytes<T>(&self, read: impl FnOnce(&[u8]) -> T) -> T {
         match self {
-            Small(value) => {
-                let sign_bits = (value ^ (value >> 127)).leading_zeros() as usize;
-                read(&value.to_le_bytes()[..16 - (sign_bits - 1) / 8])
-            }
+            Small(value) => read(&value.to_le_bytes()[..significant_bytes(*value)]),
             Big(value) => read(&value.to_signed_bytes_le()),
         }
     }
@@ -151,11 +200,22 @@ impl Integer {
         if bytes.len() > 16 {
             return Big(BigInt::from_signed_bytes_le(bytes));
         }
-        let negative = bytes.last().is_some_and(|last| *last >= 0x80);
-        let mut wide = [if negative { 0xff } else { 0 }; 16];
-        wide[..bytes.len()].copy_from_slice(bytes);
-        Small(i128::from_le_bytes(wide))
+        // Loads that overlap in the middle need no loop.
+        Small(match (bytes.first_chunk().zip(bytes.last_chunk()), bytes.split_last()) {
+            (Some((low, high)), _) => {
+                i128::from(i64::from_le_bytes(*high)) << (8 * (bytes.len() - 8)) | i128::from(u64::from_le_bytes(*low))
+            }
+            (_, Some((high, lower))) => {
+                lower.iter().rfold(i64::from(*high as i8), |value, byte| value << 8 | i64::from(*byte)).into()
+            }
+            _ => 0,
+        })
     }
+}
+
+#[inline]
+pub(super) fn significant_bytes(value: i128) -> usize {
+    16 - ((value ^ (value >> 127)).leading_zeros() as usize - 1) / 8
 }
 
 macro_rules! operator {
@@ -167,7 +227,7 @@ macro_rules! operator {
             fn $method(self, other: Self) -> Integer {
                 match (self, other) {
                     (Small(a), Small(b)) if let Some(result) = a.$checked(*b) => Small(result),
-                    _ => (&*self.big()).$method(&*other.big()).into(),
+                    _ => self.in_big(other, |a, b| a.$method(b).into()),
                 }
             }
         }
@@ -181,6 +241,7 @@ operator!(Mul, mul, checked_mul);
 impl Neg for &Integer {
     type Output = Integer;
 
+    #[inline]
     fn neg(self) -> Integer {
         &Small(0) - self
     }
@@ -191,12 +252,13 @@ impl Ord for Integer {
     fn cmp(&self, other: &Self) -> Ordering {
         match (self, other) {
             (Small(a), Small(b)) => a.cmp(b),
-            _ => self.big().cmp(&other.big()),
+            _ => self.in_big(other, BigInt::cmp),
         }
     }
 }
 
 impl PartialOrd for Integer {
+    #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }

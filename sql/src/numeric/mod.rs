@@ -10,13 +10,14 @@ mod arithmetic;
 mod binary;
 mod inexact;
 mod integer;
+mod logarithm;
 mod text;
 
 use std::cmp::Ordering;
 
 pub(crate) use arithmetic::division_by_zero;
 pub(crate) use inexact::{bad_logarithm, complex_power, negative_square_root, zero_to_negative_power};
-use integer::Integer;
+use integer::{Integer, significant_bytes};
 pub use integer::{POWERS_OF_TEN, Rounding};
 
 use crate::{Arena, DECIMAL_DIGITS_MAX, Datum, Result, SqlError, Type, bail, error};
@@ -52,6 +53,7 @@ struct Finite {
 
 impl Finite {
     /// `units × 10^-scale`, for a scale of either sign.
+    #[inline]
     fn new(units: Integer, scale: i32) -> Self {
         if scale < 0 { Self { units: units.shift(-scale, Rounding::Nearest), scale: 0 } } else { Self { units, scale } }
     }
@@ -97,6 +99,14 @@ impl Default for Numeric {
 
 pub(crate) fn overflow() -> SqlError {
     error!(NUMERIC_VALUE_OUT_OF_RANGE, "value overflows numeric format")
+}
+
+/// For a result that was planned as a `Decimal`, and that only a `Numeric` would hold.
+pub fn too_many_digits() -> SqlError {
+    SqlError::unsupported(format_args!(
+        "a result of more than {DECIMAL_DIGITS_MAX} digits from numbers of a fixed scale"
+    ))
+    .hint("Cast an operand to numeric(1000, s), where s is its scale.")
 }
 
 impl Numeric {
@@ -157,6 +167,13 @@ impl Numeric {
     /// The value as a [`Type::Numeric`].
     #[inline]
     pub fn to_datum<'a>(&self, arena: &'a Arena) -> Datum<'a> {
+        if let Some(&Finite { units: Integer::Small(units), scale }) = self.finite()
+            && scale < WIDE_SCALE.into()
+        {
+            let bytes = arena.alloc([scale as u8; 1 + size_of::<i128>()]);
+            bytes[1..].copy_from_slice(&units.to_le_bytes());
+            return Datum::Bytes(&bytes[..=significant_bytes(units)]);
+        }
         self.with_encoding(|head, units| {
             let bytes = arena.alloc_slice_fill_copy(head.len() + units.len(), 0);
             bytes[..head.len()].copy_from_slice(head);
@@ -252,23 +269,28 @@ impl Numeric {
         if let Repr::Finite(finite) = &self.0 { Some(finite) } else { None }
     }
 
+    #[inline]
     pub fn is_finite(&self) -> bool {
         self.finite().is_some()
     }
 
+    #[inline]
     pub fn is_nan(&self) -> bool {
         matches!(self.0, Repr::NaN)
     }
 
+    #[inline]
     pub fn is_zero(&self) -> bool {
         self.is_finite() && self.signum() == 0
     }
 
+    #[inline]
     pub fn is_negative(&self) -> bool {
         self.signum() < 0
     }
 
     /// -1, 0 or 1. NaN gives 0.
+    #[inline]
     pub fn signum(&self) -> i32 {
         match &self.0 {
             Repr::NegativeInfinity => -1,

@@ -35,6 +35,48 @@ pub(super) fn integer_of(digits: impl Iterator<Item = u8> + Clone, radix: u32) -
     BigInt::from_radix_be(num_bigint::Sign::Plus, &digits, radix).map(Integer::from).ok_or_else(overflow)
 }
 
+/// The quick path for what files hold: a few digits, perhaps with a minus sign and a point.
+#[inline]
+fn parse_plain(text: &[u8]) -> Option<Numeric> {
+    let (sign, text) = text.strip_prefix(b"-").map_or((1, text), |rest| (-1, rest));
+    if text.len() > i64::MAX.ilog10() as usize || !text.first()?.is_ascii_digit() {
+        return None;
+    }
+    let (mut units, mut scale) = (0, None);
+    for (index, byte) in text.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => units = units * 10 + i64::from(byte - b'0'),
+            b'.' if scale.is_none() => scale = Some(text.len() - index - 1),
+            _ => return None,
+        }
+    }
+    Some(Numeric::new((sign * units).into(), scale.unwrap_or(0) as u8))
+}
+
+/// A float of ordinary size, rounded to this many digits as printing would, without the zeros at its end.
+#[inline]
+fn round_ordinary_float(value: f64, digits: u32) -> Option<Numeric> {
+    const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
+    if !(1e-6..POWERS_OF_TEN[digits as usize - 1] as f64).contains(&value.abs()) {
+        return None;
+    }
+    // The magnitude is exactly `mantissa / 2^shift`, and the mantissa times `10^22` fits 128 bits.
+    let bits = value.abs().to_bits();
+    let exponent = (bits >> FRACTION_BITS) as i32 - (f64::MAX_EXP - 1);
+    let (mantissa, shift) = (bits % (1 << FRACTION_BITS) + (1 << FRACTION_BITS), FRACTION_BITS as i32 - exponent);
+    let scaled = |scale: usize| u128::from(mantissa) * POWERS_OF_TEN[scale] as u128;
+    let mut scale = (digits as i32 - 1 - ((exponent * 1233) >> 12)) as usize;
+    scale -= usize::from(scaled(scale) >> shift >= POWERS_OF_TEN[digits as usize] as u128);
+    let exact = scaled(scale);
+    let mut units = ((exact + (1 << (shift - 1)) - 1 + (exact >> shift & 1)) >> shift) as i64;
+    for (zeros, power) in [(8, 100_000_000), (4, 10_000), (2, 100), (1, 10)] {
+        if scale >= zeros && units % power == 0 {
+            (units, scale) = (units / power, scale - zeros);
+        }
+    }
+    Some(Numeric::new(if value < 0.0 { -units } else { units }.into(), scale as u8))
+}
+
 /// Reads a number without its sign. `None` is bad syntax.
 fn parse_magnitude(text: &str) -> Option<Result<Finite>> {
     let radix = match text.as_bytes() {
@@ -69,7 +111,12 @@ fn parse_magnitude(text: &str) -> Option<Result<Finite>> {
 
 impl Numeric {
     /// Reads any form that PostgreSQL reads: exponents, underscores, `0x`, `0o`, `0b`, `NaN` and `Infinity`.
+    #[inline]
     pub fn parse(text: &str) -> Result<Self> {
+        parse_plain(text.as_bytes()).map_or_else(|| Self::parse_any(text), Ok)
+    }
+
+    fn parse_any(text: &str) -> Result<Self> {
         let trimmed = trim_space(text);
         let (negative, magnitude) = split_sign(trimmed);
         let number = match parse_magnitude(magnitude) {
@@ -83,6 +130,7 @@ impl Numeric {
     }
 
     /// Calls `write` with each piece of the text form.
+    #[inline]
     fn for_each_piece(&self, mut write: impl FnMut(&str)) {
         if self.is_negative() {
             write("-");
@@ -107,6 +155,7 @@ impl Numeric {
     }
 
     /// Keeps the 15 digits that a `float8` always holds, as PostgreSQL's cast does.
+    #[inline]
     pub fn from_f64(value: f64) -> Self {
         Self::from_float(value, f64::DIGITS)
     }
@@ -116,7 +165,11 @@ impl Numeric {
         Self::from_float(value.into(), f32::DIGITS)
     }
 
+    #[inline]
     fn from_float(value: f64, digits: u32) -> Self {
+        if let Some(number) = round_ordinary_float(value, digits) {
+            return number;
+        }
         let text = format!("{value:.*e}", digits as usize - 1);
         Self::parse(&text).expect("Rust prints a float as a number, NaN or inf").trim_scale()
     }

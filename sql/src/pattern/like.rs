@@ -6,7 +6,12 @@
 
 use memchr::memmem::Finder;
 
-use crate::{Result, bail};
+use crate::{Result, SqlError, bail, error};
+
+/// A segment in the middle is tried at each place in the text, so its pieces and `_` multiply the work.
+const WILDCARDS_MAX: usize = 256;
+/// Each piece has a searcher of some hundred bytes.
+const SYMBOLS_MAX: usize = 100_000;
 
 #[derive(Clone, Debug)]
 pub struct Like {
@@ -26,6 +31,9 @@ struct Segment {
 impl Like {
     /// The escape character is the backslash.
     pub fn new(pattern: &str) -> Result<Like> {
+        if pattern.matches(['%', '_']).count() > SYMBOLS_MAX {
+            return Err(too_complex(format!("The limit is {SYMBOLS_MAX} wildcards.")));
+        }
         let mut segments = Vec::new();
         let mut segment = Segment::default();
         let mut literal = String::new();
@@ -48,6 +56,9 @@ impl Like {
             }
         }
         segment.push(&mut literal);
+        if segments.iter().skip(1).any(|middle: &Segment| middle.wildcards() > WILDCARDS_MAX) {
+            return Err(too_complex(format!("The limit is {WILDCARDS_MAX} of \"_\" between two of \"%\".")));
+        }
         let mut segments = segments.into_iter();
         Ok(match segments.next() {
             None => Like { first: segment, middle: Vec::new(), last: None },
@@ -75,7 +86,16 @@ impl Like {
     }
 }
 
+fn too_complex(detail: String) -> SqlError {
+    error!(STATEMENT_TOO_COMPLEX, "LIKE pattern is too complex").detail(detail)
+}
+
 impl Segment {
+    /// Those after the first literal, which are passed again at each try.
+    fn wildcards(&self) -> usize {
+        self.pieces.iter().skip(1).map(|(before, _)| before).sum()
+    }
+
     fn push(&mut self, literal: &mut String) {
         if !literal.is_empty() {
             self.pieces.push((std::mem::take(&mut self.trailing), Finder::new(literal.as_bytes()).into_owned()));

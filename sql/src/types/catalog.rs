@@ -20,7 +20,7 @@ const TYPMOD_OFFSET: i32 = 4;
 
 impl Type {
     /// One type for each OID that is not an array's, `unknown`, `record` and `void` aside.
-    pub const SCALARS: [Type; 28] = {
+    pub const SCALARS: [Type; 29] = {
         use Type::*;
         [
             Bool,
@@ -42,6 +42,7 @@ impl Type {
             Uuid,
             Json,
             Jsonb,
+            JsonPath,
             Oid,
             Name,
             InternalChar,
@@ -134,6 +135,7 @@ impl Type {
             Uuid => (2950, 2951, "uuid", "uuid", 16),
             Json => (114, 199, "json", "json", -1),
             Jsonb | Struct(_) | Variant => (3802, 3807, "jsonb", "jsonb", -1),
+            JsonPath => (4072, 4073, "jsonpath", "jsonpath", -1),
             Row(_) => (2249, 2287, "record", "record", -1),
             Oid => (26, 1028, "oid", "oid", 4),
             Reg(super::Reg::Class) => (2205, 2210, "regclass", "regclass", 4),

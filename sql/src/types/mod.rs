@@ -48,6 +48,8 @@ pub enum Type {
     Json,
     /// See [`crate::json`].
     Jsonb,
+    /// An SQL/JSON path, held as the text that it prints as.
+    JsonPath,
     /// See [`crate::nested`].
     Array(Arc<Type>),
     /// `ROW(…)` or a whole-row reference: `record` on the wire.
@@ -112,15 +114,15 @@ impl Type {
         Type::Array(Arc::new(element))
     }
 
+    #[inline]
     pub fn class(&self) -> Class {
         use Type::*;
         match self {
             Bool | Int2 | Int4 | Int8 | Date | Time | Timestamp | TimestampTz | Oid | Reg(_) => Class::Int,
             Float4 | Float8 => Class::Float,
             Decimal { .. } | Interval | Uuid => Class::Wide,
-            Unknown | Text | Varchar(_) | Char(_) | Json | Drifted | Variant | Mixed | Name | InternalChar | Void => {
-                Class::Text
-            }
+            Unknown | Text | Varchar(_) | Char(_) | Json | JsonPath | Drifted | Variant | Mixed | Name
+            | InternalChar | Void => Class::Text,
             Numeric | Bytea | Jsonb | Array(_) | Row(_) | Struct(_) => Class::Bytes,
         }
     }
@@ -173,6 +175,7 @@ impl Type {
         self.is_integer() || self.is_float() || self.is_numeric()
     }
 
+    #[inline]
     pub fn is_string(&self) -> bool {
         matches!(self, Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Drifted | Type::Name | Type::InternalChar)
     }

@@ -60,3 +60,28 @@ fn an_average_fits_inside_a_string_view() {
     assert_eq!(average.to_string(), "38273.129734621672");
     assert!(encoded(&average).len() <= 12);
 }
+
+#[test]
+fn a_float_becomes_the_number_that_it_prints_as() {
+    let mut random = StdRng::seed_from_u64(7);
+    for _ in 0..20_000 {
+        // Short mantissas make ties, and values next to a power of ten.
+        let mantissa = random.random_range(-1_i64 << 53..1 << 53) >> random.random_range(0..53);
+        let value = mantissa as f64 * [2_f64, 10.0][random.random_range(0..2)].powi(random.random_range(-25..5));
+        let printed = |text: String| Numeric::parse(&text).unwrap().trim_scale().to_string();
+        assert_eq!(Numeric::from_f64(value).to_string(), printed(format!("{value:.14e}")), "{value:e}");
+        assert_eq!(Numeric::from_f32(value as f32).to_string(), printed(format!("{:.5e}", value as f32)), "{value:e}");
+    }
+}
+
+/// Many zeros after the point take a logarithm the long way.
+#[test]
+fn quick_logarithms_agree_with_long_ones() {
+    let mut random = StdRng::seed_from_u64(8);
+    for _ in 0..300 {
+        let units = (random.random::<u64>() >> random.random_range(0..64)).max(1);
+        let value = Numeric::new(units.into(), random.random_range(0..=20));
+        let quick = value.ln().unwrap();
+        assert_eq!(quick, value.round(40).ln().unwrap().round(quick.scale().unwrap()), "ln({value})");
+    }
+}

@@ -46,16 +46,39 @@ fn marked(text: &str, pattern: &str) -> String {
     kernel(&call).unwrap().text().to_owned()
 }
 
-/// An empty lookahead changes no match, but keeps the pattern from regex-automata.
+/// Repeating nothing changes no match, but leaves the pattern to the automata.
 #[test]
-fn both_engines_find_the_same_matches() {
-    let greedy = ["a", "b", "a*", "(b?)", "(.*)", "([ab]+)", "(a{1,2}b*)", "(a|ab)", "(ab)*", r"\y", "$"];
-    let lazy = ["a", "b", "a*?", "(b??)", "(.*?)", "([ab]+?)", "(a{1,2}?b*?)", r"\y", "$"];
+fn trials_and_automata_find_the_same_matches() {
+    let pieces = [
+        "a",
+        "b",
+        "é",
+        "a*",
+        "(b?)",
+        "(.*)",
+        "([ab]+)",
+        "(a{1,2}b*)",
+        "(a|ab)",
+        "(?:ab)*",
+        "(?:ab)?",
+        "(ab)?",
+        "(?:(a)|(a?b))",
+        "[^b]+",
+        "a*?",
+        "(b??)",
+        "(.*?)",
+        "([ab]+?)",
+        "(a{1,2}?b*?)",
+        "(?:a|bb){1,2}",
+        "(?=b)",
+        r"\y",
+        "^",
+        "$",
+    ];
     let mut random = StdRng::seed_from_u64(2);
-    for pieces in [&greedy[..], &lazy] {
-        for _ in 0..300 {
-            let (pattern, text) = (joined(&mut random, pieces, 4), joined(&mut random, &["a", "a", "b", "b", " "], 8));
-            assert_eq!(marked(&text, &pattern), marked(&text, &format!("(?=){pattern}")), "{text} ~ {pattern}");
-        }
+    for _ in 0..1000 {
+        let (pattern, text) =
+            (joined(&mut random, &pieces, 4), joined(&mut random, &["a", "a", "b", "b", "é", " "], 8));
+        assert_eq!(marked(&text, &pattern), marked(&text, &format!("{pattern}(?:(?=)){{2}}")), "{text} ~ {pattern}");
     }
 }

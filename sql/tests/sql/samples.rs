@@ -35,6 +35,7 @@ fn texts(ty: &Type) -> &'static [&'static str] {
         Interval => &["-infinity", "-178956970 years", "00:00:00", "29 days", "1 mon", "2147483647 days", "infinity"],
         Uuid => &["00000000-0000-7000-8000-000000000001", "ffffffff-ffff-1fff-bfff-ffffffffffff"],
         Json | Jsonb => &["null", "\"a\"", "1.50", "[1, [2]]", "{}", "{\"a\": {\"b\": null}}"],
+        JsonPath => &["$", "$.\"a\"[*]?(@ > 1)", "strict $.**.size()"],
         Array(element) => match **element {
             Text => &["{}", "{\"\",\"NULL\"}", "{a}", "{a,\"b c\"}", "{a,NULL}"],
             Array(_) => &["{}", "{{1,2},{3,NULL}}", "{{2}}"],

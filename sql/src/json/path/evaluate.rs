@@ -1,10 +1,18 @@
 //! Follows a path through a value, depth first, and hands each item that it finds to a sink.
 
+use std::cell::Cell;
+
 use super::item::Item;
 use super::{Expr, LAST_LEVEL, Path, Step};
 use crate::json::{Builder, Jsonb, Kind};
 use crate::numeric::Numeric;
 use crate::{Arena, Env, Result, SqlError, error};
+
+/// Steps, items and bytes found that a path may take, beyond a few for each byte of the value.
+/// Repeated subscripts, `.**` and filters multiply one another.
+const STEPS_MAX: usize = 10_000_000;
+const STEPS_FOR_EACH_BYTE: usize = 2;
+const BYTES_FOR_EACH_STEP: usize = 16;
 
 /// A path with all that it is evaluated against.
 pub struct Query<'a> {
@@ -16,6 +24,8 @@ pub struct Query<'a> {
     pub uses_time_zone: bool,
     pub env: &'a Env,
     pub arena: &'a Arena,
+    /// The work done so far.
+    pub steps: Cell<usize>,
 }
 
 /// Why an evaluation ended early.
@@ -55,8 +65,20 @@ impl Scope<'_, '_> {
 impl<'a> Query<'a> {
     pub fn for_each(&self, mut take: impl FnMut(Jsonb<'a>)) -> Flow {
         self.in_root_scope(|scope| {
-            self.evaluate(&self.path.root, scope, &mut |item| Ok(self.to_jsonb(&item).map(&mut take)?))
+            self.evaluate(&self.path.root, scope, &mut |item| {
+                let found = self.to_jsonb(&item)?;
+                self.spend(found.datum().bytes().len() / BYTES_FOR_EACH_STEP).map(|()| take(found))
+            })
         })
+    }
+
+    pub(super) fn spend(&self, steps: usize) -> Flow {
+        self.steps.update(|spent| spent + steps);
+        if self.steps.get() > STEPS_MAX + STEPS_FOR_EACH_BYTE * self.root.datum().bytes().len() {
+            let error = error!(STATEMENT_TOO_COMPLEX, "jsonpath takes too many steps");
+            return Err(Stop::Fatal(error.hint("Use fewer wildcards and filters inside one another.")));
+        }
+        Ok(())
     }
 
     pub fn finds_any(&self) -> Flow<bool> {
@@ -85,7 +107,10 @@ impl<'a> Query<'a> {
         let mut items = Vec::new();
         self.evaluate(expr, scope, &mut |item| {
             match item.of_kind(Kind::Array) {
-                Some(array) if unwrap && self.path.is_lax => items.extend(array.items().map(Item::Json)),
+                Some(array) if unwrap && self.path.is_lax => {
+                    self.spend(array.len())?;
+                    items.extend(array.items().map(Item::Json));
+                }
                 _ => items.push(item),
             }
             Ok(())
@@ -139,6 +164,7 @@ impl<'a> Query<'a> {
     }
 
     fn follow(&self, steps: &'a [Step], item: Item<'a>, scope: Scope<'_, 'a>, sink: Sink<'_, 'a>) -> Flow {
+        self.spend(1)?;
         let Some((step, rest)) = steps.split_first() else { return sink(item) };
         let rest_scope = Scope { is_forgiving: scope.is_forgiving || matches!(step, Step::Descendants(..)), ..scope };
         let next = &mut |item| self.follow(rest, item, rest_scope, sink);
@@ -153,6 +179,7 @@ impl<'a> Query<'a> {
     }
 
     fn take_step(&self, step: &'a Step, item: Item<'a>, scope: Scope<'_, 'a>, next: Sink<'_, 'a>) -> Flow {
+        self.spend(1)?;
         let (object, array) = (item.of_kind(Kind::Object), item.of_kind(Kind::Array));
         match step {
             Step::Key(key) if let Some(value) = object.and_then(|object| object.member(key)) => next(Item::Json(value)),
@@ -177,7 +204,10 @@ impl<'a> Query<'a> {
             Step::AnyIndex if let Some(array) = array => array.items().map(Item::Json).try_for_each(next),
             Step::AnyIndex => next(item),
             Step::Indexes(indexes) => self.take_indexes(indexes, item, scope, next),
-            Step::Descendants(first, last) => descend(item, *first, *last, next),
+            Step::Descendants(first, last) => {
+                self.spend(item.json().map_or(0, |value| value.datum().bytes().len() / BYTES_FOR_EACH_STEP))?;
+                descend(item, *first, *last, next)
+            }
             Step::Filter(predicate) => match self.test(predicate, Scope { current: &item, ..scope })? {
                 Some(true) => next(item),
                 _ => Ok(()),

@@ -48,6 +48,7 @@ impl<'a> Query<'a> {
             }
             Conversion::Number(None) => self.number(&read_finite(&Type::Numeric)?)?,
             &Conversion::Number(Some((precision, scale))) => {
+                let scale = scale.unwrap_or(0);
                 if !(1..=1000).contains(&precision) || !(-1000..=1000).contains(&scale) {
                     let message = "NUMERIC precision must be between 1 and 1000, and scale between -1000 and 1000";
                     return Err(Stop::Fatal(error!(INVALID_PARAMETER_VALUE, "{message}")));

@@ -7,6 +7,7 @@ mod lexer;
 mod method;
 mod parse;
 mod predicate;
+mod print;
 
 use std::cmp::Ordering;
 
@@ -38,7 +39,8 @@ enum Expr {
 enum Predicate {
     Compare(Expr, fn(Ordering) -> bool, Expr),
     StartsWith(Expr, Expr),
-    LikeRegex(Expr, Box<Regex>),
+    /// With the pattern and its flags as they were written.
+    LikeRegex(Expr, Box<Regex>, [String; 2]),
     Exists(Expr),
     And(Vec<Predicate>),
     Or(Vec<Predicate>),
@@ -71,7 +73,7 @@ enum Conversion {
     Ceiling,
     Double,
     /// With the precision and scale of `.decimal()`.
-    Number(Option<(i32, i32)>),
+    Number(Option<(i32, Option<i32>)>),
     Integer(Type),
     Boolean,
     String,

@@ -158,8 +158,9 @@ impl<'a> Parser<'a> {
             Predicate::StartsWith(self.as_value(left)?, self.primary()?)
         } else if self.eat("like_regex") {
             let pattern = self.string()?;
-            let flags = regex_flags(if self.eat("flag") { self.string()? } else { "" })?;
-            Predicate::LikeRegex(self.as_value(left)?, Box::new(Regex::new(pattern, flags)?))
+            let flags = if self.eat("flag") { self.string()? } else { "" };
+            let regex = Box::new(Regex::new(pattern, regex_flags(flags)?)?);
+            Predicate::LikeRegex(self.as_value(left)?, regex, [pattern, flags].map(Into::into))
         } else if self.eat("is") {
             self.expect("unknown")?;
             Predicate::IsUnknown(Box::new(self.as_predicate(left)?))
@@ -194,7 +195,12 @@ impl<'a> Parser<'a> {
     fn signed(&mut self) -> Result<Expr> {
         if let Some(sign) = self.operator("+-") {
             let operand = self.nested(Self::signed)?;
-            return Ok(Expr::Sign(sign, Box::new(self.as_value(operand)?)));
+            return Ok(match &operand {
+                Expr::Constant(value) if let Some(number) = Jsonb::of(value.datum()).as_number() => {
+                    constant(Builder::default().number(&if sign == '-' { -&number } else { number }))?
+                }
+                _ => Expr::Sign(sign, Box::new(self.as_value(operand)?)),
+            });
         }
         let primary = self.primary()?;
         let steps = self.nested(|parser| {
@@ -209,7 +215,6 @@ impl<'a> Parser<'a> {
     }
 
     fn primary(&mut self) -> Result<Expr> {
-        let constant = |builder: &mut Builder| builder.finish(&Arena::new()).map(|value| value.datum().to_value());
         let builder = &mut Builder::default();
         let expr = match self.peek() {
             Some(Token::Symbol("(")) => return self.parenthesized(),
@@ -217,8 +222,8 @@ impl<'a> Parser<'a> {
             Some(Token::Symbol("@")) if self.in_filter => Expr::Current,
             Some(Token::Symbol("@")) => bail!(SYNTAX_ERROR, "@ is not allowed in root expressions"),
             Some(Token::Variable(name)) => Expr::Variable(name.clone()),
-            Some(Token::String(string)) => Expr::Constant(constant(builder.string(string))?),
-            Some(Token::Number(number)) => Expr::Constant(constant(builder.number(number))?),
+            Some(Token::String(string)) => constant(builder.string(string))?,
+            Some(Token::Number(number)) => constant(builder.number(number))?,
             Some(Token::Word(word)) => match &**word {
                 "null" => Expr::Constant(Jsonb::NULL.datum().to_value()),
                 "true" | "false" => Expr::Constant(Jsonb::from_bool(word == "true").datum().to_value()),
@@ -308,7 +313,7 @@ impl<'a> Parser<'a> {
             "decimal" => {
                 let precision = self.argument()?;
                 let scale = if self.eat(",") { self.argument()? } else { None };
-                Step::Convert("decimal", Number(precision.map(|precision| (precision, scale.unwrap_or(0)))))
+                Step::Convert("decimal", Number(precision.map(|precision| (precision, scale))))
             }
             "integer" => Step::Convert("integer", Integer(Type::Int4)),
             "bigint" => Step::Convert("bigint", Integer(Type::Int8)),
@@ -327,6 +332,10 @@ impl<'a> Parser<'a> {
         };
         self.expect(")").map(|()| step)
     }
+}
+
+fn constant(builder: &mut Builder) -> Result<Expr> {
+    Ok(Expr::Constant(builder.finish(&Arena::new())?.datum().to_value()))
 }
 
 /// XQuery's flags, as the options of a regular expression.

@@ -44,7 +44,7 @@ impl<'a> Query<'a> {
                 let strings = pairs(&whole, &start).map(|(whole, start)| whole.as_str().zip(start.as_str()));
                 self.any(strings.map(|pair| Ok(pair.map(|(whole, start)| whole.starts_with(start)))))
             }
-            Predicate::LikeRegex(operand, regex) => {
+            Predicate::LikeRegex(operand, regex, _) => {
                 let items = self.collect(operand, scope, true)?;
                 self.any(items.iter().map(|item| item.as_str().map(|string| regex.is_match(string)).transpose()))
             }
@@ -55,6 +55,7 @@ impl<'a> Query<'a> {
     fn any(&self, truths: impl Iterator<Item = Result<Truth>>) -> Flow<Truth> {
         let mut outcome = Some(false);
         for truth in truths {
+            self.spend(1)?;
             match truth.map_err(Stop::Fatal)? {
                 Some(false) => {}
                 truth if truth.is_some() == self.path.is_lax => return Ok(truth),

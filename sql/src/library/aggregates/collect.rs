@@ -3,7 +3,7 @@
 use super::{Start, State, start};
 use crate::function::{Body, Call, Function, Param, Returns};
 use crate::nested::{ArrayBuilder, array_items, array_len};
-use crate::{Datum, Result, Type, bail, check_size};
+use crate::{Datum, Result, Type, bail, check_gathered};
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     let doc = "The values as an array, NULLs included.";
@@ -30,7 +30,7 @@ pub(super) struct Items(ArrayBuilder);
 impl Items {
     pub fn push(&mut self, item: Datum) -> Result<()> {
         self.0.push(item);
-        check_size(self.0.datum().bytes().len()).map(drop)
+        check_gathered(self.0.datum().bytes().len())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Datum<'_>> {
@@ -88,12 +88,12 @@ impl State for Joined {
         self.first_separator.get_or_insert(separator.len());
         self.bytes.extend_from_slice(separator);
         self.bytes.extend_from_slice(call.bytes(0));
-        check_size(self.bytes.len()).map(drop)
+        check_gathered(self.bytes.len())
     }
 
     fn merge(&mut self, later: &Self) -> Result<()> {
         self.first_separator = self.first_separator.or(later.first_separator);
         self.bytes.extend_from_slice(&later.bytes);
-        check_size(self.bytes.len()).map(drop)
+        check_gathered(self.bytes.len())
     }
 }

@@ -79,7 +79,7 @@ impl State for First {
 
 fn extreme_type(name: &str, args: &[Argument]) -> Result<Type> {
     let ty = &args[0].ty;
-    if matches!(ty, Type::Bool | Type::Uuid | Type::Json | Type::Jsonb) {
+    if matches!(ty, Type::Bool | Type::Uuid | Type::Json | Type::Jsonb | Type::JsonPath) {
         bail!(UNDEFINED_FUNCTION, "function {name}({ty}) does not exist");
     }
     require_order(ty)?;

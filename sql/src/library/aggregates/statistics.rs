@@ -26,7 +26,7 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         table.push(Function::new(name, [Type::Float8, Type::Float8], returns, Body::Aggregate(start), doc));
     };
     add("regr_count", Type::Int8, "Counts the pairs (y, x) that have no NULL.", || {
-        start(|pairs: &Pairs, _| Ok((pairs.x.count as i64).into()))
+        start(|count: &PairCount, _| Ok(count.0.into()))
     });
     let mut add = |name, doc, start| add(name, Type::Float8, doc, start);
     add("regr_avgx", "The mean of x over the pairs (y, x).", || of_pairs(|p| Some(p.x.sum / p.x.count)));
@@ -100,7 +100,10 @@ impl ExactSums {
 impl State for ExactSums {
     fn update(&mut self, call: &Call) -> Result<()> {
         let value = call.numeric(0);
-        self.merge(&Self { count: 1, squares: &value * &value, sum: value })
+        self.count += 1;
+        self.sum = &self.sum + &value;
+        self.squares = &self.squares + &(&value * &value);
+        Ok(())
     }
 
     fn merge(&mut self, later: &Self) -> Result<()> {
@@ -167,6 +170,20 @@ impl State for Moments {
         self.count += later.count;
         self.sum += later.sum;
         if were_finite && !(self.sum.is_finite() && self.squares.is_finite()) { Err(float_overflow()) } else { Ok(()) }
+    }
+}
+
+#[derive(Default)]
+struct PairCount(i64);
+
+impl State for PairCount {
+    fn update(&mut self, call: &Call) -> Result<()> {
+        self.merge(&Self((!call.args[1].is_null()).into()))
+    }
+
+    fn merge(&mut self, later: &Self) -> Result<()> {
+        self.0 += later.0;
+        Ok(())
     }
 }
 

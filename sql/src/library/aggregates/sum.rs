@@ -108,7 +108,10 @@ impl<T> Default for Sum<T> {
 impl<T: Addend> Sum<T> {
     #[inline]
     fn add(&mut self, value: &T, count: i64) -> Result<()> {
-        self.total = Some(self.total.as_ref().map_or_else(|| Ok(value.clone()), |total| total.plus(value))?);
+        match &mut self.total {
+            Some(total) => *total = total.plus(value)?,
+            None => self.total = Some(value.clone()),
+        }
         self.count += count;
         Ok(())
     }

@@ -5,28 +5,26 @@ use super::shape::lengths;
 use crate::Type::Int4;
 use crate::function::{Argument, Call, Function, Kernel, Param, Returns};
 use crate::nested::{self, array_items, array_len};
-use crate::{Datum, Result, SqlError, Type, bail, error};
+use crate::{Datum, Result, SqlError, Type, bail, check_size, error};
 
 /// As in PostgreSQL.
 const DIMENSIONS_MAX: usize = 6;
-
-/// `array_fill` makes much from little, outside the memory budget, so what it makes is capped.
-const FILLED_BYTES_MAX: usize = 1 << 28;
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     use Param::{Array, DeepArray, Element};
     let joins: [(_, _, _, _, Kernel); _] = [
         ("array_cat", [DeepArray, DeepArray], DEEPEST, "Joins two arrays. A NULL array counts as empty.", concatenate),
         ("array_append", [DeepArray, Element], Returns::Array, "Adds an element at the end.", |call| {
-            Ok(nested::array(call.arena, extended(call, 0)?.chain([call.args[1]])))
+            call.new_array(extended(call, 0)?.chain([call.args[1]]))
         }),
         ("array_prepend", [Element, DeepArray], Returns::Array, "Adds an element at the start.", |call| {
-            Ok(nested::array(call.arena, [call.args[0]].into_iter().chain(extended(call, 1)?)))
+            call.new_array([call.args[0]].into_iter().chain(extended(call, 1)?))
         }),
     ];
     for (name, params, returns, doc, kernel) in joins {
         for name in [name, "||"] {
-            table.push(Function::scalar(name, params.clone(), returns.clone(), doc, kernel).called_on_null());
+            table
+                .push(Function::scalar(name, params.clone(), returns.clone(), doc, kernel).unifying().called_on_null());
         }
     }
     let doc = "Drops the last so many items.";
@@ -56,7 +54,7 @@ fn concatenate<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     if array_len(left) > 0 && array_len(right) > 0 && !item_shape(left).eq(item_shape(right)) {
         return Err(incompatible("Arrays with differing dimensions are not compatible for concatenation."));
     }
-    Ok(nested::array(call.arena, array_items(left).chain(array_items(right))))
+    call.new_array(array_items(left).chain(array_items(right)))
 }
 
 /// The elements of the array that one is added to. NULL has none.
@@ -72,10 +70,13 @@ fn trim<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     let Some(kept) = usize::try_from(call.int(1)).ok().and_then(|dropped| len.checked_sub(dropped)) else {
         bail!(ARRAY_SUBSCRIPT_ERROR, "number of elements to trim must be between 0 and {len}");
     };
-    Ok(nested::array(call.arena, array_items(call.args[0]).take(kept)))
+    call.new_array(array_items(call.args[0]).take(kept))
 }
 
 fn filled_type(args: &[Argument]) -> Result<Type> {
+    if args[0].ty.element().is_some() {
+        bail!(UNDEFINED_OBJECT, "could not find array type for data type {}", args[0].ty.name());
+    }
     let dimensions = args[1].constant.and_then(Datum::non_null).map_or(1, array_len);
     if dimensions > DIMENSIONS_MAX {
         bail!(
@@ -102,24 +103,21 @@ fn fill<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
             return Err(SqlError::unsupported("an array with a lower bound other than 1"));
         }
     }
-    let too_large =
-        || error!(PROGRAM_LIMIT_EXCEEDED, "array size exceeds the maximum allowed ({FILLED_BYTES_MAX} bytes)");
+
     if lengths.iter().any(|&length| length < 0) {
-        return Err(too_large());
+        bail!(PROGRAM_LIMIT_EXCEEDED, "array size exceeds the maximum allowed");
     }
     if lengths.is_empty() || lengths.contains(&0) {
         return Ok(nested::array(call.arena, []));
     }
-    if call.types[0].dimensions() + lengths.len() != call.returns.dimensions() {
-        return Err(SqlError::unsupported("array_fill with several lengths that are not constants"));
+    if lengths.len() != call.returns.dimensions() {
+        return Err(SqlError::unsupported("array_fill of several dimensions whose lengths are not constants"));
     }
     let mut item_bytes = Vec::new();
     lengths.iter().rev().try_fold(call.args[0], |item, &length| {
         item_bytes.clear();
         nested::push_item(&mut item_bytes, item);
-        if item_bytes.len().saturating_mul(length as usize) > FILLED_BYTES_MAX {
-            return Err(too_large());
-        }
-        Ok(nested::array(call.arena, std::iter::repeat_n(item, length as usize)))
+        check_size(item_bytes.len().saturating_mul(length as usize))?;
+        call.new_array(std::iter::repeat_n(item, length as usize))
     })
 }

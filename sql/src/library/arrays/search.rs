@@ -5,7 +5,7 @@ use crate::Type::{Bool, Int4};
 use crate::compare::compare;
 use crate::function::{Call, Function, Param};
 use crate::nested::{self, array_items, array_len};
-use crate::{Datum, Result, Type, bail};
+use crate::{Datum, Result, Type, bail, check_size};
 
 /// Up to this many elements, comparing each pair beats sorting.
 const SCANNED_ELEMENTS_MAX: usize = 32;
@@ -47,10 +47,17 @@ pub(super) fn declare(table: &mut Vec<Function>) {
             Ok(nested::array(call.arena, elements.filter_map(|(element, matched)| (!matched).then_some(element))))
         }),
         Function::scalar("array_replace", [Array, Element, Element], DEEPEST, "Replaces a value.", |call| {
+            if call.args[0].is_null() {
+                return Ok(Datum::Null);
+            }
+            if let Datum::Text(_) | Datum::Bytes(_) = call.args[2] {
+                let count = elements(&call.types[0], call.args[0]).filter(|element| is_sought(call, *element)).count();
+                check_size(count * call.bytes(2).len())?;
+            }
             Ok(replace(call, &call.types[0], call.args[0]))
         }),
     ];
-    table.extend(finding_null.map(Function::called_on_null));
+    table.extend(finding_null.map(|function| function.unifying().called_on_null()));
 }
 
 /// Whether some element of one argument is in the other, or with `present` false, is not. NULL is in no array.

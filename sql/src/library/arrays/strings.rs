@@ -3,7 +3,7 @@
 use super::elements;
 use crate::Type::Text;
 use crate::function::{Call, Function, Param};
-use crate::{Datum, Result, io};
+use crate::{Datum, Result, check_size, io};
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     for count in [2, 3] {
@@ -28,6 +28,7 @@ fn array_to_string<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
                 Some(text) if element.is_null() => out.extend_from_slice(text.bytes()),
                 _ => io::write_text(ty, element, call.env, out),
             }
+            check_size(out.len())?;
         }
         Ok(())
     })

@@ -1,8 +1,10 @@
 //! How much room tables take.
 
 use crate::Type::{Int8, Name, Oid, Text};
+use crate::cast::checked_integer;
 use crate::function::{Call, Function};
-use crate::{Datum, Reg, Result, Type, io};
+use crate::numeric::Numeric;
+use crate::{Datum, Reg, Result, Type, bail, io};
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     for name in ["pg_table_size", "pg_relation_size", "pg_total_relation_size"] {
@@ -21,6 +23,7 @@ pub(super) fn declare(table: &mut Vec<Function>) {
     table.extend([
         Function::scalar("pg_size_pretty", [Int8], Text, doc, |call| Ok(call.new_text(&pretty_size(call.int(0))))),
         Function::scalar("pg_size_pretty", [Type::Numeric], Text, doc, pretty_numeric_size),
+        Function::scalar("pg_size_bytes", [Text], Int8, "The bytes in a size such as `1.5 GB`.", size_bytes),
     ]);
 }
 
@@ -33,12 +36,26 @@ fn pretty_numeric_size<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     }))
 }
 
+fn size_bytes<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    let text = io::trim_space(call.text(0));
+    let (number, unit) = text.split_at(text.trim_end_matches(|c: char| c.is_ascii_alphabetic()).len());
+    let steps = match &*unit.to_ascii_lowercase() {
+        "" | "b" | "bytes" => Some(0),
+        _ => UNITS.iter().position(|known| known.eq_ignore_ascii_case(unit)).map(|index| index + 1),
+    };
+    let (Ok(number), Some(steps)) = (Numeric::parse(number), steps) else {
+        bail!(INVALID_PARAMETER_VALUE, "invalid size: \"{}\"", call.text(0));
+    };
+    checked_integer(call.returns, (&number * &(1 << (10 * steps)).into()).to_i64())
+}
+
+const UNITS: [&str; 5] = ["kB", "MB", "GB", "TB", "PB"];
 /// A unit is used until its number would round to this.
 const UNIT_MAX: u64 = 10 * 1024;
 
 fn pretty_size(bytes: i64) -> String {
     let (mut number, mut unit) = (bytes, "bytes");
-    for (larger, shift) in ["kB", "MB", "GB", "TB", "PB"].into_iter().zip((9..).step_by(10)) {
+    for (larger, shift) in UNITS.into_iter().zip((9..).step_by(10)) {
         if number.unsigned_abs() < UNIT_MAX {
             break;
         }

@@ -1,6 +1,7 @@
 //! Builds dates, times, timestamps and intervals from numbers.
 
 use crate::Type::{Date, Float8, Int4, Text, Time, Timestamp, TimestampTz};
+use crate::cast::float_overflow;
 use crate::datetime::*;
 use crate::function::{Call, Function};
 use crate::{Datum, Result, Type, bail, error};
@@ -79,7 +80,7 @@ fn offset_or_zone(name: &str, call: &Call) -> Result<Zone> {
 fn make_interval<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     let micros = (call.float(6) * MICROS_PER_SECOND as f64).round_ties_even();
     if !micros.is_finite() {
-        return Err(out_of_range("interval"));
+        return Err(if call.float(6).is_finite() { float_overflow() } else { out_of_range("interval") });
     }
     let minutes = i128::from(call.int(4) * 60 + call.int(5));
     let micros = (micros as i128).saturating_add(minutes * i128::from(MICROS_PER_MINUTE));

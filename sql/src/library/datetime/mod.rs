@@ -9,7 +9,7 @@ mod series;
 mod truncate;
 mod zones;
 
-use std::sync::Arc;
+use std::cell::Ref;
 
 use jiff::tz::TimeZone;
 
@@ -35,7 +35,7 @@ impl Call<'_> {
     }
 
     /// The zone that an argument names.
-    fn zone(&self, index: usize) -> Result<Arc<Zone>> {
+    fn zone(&self, index: usize) -> Result<Ref<'_, Zone>> {
         let name = self.text(index);
         self.memo.get(name, || Zone::find(name, &self.env.time_zone))
     }

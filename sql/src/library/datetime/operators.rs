@@ -122,7 +122,8 @@ pub(super) fn shift(call: &Call, index: usize, interval: Interval) -> Result<Dat
     Ok(Datum::Int(match call.types[index] {
         Date => add_interval(date_to_timestamp(value)?, interval, None)?,
         Time if !interval.is_finite() => bail!(DATETIME_FIELD_OVERFLOW, "cannot add infinite interval to time"),
-        Time => (value + interval.micros % MICROS_PER_DAY).rem_euclid(MICROS_PER_DAY),
+        // The sum wraps in PostgreSQL too.
+        Time => value.wrapping_add(interval.micros).rem_euclid(MICROS_PER_DAY),
         TimestampTz => add_interval(value, interval, Some(&call.env.time_zone))?,
         _ => add_interval(value, interval, None)?,
     }))

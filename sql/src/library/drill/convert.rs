@@ -153,14 +153,15 @@ fn encode<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
 }
 
 fn string_binary<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
-    let mut text = String::new();
-    for &byte in call.bytes(0) {
-        match byte {
-            b' '..=b'~' if byte != b'\\' => text.push(byte.into()),
-            _ => append(&mut text, &format!("\\x{byte:02X}"))?,
+    call.build_text(|out| {
+        for &byte in call.bytes(0) {
+            match byte {
+                b' '..=b'~' if byte != b'\\' => out.push(byte),
+                _ => append(out, &format!("\\x{byte:02X}"))?,
+            }
         }
-    }
-    Ok(call.new_text(&text))
+        Ok(())
+    })
 }
 
 fn binary_string<'a>(call: &Call<'a>) -> Result<Datum<'a>> {

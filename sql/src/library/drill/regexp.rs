@@ -1,12 +1,12 @@
 //! Drill's regular expressions, which are Java's: the first branch that matches wins, and groups are `$1`.
 
-use std::sync::Arc;
+use std::cell::Ref;
 
 use fancy_regex::Regex;
 
 use crate::Type::{Bool, Text};
 use crate::function::{Call, Function};
-use crate::library::strings::append;
+
 use crate::{Datum, Dialect, Result, SqlError, bail, error};
 
 pub(super) fn declare(table: &mut Vec<Function>) {
@@ -28,7 +28,7 @@ fn failed(error: fancy_regex::Error) -> SqlError {
     error!(INVALID_REGULAR_EXPRESSION, "invalid regular expression: {error}")
 }
 
-fn compile(call: &Call, pattern: &str) -> Result<Arc<Regex>> {
+fn compile<'a>(call: &Call<'a>, pattern: &str) -> Result<Ref<'a, Regex>> {
     call.memo.get(pattern, || Regex::new(pattern).map_err(failed))
 }
 
@@ -67,10 +67,11 @@ fn replace<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
                 };
                 groups.get(number)
             };
-            append(&mut replaced, group.map_or("", |group| group.as_str()))?;
+            replaced.push_str(group.map_or("", |group| group.as_str()));
+            crate::check_size(replaced.len())?;
         }
         crate::check_size(replaced.len())?;
     }
-    append(&mut replaced, &text[copied..])?;
+    replaced.push_str(&text[copied..]);
     Ok(call.new_text(&replaced))
 }

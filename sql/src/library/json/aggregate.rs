@@ -11,7 +11,8 @@ use crate::{Datum, Result, Type, check_size};
 pub(super) fn declare(table: &mut Vec<Function>) {
     for ty in [Type::Json, Type::Jsonb] {
         let mut add = |json, jsonb, arguments, doc, start| {
-            let (name, params) = (name_for(&ty, json, jsonb), vec![Param::Any; arguments]);
+            let (name, params) =
+                (name_for(&ty, json, jsonb), if arguments == 1 { vec![Param::Element] } else { vec![Param::Any; 2] });
             table.push(Function::new(name, params, ty.clone(), Body::Aggregate(start), doc).called_on_null());
         };
         add("json_agg", "jsonb_agg", 1, "Gathers values into an array.", start::<false, false>);

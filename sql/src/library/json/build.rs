@@ -10,8 +10,8 @@ use crate::{Datum, Result, Type, bail, check_size, nested};
 pub(super) fn declare(table: &mut Vec<Function>) {
     let any_and_pretty = || [Param::Any, Bool.into()];
     table.extend([
-        Function::scalar("to_json", [Param::Any], Json, "Converts any value to JSON.", convert),
-        Function::scalar("to_jsonb", [Param::Any], Jsonb, "Converts any value to JSON.", |call| {
+        Function::scalar("to_json", [Param::Element], Json, "Converts any value to JSON.", convert),
+        Function::scalar("to_jsonb", [Param::Element], Jsonb, "Converts any value to JSON.", |call| {
             Ok(to_jsonb(&call.types[0], call.args[0], call.env, call.arena)?.datum())
         }),
         Function::scalar("array_to_json", [Param::Array, Bool.into()], Json, "Converts an array to JSON.", convert)
@@ -132,14 +132,18 @@ pub(super) fn require_unique_keys(text: &[u8], is_deep: bool) -> Result<()> {
 
 /// An array of the arguments from `first` on.
 fn array<'a>(call: &Call<'a>, first: usize, omits_nulls: bool) -> Result<Datum<'a>> {
-    let mut text = vec![b'['];
-    for (ty, item) in call.types.iter().zip(call.args).skip(first).filter(|(_, item)| !omits_nulls || !item.is_null()) {
-        text.extend_from_slice(if text.len() > 1 { b", " } else { b"" });
-        to_json(ty, *item, call.env, &mut text);
-        check_size(text.len())?;
-    }
-    text.push(b']');
-    result(call, &text)
+    call.build(|text| {
+        text.push(b'[');
+        for (ty, item) in
+            call.types.iter().zip(call.args).skip(first).filter(|(_, item)| !omits_nulls || !item.is_null())
+        {
+            text.extend_from_slice(if text.len() > 1 { b", " } else { b"" });
+            to_json(ty, *item, call.env, text);
+            check_size(text.len())?;
+        }
+        text.push(b']');
+        result(call, text)
+    })
 }
 
 /// An object of the arguments from `first` on.
@@ -150,19 +154,27 @@ fn object<'a>(call: &Call<'a>, first: usize, omits_nulls: bool, is_unique: bool)
     }
     let members = types.chunks(2).zip(args.chunks(2));
     if is_unique {
-        require_unique_keys(&object_text(call, members.clone())?, false)?;
+        with_object(call, members.clone(), |text| require_unique_keys(text, false))?;
     }
-    result(call, &object_text(call, members.filter(|(_, pair)| !omits_nulls || !pair[1].is_null()))?)
+    with_object(call, members.filter(|(_, pair)| !omits_nulls || !pair[1].is_null()), |text| result(call, text))
 }
 
-fn object_text<'m>(call: &Call, members: impl Iterator<Item = (&'m [Type], &'m [Datum<'m>])>) -> Result<Vec<u8>> {
-    let mut text = vec![b'{'];
-    for (types, pair) in members {
-        text.extend_from_slice(if text.len() > 1 { b", " } else { b"" });
-        write_member(call, types, pair, &mut text)?;
-    }
-    text.push(b'}');
-    Ok(text)
+fn with_object<'m, T>(
+    call: &Call,
+    members: impl Iterator<Item = (&'m [Type], &'m [Datum<'m>])>,
+    read: impl FnOnce(&[u8]) -> Result<T>,
+) -> Result<T> {
+    call.build(|text| {
+        text.push(b'{');
+        for (types, pair) in members {
+            if text.len() > 1 {
+                text.extend_from_slice(b", ");
+            }
+            write_member(call, types, pair, text)?;
+        }
+        text.push(b'}');
+        read(text)
+    })
 }
 
 fn object_of_arrays<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
@@ -187,5 +199,5 @@ fn object_of_arrays<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
         bail!(NULL_VALUE_NOT_ALLOWED, "null value not allowed for object key");
     }
     let types = [Text, Text];
-    result(call, &object_text(call, flat.chunks(2).map(|pair| (&types[..], pair)))?)
+    with_object(call, flat.chunks(2).map(|pair| (&types[..], pair)), |text| result(call, text))
 }

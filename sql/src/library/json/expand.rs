@@ -48,6 +48,16 @@ pub(super) fn declare(table: &mut Vec<Function>) {
             .called_on_null(),
         ]);
     }
+    let (doc, returns) = (
+        "Whether `jsonb_populate_record` would succeed.",
+        Returns::Computed(|args| base_type(args).map(|_| Type::Bool)),
+    );
+    table.push(
+        Function::scalar("jsonb_populate_record_valid", [Param::Any, Jsonb.into()], returns, doc, |call| {
+            Ok(one_record(&Call { returns: &call.types[0], ..*call }).is_ok().into())
+        })
+        .called_on_null(),
+    );
 }
 
 fn base_type(args: &[Argument]) -> Result<Type> {

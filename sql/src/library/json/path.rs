@@ -1,7 +1,9 @@
-//! The operators and functions that evaluate an SQL/JSON path, which they take as text.
+//! The operators and functions that evaluate an SQL/JSON path.
+
+use std::cell::Cell;
 
 use super::jsonb;
-use crate::Type::{Bool, Text};
+use crate::Type::{Bool, JsonPath};
 use crate::function::{Body, Call, Function, Rows};
 use crate::json::path::{Path, Query, Stop};
 use crate::json::{Builder, Jsonb, Kind};
@@ -9,10 +11,10 @@ use crate::{Datum, Result, Type, bail, error};
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     table.extend([
-        Function::scalar("@?", [Type::Jsonb, Text], Bool, "Whether a path finds anything.", exists::<false>),
+        Function::scalar("@?", [Type::Jsonb, JsonPath], Bool, "Whether a path finds anything.", exists::<false>),
         Function::scalar(
             "@@",
-            [Type::Jsonb, Text],
+            [Type::Jsonb, JsonPath],
             Bool,
             "The outcome of a path that is a predicate.",
             matches::<false>,
@@ -50,7 +52,7 @@ fn declare_family<const ZONED: bool>(table: &mut Vec<Function>, names: [&'static
         (Type::Jsonb, Body::Scalar(query_first::<ZONED>), "The first item that a path finds."),
     ];
     table.extend(names.into_iter().zip(family).map(|(name, (returns, body, doc))| {
-        Function::new(name, [Type::Jsonb, Text, Type::Jsonb, Bool], returns, body, doc)
+        Function::new(name, [Type::Jsonb, JsonPath, Type::Jsonb, Bool], returns, body, doc)
             .named(&["target", "path", "vars", "silent"])
             .defaults(&["{}", "false"])
     }));
@@ -68,7 +70,8 @@ pub(super) fn evaluate<T>(
     if call.args.len() > 2 && variables.kind() != Kind::Object {
         bail!(INVALID_PARAMETER_VALUE, "\"vars\" argument is not an object");
     }
-    match run(&Query { path, root: jsonb(call, 0), variables, uses_time_zone, env: call.env, arena: call.arena }) {
+    let (root, steps) = (jsonb(call, 0), Cell::new(0));
+    match run(&Query { path, root, variables, uses_time_zone, env: call.env, arena: call.arena, steps }) {
         Ok(outcome) => Ok(Ok(outcome)),
         Err(Stop::Mismatch(error)) => Ok(Err(error)),
         Err(Stop::Fatal(error)) => Err(error),

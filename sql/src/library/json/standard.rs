@@ -4,7 +4,7 @@
 //! whether to raise, and the value to give if not. That value also has the type that `RETURNING` names.
 
 use super::path::{evaluate, find_all};
-use crate::Type::{Bool, Jsonb, Text};
+use crate::Type::{Bool, JsonPath, Jsonb, Text};
 use crate::function::{Call, Function, Param, Returns};
 use crate::json::{self, Builder, Document, Kind, populate};
 use crate::{Datum, Result, Type, bail, error, io};
@@ -16,10 +16,10 @@ const STYLE: usize = 7;
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     let behavior = || [Bool.into(), Param::Any];
-    let params = || [Jsonb, Text, Jsonb].map(Param::Is).into_iter().chain(behavior()).chain(behavior());
+    let params = || [Jsonb, JsonPath, Jsonb].map(Param::Is).into_iter().chain(behavior()).chain(behavior());
     let returns = || Returns::Computed(|args| Ok(args[ON_ERROR + 1].ty.clone()));
     let functions = [
-        Function::scalar("json_exists", [Jsonb, Text, Jsonb, Bool, Bool], Bool, "", |call| {
+        Function::scalar("json_exists", [Jsonb, JsonPath, Jsonb, Bool, Bool], Bool, "", |call| {
             if lacks_input(call) {
                 return Ok(Datum::Null);
             }
@@ -84,5 +84,5 @@ fn fragment<'a>(call: &Call<'a>, found: &[json::Jsonb<'a>]) -> Result<Datum<'a>>
         _ if item.kind() == Kind::Null && !matches!(call.returns, Jsonb) => return Ok(Datum::Null),
         _ => Document::Binary(item).to_json(call.arena)?,
     };
-    io::parse_text(call.returns, text, call.env, call.arena)
+    io::parse_strictly(call.returns, text, call.env, call.arena)
 }

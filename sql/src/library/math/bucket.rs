@@ -18,7 +18,8 @@ pub(super) fn declare(table: &mut Vec<Function>) {
             Int4,
             "The bucket that a value falls in, given the buckets' sorted lower bounds.",
             of_thresholds,
-        ),
+        )
+        .unifying(),
     ]);
 }
 

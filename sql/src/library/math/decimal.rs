@@ -138,12 +138,19 @@ fn rounded_type(args: &[Argument]) -> Result<Type> {
 
 #[inline]
 fn binary<'a>(call: &Call<'a>, operate: impl Fn(&Numeric, &Numeric) -> Result<Numeric>) -> Result<Datum<'a>> {
-    call.new_numeric(&operate(&call.numeric(0), &call.numeric(1))?)
+    result(call, &operate(&call.numeric(0), &call.numeric(1))?)
 }
 
+#[inline]
 fn rescale<'a>(call: &Call<'a>, rounding: Rounding) -> Result<Datum<'a>> {
     let places = call.args.get(1).map_or(0, |places| places.int() as i32);
-    call.new_numeric(&call.numeric(0).rescale(places, rounding))
+    result(call, &call.numeric(0).rescale(places, rounding))
+}
+
+#[inline]
+fn result<'a>(call: &Call<'a>, number: &Numeric) -> Result<Datum<'a>> {
+    call.new_numeric(number)
+        .map_err(|error| if *call.returns == Type::Numeric { error } else { numeric::too_many_digits() })
 }
 
 fn sign<'a>(call: &Call<'a>) -> Result<Datum<'a>> {

@@ -1,6 +1,7 @@
 //! Joining, measuring, padding, trimming and replacing text.
 
-use super::{ArenaString, append, cast_to_text, char_count, check_size, join, split_after};
+use super::translation::Translation;
+use super::{ArenaString, append, cast_to_text, char_count, check_size, join, split, split_after};
 use crate::Type::{Bool, Char, Int4, Int8, Text};
 use crate::function::{Call, Function, Param};
 use crate::pattern::case;
@@ -34,25 +35,23 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         }),
         Function::scalar("chr", [Int4], Text, "The character with this code.", chr),
         Function::scalar("lpad", [Text, Int4, Text], Text, "Fills on the left, or cuts, to a length.", |call| {
-            let (text, fill, rest) = pad(call)?;
-            join(call, &[&fill, rest, text])
+            pad(call, true)
         })
         .defaults(&[" "]),
         Function::scalar("rpad", [Text, Int4, Text], Text, "Fills on the right, or cuts, to a length.", |call| {
-            let (text, fill, rest) = pad(call)?;
-            join(call, &[text, &fill, rest])
+            pad(call, false)
         })
         .defaults(&[" "]),
         Function::scalar("btrim", [Text, Text], Text, "Removes the given characters from both ends.", |call| {
-            Ok(call.text(0).trim_matches(is_among(call.text(1))).into())
+            trim(call, true, true)
         })
         .defaults(&[" "]),
         Function::scalar("ltrim", [Text, Text], Text, "Removes the given characters from the start.", |call| {
-            Ok(call.text(0).trim_start_matches(is_among(call.text(1))).into())
+            trim(call, true, false)
         })
         .defaults(&[" "]),
         Function::scalar("rtrim", [Text, Text], Text, "Removes the given characters from the end.", |call| {
-            Ok(call.text(0).trim_end_matches(is_among(call.text(1))).into())
+            trim(call, false, true)
         })
         .defaults(&[" "]),
         Function::scalar("repeat", [Text, Int4], Text, "Repeats a string.", |call| {
@@ -61,8 +60,12 @@ pub(super) fn declare(table: &mut Vec<Function>) {
             Ok(call.new_text(&call.text(0).repeat(times)))
         }),
         Function::scalar("replace", [Text, Text, Text], Text, "Replaces every occurrence of a substring.", replace),
-        Function::scalar("reverse", [Text], Text, "Reverses the order of the characters.", |call| {
-            Ok(collect(call, call.text(0).len(), call.text(0).chars().rev()).into())
+        Function::scalar("reverse", [Text], Text, "Reverses the order of the characters.", |call| match call.text(0) {
+            text if text.is_ascii() => call.build_text(|out| {
+                out.extend(text.bytes().rev());
+                Ok(())
+            }),
+            text => Ok(collect(call, text.len(), text.chars().rev()).into()),
         }),
         Function::scalar(
             "translate",
@@ -147,40 +150,65 @@ fn chr<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     }
 }
 
-/// The text cut to the length, whole copies of the fill, and a last part of one.
-fn pad<'a>(call: &Call<'a>) -> Result<(&'a str, String, &'a str)> {
+fn pad<'a>(call: &Call<'a>, on_left: bool) -> Result<Datum<'a>> {
     let (length, fill) = (call.int(1).max(0), call.text(2));
     let text = split_after(call.text(0), length).0;
-    if fill.is_empty() {
-        return Ok((text, String::new(), ""));
-    }
-    check_size(length as usize * char::MAX_LEN_UTF8)?;
     let (missing, fill_length) = (length - char_count(text), char_count(fill));
-    Ok((text, fill.repeat((missing / fill_length) as usize), split_after(fill, missing % fill_length).0))
+    if missing == 0 || fill.is_empty() {
+        return Ok(text.into());
+    }
+    let (copies, part) = ((missing / fill_length) as usize, split_after(fill, missing % fill_length).0);
+    check_size(text.len() + copies * fill.len())?;
+    call.build_text(|out| {
+        if !on_left {
+            append(out, text)?;
+        }
+        match fill.as_bytes() {
+            &[byte] => out.resize(out.len() + copies, byte),
+            fill => (0..copies).for_each(|_| out.extend_from_slice(fill)),
+        }
+        append(out, part)?;
+        append(out, if on_left { text } else { "" })
+    })
 }
 
-fn is_among(set: &str) -> impl Fn(char) -> bool {
-    move |char| set.chars().any(|member| member == char)
+#[inline]
+fn trim<'a>(call: &Call<'a>, start: bool, end: bool) -> Result<Datum<'a>> {
+    fn trimmed(text: &str, start: bool, end: bool, is_dropped: impl Fn(char) -> bool) -> Datum<'_> {
+        let text = if start { text.trim_start_matches(&is_dropped) } else { text };
+        if end { text.trim_end_matches(is_dropped) } else { text }.into()
+    }
+    let (text, set) = (call.text(0), call.text(1));
+    if let &[only] = set.as_bytes() {
+        return Ok(trimmed(text, start, end, |char| char == only.into()));
+    }
+    let translation = call.memo.get(set, || Ok(Translation::new(set, "")))?;
+    Ok(trimmed(text, start, end, |char| translation.of(char).is_none()))
 }
 
 fn replace<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     let (text, from, to) = (call.text(0), call.text(1), call.text(2));
-    if from.is_empty() || !text.contains(from) {
+    let mut pieces = split(text, from);
+    let Some(first) = pieces.next().filter(|first| !from.is_empty() && first.len() < text.len()) else {
         return Ok(text.into());
-    }
-    let mut replaced = String::with_capacity(text.len());
-    for (index, piece) in text.split(from).enumerate() {
-        append(&mut replaced, if index > 0 { to } else { "" })?;
-        replaced.push_str(piece);
-    }
-    Ok(call.new_text(&replaced))
+    };
+    call.build_text(|out| {
+        append(out, first)?;
+        pieces.try_for_each(|piece| append(out, to).and_then(|()| append(out, piece)))
+    })
 }
 
 fn translate<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     let (text, from, to) = (call.text(0), call.text(1), call.text(2));
-    let chars = text.chars().filter_map(|char| match from.chars().position(|member| member == char) {
-        Some(index) => to.chars().nth(index),
-        None => Some(char),
-    });
-    Ok(collect(call, text.len(), chars).into())
+    // No text holds a zero byte.
+    let translation = call.memo.get(join(call, &[from, "\0", to])?.text(), || Ok(Translation::new(from, to)))?;
+    call.build_text(|out| {
+        for char in text.chars().filter_map(|char| translation.of(char)) {
+            match u8::try_from(char) {
+                Ok(ascii @ ..0x80) => out.push(ascii),
+                _ => append(out, char.encode_utf8(&mut [0; 4]))?,
+            }
+        }
+        Ok(())
+    })
 }

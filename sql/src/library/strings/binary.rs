@@ -7,7 +7,7 @@ use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 use super::check_size;
 use crate::Type::{Bytea, Int4, Int8, Text};
 use crate::function::{Call, Function};
-use crate::{Datum, Result, bail};
+use crate::{Datum, Result, bail, io};
 
 static CRC32: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
 static CRC32C: Crc<u32> = Crc::<u32>::new(&CRC_32_ISCSI);
@@ -20,7 +20,10 @@ pub(super) fn declare(table: &mut Vec<Function>) {
     }
     for ty in [Text, Bytea] {
         table.push(Function::scalar("md5", [ty], Text, "The MD5 digest, in hexadecimal.", |call| {
-            Ok(call.new_text(&hex::encode(Md5::digest(call.bytes(0)))))
+            call.build_text(|out| {
+                io::write_hex(&Md5::digest(call.bytes(0)), out);
+                Ok(())
+            })
         }));
     }
     table.extend([

@@ -23,8 +23,11 @@ pub(super) fn declare(table: &mut Vec<Function>) {
             Ok(call.new_bytes(&Charset::named(call.text(1), "destination")?.encode(call.text(0))?))
         }),
         Function::scalar("convert", [Bytea, Text, Text], Bytea, "Converts from one encoding to another.", |call| {
-            let text = Charset::named(call.text(1), "source")?.decode(call.bytes(0))?;
-            Ok(call.new_bytes(&Charset::named(call.text(2), "destination")?.encode(&text)?))
+            let (from, to) = (Charset::named(call.text(1), "source")?, Charset::named(call.text(2), "destination")?);
+            if from != to && from != Charset::Utf8 && to != Charset::Utf8 && !call.bytes(0).is_empty() {
+                return Err(SqlError::unsupported("conversion between two encodings that are not UTF8"));
+            }
+            Ok(call.new_bytes(&to.encode(&from.decode(call.bytes(0))?)?))
         }),
         Function::scalar("length", [Bytea, Text], Int4, "The number of characters in an encoding.", |call| {
             Ok(Datum::Int(char_count(&Charset::named(call.text(1), "source")?.decode(call.bytes(0))?)))
@@ -32,6 +35,7 @@ pub(super) fn declare(table: &mut Vec<Function>) {
     ]);
 }
 
+#[derive(PartialEq)]
 enum Charset {
     Utf8,
     /// The web's encodings take this name to mean Windows-1252.

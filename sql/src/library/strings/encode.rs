@@ -30,7 +30,10 @@ fn encode<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     match &*call.text(1).to_ascii_lowercase() {
         "hex" => {
             check_size(bytes.len() * 2)?;
-            text = hex::encode(bytes);
+            return call.build_text(|out| {
+                io::write_hex(bytes, out);
+                Ok(())
+            });
         }
         "base64" => {
             check_size(bytes.len() / BASE64_LINE_BYTES * 77)?;

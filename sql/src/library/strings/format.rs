@@ -4,7 +4,7 @@ use super::quote::{quote_ident, quote_literal};
 use super::{append, char_count, check_size, printed};
 use crate::Type::{Int2, Int4, Text};
 use crate::function::{Call, Function, Param};
-use crate::{Datum, Result, SqlError, bail, error, io};
+use crate::{Datum, Result, SqlError, Type, bail, error, io};
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     let format_doc = "Fills `%s`, `%I` and `%L` in a template with strings, identifiers and literals.";
@@ -26,12 +26,19 @@ pub(super) fn declare(table: &mut Vec<Function>) {
 }
 
 fn concat<'a>(call: &Call<'a>, first: usize, separator: &str) -> Result<Datum<'a>> {
-    let mut text = String::new();
-    for (count, index) in (first..call.args.len()).filter(|&index| !call.args[index].is_null()).enumerate() {
-        append(&mut text, if count > 0 { separator } else { "" })?;
-        append(&mut text, printed(call, index))?;
-    }
-    Ok(call.new_text(&text))
+    call.build_text(|out| {
+        for (count, index) in (first..call.args.len()).filter(|&index| !call.args[index].is_null()).enumerate() {
+            if count > 0 && !separator.is_empty() {
+                append(out, separator)?;
+            }
+            match &call.types[index] {
+                Type::Text | Type::Variant | Type::Mixed => append(out, printed(call, index))?,
+                ty => io::write_text(ty, call.args[index], call.env, out),
+            }
+            check_size(out.len())?;
+        }
+        Ok(())
+    })
 }
 
 fn format<'a>(call: &Call<'a>) -> Result<Datum<'a>> {

@@ -4,7 +4,7 @@ use super::basic::lower;
 use crate::Type::{Bool, Bytea, Char, Text};
 use crate::function::{Call, Function};
 use crate::pattern::{Like, similar};
-use crate::{Result, error};
+use crate::{Result, SqlError, SqlState, error};
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     // A `char(n)` is matched with its padding.
@@ -34,19 +34,44 @@ pub(super) fn declare(table: &mut Vec<Function>) {
     ]);
 }
 
+/// An escape at the end of a pattern is an error only for a text that gets that far, and has more.
+struct Pattern {
+    like: Like,
+    error: Option<SqlError>,
+}
+
+impl Pattern {
+    fn new(pattern: &str) -> Result<Self> {
+        Ok(match (Like::new(pattern), pattern.strip_suffix('\\')) {
+            (Err(error), Some(start)) if error.state == SqlState::INVALID_ESCAPE_SEQUENCE => {
+                Self { like: Like::new(&format!("{start}_%"))?, error: Some(error) }
+            }
+            (like, _) => Self { like: like?, error: None },
+        })
+    }
+
+    #[inline]
+    fn matches(&self, text: &str) -> Result<bool> {
+        match (self.like.matches(text.as_bytes()), &self.error) {
+            (true, Some(error)) => Err(error.clone()),
+            (matches, _) => Ok(matches),
+        }
+    }
+}
+
 fn like(call: &Call) -> Result<bool> {
     let pattern = call.text(1);
-    Ok(call.memo.get(pattern, || Like::new(pattern))?.matches(call.bytes(0)))
+    call.memo.get(pattern, || Pattern::new(pattern))?.matches(call.text(0))
 }
 
 fn ilike(call: &Call) -> Result<bool> {
     let pattern = call.text(1);
-    Ok(call.memo.get(pattern, || Like::new(lower(call, pattern)))?.matches(lower(call, call.text(0)).as_bytes()))
+    call.memo.get(pattern, || Pattern::new(lower(call, pattern)))?.matches(lower(call, call.text(0)))
 }
 
 fn like_bytes(call: &Call) -> Result<bool> {
     let pattern = latin1(call.bytes(1));
-    Ok(call.memo.get(&pattern, || Like::new(&pattern))?.matches(latin1(call.bytes(0)).as_bytes()))
+    call.memo.get(&pattern, || Pattern::new(&pattern))?.matches(&latin1(call.bytes(0)))
 }
 
 /// A character for each byte.

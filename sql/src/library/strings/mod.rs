@@ -11,6 +11,7 @@ mod quote;
 mod regexp;
 mod split;
 mod substring;
+mod translation;
 mod unicode;
 
 pub(super) use keywords::keywords;
@@ -34,15 +35,44 @@ pub(super) fn declare(table: &mut Vec<Function>) {
 }
 
 /// Appends to a result, if that leaves it within the limit.
-pub(super) fn append(result: &mut String, text: &str) -> Result<()> {
+#[inline]
+pub(super) fn append(result: &mut Vec<u8>, text: &str) -> Result<()> {
     check_size(result.len() + text.len())?;
-    result.push_str(text);
+    result.extend_from_slice(text.as_bytes());
     Ok(())
+}
+
+/// The first byte at which `piece` occurs.
+#[inline]
+fn find(text: &[u8], piece: &[u8]) -> Option<usize> {
+    /// Up to here, trying each place of the first byte is quicker than setting up a search.
+    const SHORT_BYTES: usize = 128;
+    match piece {
+        [] => Some(0),
+        [byte] => memchr::memchr(*byte, text),
+        [first, ..] if text.len() <= SHORT_BYTES => {
+            memchr::memchr_iter(*first, text).find(|&at| text[at..].starts_with(piece))
+        }
+        _ => memchr::memmem::find(text, piece),
+    }
+}
+
+/// The fields between the occurrences of a delimiter that is not empty.
+#[inline]
+fn split<'a>(text: &'a str, delimiter: &'a str) -> impl Iterator<Item = &'a str> {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let text = rest.take()?;
+        let Some(at) = find(text.as_bytes(), delimiter.as_bytes()) else { return Some(text) };
+        rest = Some(&text[at + delimiter.len()..]);
+        Some(&text[..at])
+    })
 }
 
 /// A string that grows in the call's arena, so that it need not be copied there.
 type ArenaString<'a> = bumpalo::collections::String<'a>;
 
+#[inline]
 fn join<'a>(call: &Call<'a>, pieces: &[&str]) -> Result<Datum<'a>> {
     let len = check_size(pieces.iter().map(|piece| piece.len()).sum())?;
     let mut joined = ArenaString::with_capacity_in(len, call.arena);
@@ -51,12 +81,16 @@ fn join<'a>(call: &Call<'a>, pieces: &[&str]) -> Result<Datum<'a>> {
 }
 
 /// An argument of any type, not NULL, as it is printed.
+#[inline]
 fn printed<'a>(call: &Call<'a>, index: usize) -> &'a str {
     let ty = &call.types[index];
     match ty {
         Type::Variant | Type::Mixed => crate::json::variant_text(call.text(index), call.arena),
         _ if ty.class() == Class::Text => call.text(index),
-        _ => call.arena.alloc_str(&io::to_text(ty, call.args[index], call.env)),
+        _ => call.build(|out| {
+            io::write_text(ty, call.args[index], call.env, out);
+            call.arena.alloc_str(str::from_utf8(out).expect("text forms are UTF-8"))
+        }),
     }
 }
 
@@ -70,11 +104,13 @@ fn cast_to_text<'a>(call: &Call<'a>, index: usize) -> &'a str {
     }
 }
 
+#[inline]
 fn char_count(text: &str) -> i64 {
     (if text.is_ascii() { text.len() } else { text.chars().count() }) as i64
 }
 
 /// Cuts `text` after this many characters, or at the nearer end.
+#[inline]
 fn split_after(text: &str, characters: i64) -> (&str, &str) {
     let at = (characters.max(0) as usize).min(text.len());
     if text.as_bytes()[..at].is_ascii() {

@@ -1,12 +1,13 @@
 //! The operators and functions that take a regular expression.
 
+use std::cell::Ref;
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::like::escape_character;
-use super::{append, char_count, split_after};
+use super::{append, char_count, check_size, split_after};
 use crate::Type::{Bool, Char, Int4, Text};
 use crate::function::{Call, Function, Kernel, Rows};
+use crate::nested::ArrayBuilder;
 use crate::pattern::regex::{Flags, Match, Regex};
 use crate::pattern::similar;
 use crate::{Datum, Result, Type, bail, error, nested};
@@ -45,7 +46,7 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         .defaults(&[""]),
         scalar("regexp_match", WITH_FLAGS, texts(), "The groups of the first match.", |call| {
             let regex = compile_single(call, call.text(2), "regexp_match")?;
-            Ok(regex.search(call.text(0), 0, true).next()?.map(|found| group_array(call, &found)).into())
+            regex.search(call.text(0), 0, true).next()?.map_or(Ok(Datum::Null), |found| group_array(call, &found))
         })
         .defaults(&[""]),
         set("regexp_matches", texts(), "The groups of the first match, or with the flag `g` of each.", matches),
@@ -77,11 +78,11 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         })
         .defaults(&[""]),
         scalar("regexp_split_to_array", WITH_FLAGS, texts(), "Splits at each match.", |call| {
-            Ok(nested::array(call.arena, split(call, "regexp_split_to_array")?))
+            split(call, "regexp_split_to_array")
         })
         .defaults(&[""]),
         set("regexp_split_to_table", Text, "Splits at each match.", |call| {
-            Ok(Box::new(split(call, "regexp_split_to_table")?.into_iter().map(Ok)))
+            Ok(Box::new(nested::array_items(split(call, "regexp_split_to_table")?).map(Ok)))
         }),
     ]);
 }
@@ -91,7 +92,7 @@ fn parameter_type(name: &str) -> Type {
 }
 
 /// Compiles the second argument with these option letters.
-fn compile(call: &Call, letters: &str) -> Result<Arc<Regex>> {
+fn compile<'a>(call: &Call<'a>, letters: &str) -> Result<Ref<'a, Regex>> {
     let pattern = call.text(1);
     // No text holds a zero byte.
     let key = if letters.is_empty() { pattern } else { super::join(call, &[letters, "\0", pattern])?.text() };
@@ -104,7 +105,7 @@ fn compile(call: &Call, letters: &str) -> Result<Arc<Regex>> {
     })
 }
 
-fn compile_single(call: &Call, letters: &str, function: &str) -> Result<Arc<Regex>> {
+fn compile_single<'a>(call: &Call<'a>, letters: &str, function: &str) -> Result<Ref<'a, Regex>> {
     if letters.contains('g') {
         bail!(INVALID_PARAMETER_VALUE, "{function}() does not support the \"global\" option");
     }
@@ -141,19 +142,21 @@ fn substring<'a>(regex: &Regex, text: &'a str) -> Result<Datum<'a>> {
     Ok(regex.search(text, 0, true).next()?.and_then(|found| found.groups[group].clone()).map(|span| &text[span]).into())
 }
 
-fn group_array<'a>(call: &Call<'a>, found: &Match) -> Datum<'a> {
+fn group_array<'a>(call: &Call<'a>, found: &Match) -> Result<Datum<'a>> {
     let groups = if found.groups.len() > 1 { &found.groups[1..] } else { found.groups };
-    nested::array(call.arena, groups.iter().map(|group| group.clone().map(|span| &call.text(0)[span]).into()))
+    call.new_array(groups.iter().map(|group| group.clone().map(|span| &call.text(0)[span]).into()))
 }
 
 fn matches<'a>(call: &Call<'a>) -> Result<Rows<'a>> {
     let regex = compile(call, call.text(2))?;
     let mut search = regex.search(call.text(0), 0, true);
-    let mut rows = Vec::new();
+    let (mut rows, mut bytes) = (Vec::new(), 0);
     while (rows.is_empty() || call.text(2).contains('g'))
         && let Some(found) = search.next()?
     {
-        rows.push(group_array(call, &found));
+        let row = group_array(call, &found)?;
+        bytes = check_size(bytes + size_of::<Datum>() + row.bytes().len())?;
+        rows.push(row);
     }
     Ok(Box::new(rows.into_iter().map(Ok)))
 }
@@ -198,48 +201,52 @@ fn replace<'a>(call: &Call<'a>, from: usize, n: Option<i64>, letters: &str) -> R
     let n = n.unwrap_or(if letters.contains('g') { 0 } else { 1 });
     let regex = compile(call, letters)?;
     let mut search = regex.search(text, from, replacement.contains('\\'));
-    let (mut replaced, mut copied, mut seen) = (String::new(), 0, 0);
-    while (n == 0 || seen < n)
-        && let Some(found) = search.next()?
-    {
-        seen += 1;
-        if seen >= n {
-            replaced.push_str(&text[copied..found.whole.start]);
-            expand(replacement, text, &found, &mut replaced)?;
-            copied = found.whole.end;
+    call.build_text(|out| {
+        let (mut copied, mut seen) = (0, 0);
+        while (n == 0 || seen < n)
+            && let Some(found) = search.next()?
+        {
+            seen += 1;
+            if seen >= n {
+                append(out, &text[copied..found.whole.start])?;
+                expand(replacement, text, &found, out)?;
+                copied = found.whole.end;
+            }
         }
-    }
-    if replaced.is_empty() { Ok(text[copied..].into()) } else { super::join(call, &[&replaced, &text[copied..]]) }
+        append(out, &text[copied..])
+    })
 }
 
-fn expand(mut replacement: &str, text: &str, found: &Match, out: &mut String) -> Result<()> {
+fn expand(mut replacement: &str, text: &str, found: &Match, out: &mut Vec<u8>) -> Result<()> {
     let group = |number: u8| found.groups.get(usize::from(number)).cloned().flatten().map_or("", |span| &text[span]);
-    while let Some((before, after)) = replacement.split_once('\\') {
+    while let Some(at) = replacement.bytes().position(|byte| byte == b'\\') {
+        let (before, after) = (&replacement[..at], &replacement[at + 1..]);
         let (inserted, consumed) = match after.as_bytes().first() {
             Some(digit @ b'1'..=b'9') => (group(digit - b'0'), 1),
             Some(b'&') => (group(0), 1),
             Some(b'\\') => ("\\", 1),
             _ => ("\\", 0),
         };
-        out.push_str(before);
+        append(out, before)?;
         append(out, inserted)?;
         replacement = &after[consumed..];
     }
     append(out, replacement)
 }
 
-fn split<'a>(call: &Call<'a>, function: &str) -> Result<Vec<Datum<'a>>> {
+fn split<'a>(call: &Call<'a>, function: &str) -> Result<Datum<'a>> {
     let text = call.text(0);
     let regex = compile_single(call, call.text(2), function)?;
     let mut search = regex.search(text, 0, false);
-    let (mut fields, mut start) = (Vec::new(), 0);
+    let (mut fields, mut start) = (ArrayBuilder::default(), 0);
     while let Some(Match { whole, .. }) = search.next()? {
         // An empty match splits nothing at either end of the text, or right after another match.
         if whole.start < text.len() && whole.end > start {
             fields.push(text[start..whole.start].into());
+            check_size(fields.datum().bytes().len())?;
             start = whole.end;
         }
     }
     fields.push(text[start..].into());
-    Ok(fields)
+    Ok(fields.datum().copy_to(call.arena))
 }

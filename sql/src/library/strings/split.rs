@@ -1,8 +1,9 @@
 //! Splitting text at a delimiter.
 
+use super::split;
 use crate::Type::{Int4, Text};
 use crate::function::{Call, Function};
-use crate::{Datum, Result, Type, bail, nested};
+use crate::{Datum, Result, Type, bail};
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     let doc = "The nth field between delimiters, counted from the end if n is negative.";
@@ -11,7 +12,7 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         let doc = "Splits at a delimiter. Fields equal to the third argument become NULL.";
         table.extend([
             Function::scalar("string_to_array", params.clone(), Type::array(Text), doc, |call| {
-                Ok(if call.args[0].is_null() { Datum::Null } else { nested::array(call.arena, fields(call)) })
+                if call.args[0].is_null() { Ok(Datum::Null) } else { call.new_array(fields(call)) }
             })
             .called_on_null(),
             Function::set("string_to_table", params, Text, doc, |call| Ok(Box::new(fields(call).map(Ok))))
@@ -26,12 +27,11 @@ fn split_part<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
         0 => bail!(INVALID_PARAMETER_VALUE, "field position must not be zero"),
         1.. => Some(position as usize - 1),
         _ if delimiter.is_empty() => (position == -1).then_some(0),
-        _ => text.split(delimiter).count().checked_sub(-position as usize),
+        _ => split(text, delimiter).count().checked_sub(-position as usize),
     };
     let field = index.and_then(|index| match delimiter.as_bytes() {
         [] => (index == 0).then_some(text),
-        &[byte] => text.split(char::from(byte)).nth(index),
-        _ => text.split(delimiter).nth(index),
+        _ => split(text, delimiter).nth(index),
     });
     Ok(field.unwrap_or("").into())
 }
@@ -41,7 +41,7 @@ fn fields<'a>(call: &Call<'a>) -> impl Iterator<Item = Datum<'a>> + use<'a> {
         (Datum::Null | Datum::Text(""), _) => Box::new(std::iter::empty()),
         (text, Datum::Null) => Box::new(text.text().split_inclusive(|_| true)),
         (text, Datum::Text("")) => Box::new(std::iter::once(text.text())),
-        (text, delimiter) => Box::new(text.text().split(delimiter.text())),
+        (text, delimiter) => Box::new(split(text.text(), delimiter.text())),
     };
     let null = call.args.get(2).copied();
     fields.map(Datum::Text).map(move |field| if Some(field) == null { Datum::Null } else { field })

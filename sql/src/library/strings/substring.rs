@@ -1,8 +1,6 @@
 //! Parts of strings and of binary strings, by position.
 
-use memchr::memmem;
-
-use super::{char_count, check_size, join, split_after};
+use super::{char_count, check_size, find, join, split_after};
 use crate::Type::{Bytea, Int4, Text};
 use crate::function::{Call, Function};
 use crate::{Datum, Result, bail};
@@ -24,7 +22,7 @@ pub(super) fn declare(table: &mut Vec<Function>) {
     for (name, ty) in [("position", Text), ("strpos", Text), ("position", Bytea)] {
         let doc = "Where a substring first occurs, counted from 1, or 0.";
         table.push(Function::scalar(name, [ty.clone(), ty], Int4, doc, |call| {
-            Ok(Datum::Int(match (memmem::find(call.bytes(0), call.bytes(1)), call.args[0]) {
+            Ok(Datum::Int(match (find(call.bytes(0), call.bytes(1)), call.args[0]) {
                 (None, _) => 0,
                 (Some(at), Datum::Text(text)) => char_count(&text[..at]) + 1,
                 (Some(at), _) => at as i64 + 1,
@@ -38,7 +36,9 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         }),
         Function::scalar("right", [Text, Int4], Text, "The last n characters, or all but the first -n.", |call| {
             let (text, count) = (call.text(0), call.int(1));
-            Ok(split_after(text, if count < 0 { -count } else { char_count(text) - count }).1.into())
+            // PostgreSQL's negation wraps, so the least integer skips nothing.
+            let skipped = if count < 0 { (count as i32).wrapping_neg().into() } else { char_count(text) - count };
+            Ok(split_after(text, skipped).1.into())
         }),
     ]);
 }

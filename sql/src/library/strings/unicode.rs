@@ -5,7 +5,7 @@ use unicode_normalization::char::is_public_assigned;
 
 use crate::Type::{Bool, Text};
 use crate::function::{Call, Function};
-use crate::{Datum, Result, bail, error};
+use crate::{Datum, Result, Type, bail, error};
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     table.extend([
@@ -21,6 +21,16 @@ pub(super) fn declare(table: &mut Vec<Function>) {
             let is_private = |char| matches!(char as u32, 0xE000..=0xF8FF | 0xF0000..=0xFFFFD | 0x100000..=0x10FFFD);
             Ok(call.text(0).chars().all(|char| is_public_assigned(char) || is_private(char)).into())
         }),
+        Function::scalar::<Type>(
+            "unicode_version",
+            [],
+            Text,
+            "The version of Unicode that changes of case follow.",
+            |call| {
+                let (major, minor, _) = char::UNICODE_VERSION;
+                Ok(call.new_text(&format!("{major}.{minor}")))
+            },
+        ),
         Function::scalar("unistr", [Text], Text, "Evaluates Unicode escapes such as `\\00e9`.", unistr),
     ]);
 }

@@ -6,7 +6,9 @@ use crate::function::{Body, Function, Param, Returns};
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     let mut add = |name, params: &[Param], returns: Returns, function, doc| {
-        table.push(Function::new(name, params.to_vec(), returns, Body::Window(function), doc).called_on_null());
+        let function = Function::new(name, params.to_vec(), returns, Body::Window(function), doc).called_on_null();
+        // Only the forms of `lag` and `lead` that take a default.
+        table.push(if params.len() == 3 { function.unifying() } else { function });
     };
     add("row_number", &[], Int8.into(), RowNumber, "The row's place in its partition, from 1.");
     add("rank", &[], Int8.into(), Rank, "The place of the row's first peer.");

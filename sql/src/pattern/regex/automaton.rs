@@ -12,10 +12,12 @@ use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange};
 
 use super::node::{Assertion, Node, Preference};
 use super::{class, too_complex};
-use crate::Result;
+use crate::{Result, error};
 
 /// Nodes compiled for all the automata of one pattern. Counted repeats inside one another multiply them.
 const NODES_MAX: usize = 1_000_000;
+/// Work on one text before giving up, some seconds' worth. Back references can take exponential time.
+const STEPS_MAX: usize = 300_000_000;
 /// Back references to groups that hold back references nest deeper than the pattern's parentheses do.
 const DEPTH_MAX: usize = 400;
 
@@ -40,19 +42,46 @@ enum State {
     Accept,
 }
 
-struct Class {
-    ascii: u128,
+pub struct Class {
+    ascii: [bool; 128],
+    /// Those that reach beyond ASCII.
     ranges: Box<[ClassUnicodeRange]>,
 }
 
 impl Class {
-    fn new(class: &ClassUnicode) -> Self {
-        let members = (0..128u8).filter(|&byte| class::contains(class.ranges(), byte.into()));
-        Self { ascii: members.map(|byte| 1u128 << byte).sum(), ranges: class.ranges().into() }
+    pub fn new(class: &ClassUnicode) -> Self {
+        let ascii = std::array::from_fn(|code| class::contains(class.ranges(), char::from(code as u8)));
+        Self { ascii, ranges: class.iter().filter(|range| !range.end().is_ascii()).copied().collect() }
     }
 
+    #[inline]
     fn contains(&self, char: char) -> bool {
-        if char.is_ascii() { self.ascii >> char as u32 & 1 == 1 } else { class::contains(&self.ranges, char) }
+        self.ascii.get(char as usize).copied().unwrap_or_else(|| class::contains(&self.ranges, char))
+    }
+
+    pub fn may_start_with(&self, byte: u8) -> bool {
+        self.ascii.get(usize::from(byte)).copied().unwrap_or(!self.ranges.is_empty())
+    }
+
+    /// The end of the character at `at`, if it is a member.
+    #[inline]
+    pub fn after(&self, text: &str, at: usize) -> Option<usize> {
+        match self.ascii.get(usize::from(*text.as_bytes().get(at)?)) {
+            Some(is_member) => is_member.then_some(at + 1),
+            None => text[at..].chars().next().filter(|char| self.contains(*char)).map(|char| at + char.len_utf8()),
+        }
+    }
+
+    /// Passes over at most `max` members. Gives their end and their number.
+    #[inline]
+    pub fn pass(&self, text: &str, mut at: usize, max: u32) -> (usize, u32) {
+        let mut count = 0;
+        while count < max
+            && let Some(next) = self.after(text, at)
+        {
+            (at, count) = (next, count + 1);
+        }
+        (at, count)
     }
 }
 
@@ -175,15 +204,34 @@ pub struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
+    #[inline]
     pub fn new(text: &'a str, lookarounds: &[Program]) -> Self {
         let (reached, pending, waiting) = Default::default();
         let mut subject = Self { text, steps: 0, lookarounds: Vec::new(), reached, round: 0, pending, waiting };
         for program in lookarounds {
+            if subject.check_steps().is_err() {
+                break;
+            }
             let mut holds = vec![false; text.len() + 1];
             subject.all_stops(program).into_iter().for_each(|at| holds[at] = true);
             subject.lookarounds.push(holds);
         }
         subject
+    }
+
+    #[inline]
+    pub fn holds(&self, assertion: Assertion, at: usize) -> bool {
+        assertion.holds(self.text, at, &self.lookarounds)
+    }
+
+    /// Once this fails, the automata have stopped early and what they found is incomplete.
+    #[inline]
+    pub fn check_steps(&self) -> Result<()> {
+        if self.steps > STEPS_MAX {
+            return Err(error!(INVALID_REGULAR_EXPRESSION, "regular expression failed: it takes too many steps")
+                .hint("Use fewer back references and counted repeats, or a shorter text."));
+        }
+        Ok(())
     }
 
     /// Every place where the automaton accepts, having set out from anywhere, in the order in which it gets there.
@@ -244,7 +292,7 @@ impl<'a> Subject<'a> {
         self.reached.resize(self.reached.len().max(program.states.len()), 0);
         self.pending.clear();
         self.pending.push(program.start);
-        while !self.pending.is_empty() {
+        while !self.pending.is_empty() && self.steps <= STEPS_MAX {
             let char = if forward { chars.next() } else { chars.next_back() };
             self.round += 1;
             self.waiting.clear();
@@ -261,7 +309,7 @@ impl<'a> Subject<'a> {
                         }
                     }
                     State::Assertion(assertion, next) => {
-                        if assertion.holds(self.text, at, &self.lookarounds) {
+                        if self.holds(assertion, at) {
                             self.pending.push(next);
                         }
                     }

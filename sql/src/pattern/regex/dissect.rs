@@ -11,11 +11,9 @@ use std::slice;
 use super::Groups;
 use super::automaton::{Automata, Direction, Program, Subject};
 use super::node::{Node, Preference, Quantifier};
+use crate::Result;
 use crate::pattern::case;
-use crate::{Result, error};
 
-/// Work on one text before giving up, some seconds' worth. Back references can take exponential time.
-const STEPS_MAX: usize = 500_000_000;
 /// What a call of `dissect` costs, in the automaton's steps.
 const STEPS_PER_CALL: usize = 20;
 
@@ -39,7 +37,7 @@ pub struct Part {
     preference: Preference,
 }
 
-fn captures(node: &Node) -> bool {
+pub fn captures(node: &Node) -> bool {
     node.any(&|node| matches!(node, Node::Group(..) | Node::BackReference { .. }))
 }
 
@@ -79,10 +77,7 @@ impl Plan {
     /// Sets the groups within `span`, which this plan's automaton matches. False if a back reference rules it out.
     pub fn dissect(&self, subject: &mut Subject, span: Range<usize>, groups: &mut Groups) -> Result<bool> {
         subject.steps += STEPS_PER_CALL;
-        if subject.steps > STEPS_MAX {
-            return Err(error!(INVALID_REGULAR_EXPRESSION, "regular expression failed: it takes too many steps")
-                .hint("Use fewer back references, or repeat less around them."));
-        }
+        subject.check_steps()?;
         match self {
             Plan::Plain => Ok(true),
             Plan::Group(number, plan) => {
@@ -137,7 +132,7 @@ impl Part {
 }
 
 /// Neighbours that capture nothing and agree in their preference take their share as one.
-fn join_plain_runs(nodes: &[Node]) -> Vec<Node> {
+pub fn join_plain_runs(nodes: &[Node]) -> Vec<Node> {
     let mut joined = Vec::new();
     let mut run = Vec::new();
     let (mut longest, mut shortest) = (false, false);

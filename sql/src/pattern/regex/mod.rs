@@ -5,9 +5,10 @@
 //! So the work is divided:
 //!
 //! 1. `parse` reads a pattern into a `Node`.
-//! 2. `fast` hands it to regex-automata for the questions on which the two rules agree. That covers most calls.
-//! 3. `automaton` answers the rest in linear time, lookaround included.
-//! 4. `dissect` places the groups inside a match and checks back references.
+//! 2. `fast` asks regex-automata what the two rules agree on: whether there is a match, and where it starts.
+//! 3. `trial` finds the end and the groups of an ordinary match, by trying each way. That covers most calls.
+//! 4. `automaton` answers the rest in linear time, lookaround included.
+//! 5. `dissect` places the groups inside a match and checks back references.
 
 mod automaton;
 mod class;
@@ -15,6 +16,7 @@ mod dissect;
 mod fast;
 mod node;
 mod parse;
+mod trial;
 
 use std::ops::Range;
 
@@ -23,6 +25,7 @@ pub use class::is_word;
 use dissect::Plan;
 use fast::Fast;
 use node::Preference;
+use trial::{GaveUp, Trial};
 
 use crate::{Result, SqlError, error};
 
@@ -71,6 +74,7 @@ impl Flags {
 
 pub struct Regex {
     fast: Option<Fast>,
+    trial: Option<Trial>,
     forward: Program,
     backward: Program,
     lookarounds: Vec<Program>,
@@ -93,6 +97,7 @@ impl Regex {
                 .collect::<Result<_>>()?,
             plan: Plan::new(&pattern.root, &mut automata)?,
             fast: Fast::new(&pattern.root),
+            trial: Trial::new(&pattern.root),
             preference: pattern.root.preference().unwrap_or(Preference::Longest),
             group_count: pattern.groups.len(),
             has_back_references: pattern.root.has_back_reference(),
@@ -112,10 +117,12 @@ impl Regex {
     }
 
     /// The matches that start at byte `from` or later. Unless `with_groups`, only the whole of each is sure to be set.
+    #[inline]
     pub fn search<'a>(&'a self, text: &'a str, from: usize, with_groups: bool) -> Search<'a> {
         Search {
             regex: self,
-            fast: self.fast_for(text),
+            trial: self.trial.as_ref(),
+            effort: Trial::effort_for(text),
             subject: Subject::new(text, &self.lookarounds),
             starts: None,
             from,
@@ -131,7 +138,10 @@ impl Regex {
 
 pub struct Search<'a> {
     regex: &'a Regex,
-    fast: Option<&'a Fast>,
+    /// Until it gives up.
+    trial: Option<&'a Trial>,
+    /// What the trial has left to spend.
+    effort: usize,
     subject: Subject<'a>,
     /// Where matches may yet start, last first. Found in one pass, if there is no `fast`.
     starts: Option<Vec<usize>>,
@@ -151,7 +161,10 @@ impl Search<'_> {
         if self.from > text.len() {
             return Ok(None);
         }
-        let Some(whole) = self.find()? else { return Ok(None) };
+        self.subject.check_steps()?;
+        let found = self.find()?;
+        self.subject.check_steps()?;
+        let Some(whole) = found else { return Ok(None) };
         self.from = whole.end;
         if whole.is_empty() {
             self.from += text[whole.end..].chars().next().map_or(1, char::len_utf8);
@@ -162,14 +175,14 @@ impl Search<'_> {
 
     fn find(&mut self) -> Result<Option<Range<usize>>> {
         let (regex, text) = (self.regex, self.subject.text);
-        if let Some(fast) = self.fast {
-            if fast.agrees_on_groups && self.with_groups {
-                return Ok(fast.find_groups(text, self.from, &mut self.groups));
+        if let Some(trial) = self.trial {
+            match self.find_by_trial(trial) {
+                Ok(found) => return Ok(found),
+                Err(GaveUp) => self.trial = None,
             }
-            return match fast.find(text, self.from) {
-                Some(found) if !fast.agrees_on_groups => self.match_at(found.start),
-                found => Ok(found),
-            };
+        }
+        if let Some(fast) = regex.fast_for(text) {
+            return fast.start(text, self.from).map_or(Ok(None), |start| self.match_at(start));
         }
         let mut starts = self.starts.take().unwrap_or_else(|| self.subject.all_stops(&regex.backward));
         let mut found = None;
@@ -182,6 +195,28 @@ impl Search<'_> {
         }
         self.starts = Some(starts);
         Ok(found)
+    }
+
+    #[inline]
+    fn find_by_trial(&mut self, trial: &Trial) -> Result<Option<Range<usize>>, GaveUp> {
+        /// After this many false starts, it is quicker to ask where the match starts.
+        const GUESSES: usize = 2;
+        let (text, mut start) = (self.subject.text, self.from);
+        for guess in 0.. {
+            start = match guess {
+                GUESSES if let Some(fast) = self.regex.fast_for(text) => match fast.start(text, start) {
+                    Some(start) => start,
+                    None => break,
+                },
+                _ => trial.candidate(text, start),
+            };
+            if let Some(end) = trial.match_at(&self.subject, start, &mut self.effort, &mut self.groups)? {
+                return Ok(Some(start..end));
+            }
+            let Some(char) = text[start..].chars().next() else { break };
+            start += char.len_utf8();
+        }
+        Ok(None)
     }
 
     fn match_at(&mut self, start: usize) -> Result<Option<Range<usize>>> {

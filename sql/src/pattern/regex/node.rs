@@ -50,6 +50,7 @@ pub enum Assertion {
 
 impl Assertion {
     /// `lookarounds` says for each lookaround at which bytes its pattern matches.
+    #[inline]
     pub fn holds(self, text: &str, at: usize, lookarounds: &[Vec<bool>]) -> bool {
         let (before, after) = text.split_at(at);
         let words = || (before.ends_with(is_word), after.starts_with(is_word));

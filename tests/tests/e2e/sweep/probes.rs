@@ -3,12 +3,15 @@
 use std::collections::HashSet;
 
 use wimble_sql::Type;
-use wimble_sql::function::{Body, Function, FunctionId, Param};
+use wimble_sql::function::{Body, Function, FunctionId, Param, Returns};
 
 use super::values::{self, TYPES};
 
 /// The types that stand in for the elements of an array parameter.
 const ELEMENTS: [&str; 4] = ["int4", "text", "numeric", "date"];
+
+/// Their last digit depends on the C library that PostgreSQL was built with.
+const INEXACT: [&str; 6] = ["cbrt", "||/", "erf", "erfc", "gamma", "lgamma"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -65,7 +68,11 @@ pub fn all(comparable: &HashSet<String>) -> Vec<Probe> {
 fn of_function(function: &Function) -> Vec<Probe> {
     let has = |wanted: fn(&Param) -> bool| function.params.iter().any(wanted);
     let stand_ins: &[&str] = match () {
-        _ if has(|param| matches!(param, Param::Array | Param::DeepArray)) => &ELEMENTS,
+        _ if has(|param| matches!(param, Param::Array | Param::DeepArray))
+            || matches!(function.returns, Returns::Array) =>
+        {
+            &ELEMENTS
+        }
         _ if has(|param| matches!(param, Param::Any | Param::Element)) => TYPES,
         _ if has(|param| *param == Param::Is(Type::Numeric)) => &["numeric", "numeric(12,4)", "numeric(38,0)"],
         _ => &["numeric"],
@@ -109,6 +116,7 @@ fn probe(function: &Function, types: Vec<String>) -> Option<Probe> {
         (Body::OrderedSet(_), 2) => (Kind::Aggregate, format!("{name}($0) WITHIN GROUP (ORDER BY $1)")),
         (Body::OrderedSet(_) | Body::Window(_), _) => return None,
     };
+    let template = if INEXACT.contains(&name) { format!("to_char({template}, '9.99999999999EEEE')") } else { template };
     Some(Probe { name: name.into(), kind, template, types })
 }
 

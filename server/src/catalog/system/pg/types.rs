@@ -91,7 +91,9 @@ fn io_functions(ty: &Type) -> [String; 4] {
     use Type::*;
     let prefix = match ty {
         Array(_) => "array_".into(),
-        _ if ty.is_datetime() || matches!(ty, Numeric | Uuid | Json | Jsonb | Row(_) | Void) => ty.catalog_name() + "_",
+        _ if ty.is_datetime() || matches!(ty, Numeric | Uuid | Json | Jsonb | JsonPath | Row(_) | Void) => {
+            ty.catalog_name() + "_"
+        }
         _ => ty.catalog_name(),
     };
     ["in", "out", "recv", "send"].map(|job| format!("{prefix}{job}"))

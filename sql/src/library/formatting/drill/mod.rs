@@ -3,7 +3,7 @@
 mod decimal_format;
 mod joda;
 
-use std::sync::Arc;
+use std::cell::Ref;
 
 use decimal_format::DecimalFormat;
 
@@ -47,11 +47,11 @@ pub(super) fn declare(table: &mut Vec<Function>) {
     });
 }
 
-fn decimal_format(call: &Call) -> Result<Arc<DecimalFormat>> {
+fn decimal_format<'a>(call: &Call<'a>) -> Result<Ref<'a, DecimalFormat>> {
     call.memo.get(call.text(1), || DecimalFormat::parse(call.text(1)))
 }
 
-fn joda_pattern(call: &Call) -> Result<Arc<joda::Pattern>> {
+fn joda_pattern<'a>(call: &Call<'a>) -> Result<Ref<'a, joda::Pattern>> {
     call.memo.get(call.text(1), || joda::Pattern::parse(call.text(1)))
 }
 

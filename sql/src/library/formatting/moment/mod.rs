@@ -5,7 +5,7 @@ mod read;
 mod template;
 mod write;
 
-use std::sync::Arc;
+use std::cell::Ref;
 
 pub(crate) use read::read_exactly;
 use template::Node;
@@ -27,7 +27,7 @@ pub(super) fn declare(table: &mut Vec<Function>) {
     ]);
 }
 
-fn template(call: &Call) -> Result<Arc<Vec<Node>>> {
+fn template<'a>(call: &Call<'a>) -> Result<Ref<'a, Vec<Node>>> {
     call.memo.get(call.text(1), || Ok(template::parse(call.text(1))))
 }
 

@@ -140,7 +140,19 @@ impl Reader<'_> {
     }
 
     /// An integer and the bytes it took. If `fixed`, it has exactly `width` characters.
+    #[inline]
     fn integer(&mut self, field: &Field, width: usize, fixed: bool) -> Result<(i64, usize)> {
+        let digits = self.rest.bytes().take(if fixed { width } else { width + 1 }).take_while(u8::is_ascii_digit);
+        match digits.fold((0, 0), |(value, len), digit| (value * 10 + i64::from(digit - b'0'), len + 1)) {
+            (value, len) if len == width => {
+                self.rest = &self.rest[len..];
+                Ok((value, len))
+            }
+            _ => self.irregular_integer(field, width, fixed),
+        }
+    }
+
+    fn irregular_integer(&mut self, field: &Field, width: usize, fixed: bool) -> Result<(i64, usize)> {
         let text = self.rest.trim_start_matches(is_space);
         let head = &text[..text.floor_char_boundary(width)];
         let hint = "If your source string is not fixed-width, try using the \"FM\" modifier.";

@@ -20,24 +20,28 @@ pub(super) struct Parts<'a> {
     month: i64,
     day: i64,
     micros: i64,
+    /// Hours, minutes, seconds and microseconds.
+    clock: (i64, i64, i64, i64),
     zone: Option<TimeZoneOffsetInfo<'a>>,
 }
 
 impl<'a> Parts<'a> {
     /// `None` if the value is infinite.
+    #[inline]
     pub fn of(ty: &Type, value: Datum, env: &'a Env) -> Option<Self> {
         if *ty == Type::Interval {
             let interval = Some(Interval::from_wide(value.wide())).filter(|interval| interval.is_finite())?;
             let (months, day, _) = interval.counts();
             let (year, month) = (months / 12, months % 12);
             let days = days_from_civil(year, month, day);
-            return Some(Self { is_interval: true, days, year, month, day, micros: interval.micros, zone: None });
+            let (micros, clock) = (interval.micros, split_clock(interval.micros));
+            return Some(Self { is_interval: true, days, year, month, day, micros, clock, zone: None });
         }
         let moment = Some(value.int()).filter(|&moment| is_finite_timestamp(moment))?;
         let zone = (*ty == Type::TimestampTz).then(|| offset_info(&env.time_zone, moment));
         let (days, micros) = split_timestamp(moment.saturating_add(offset_of(&zone) * MICROS_PER_SECOND));
         let (year, month, day) = civil_from_days(days);
-        Some(Self { is_interval: false, days, year, month, day, micros, zone })
+        Some(Self { is_interval: false, days, year, month, day, micros, clock: split_clock(micros), zone })
     }
 
     pub fn write(&self, template: &[Node], out: &mut Vec<u8>) -> Result<()> {
@@ -69,7 +73,7 @@ impl<'a> Parts<'a> {
     }
 
     fn write_field(&self, field: &Field, out: &mut Vec<u8>) {
-        let (hour, minute, second, fraction) = split_clock(self.micros);
+        let (hour, minute, second, fraction) = self.clock;
         let padded = |digits: usize| if field.unpadded { 0 } else { digits };
         // Some patterns count a minus sign in their width.
         let with_sign = |value: i64, width: usize| (value, width.saturating_sub(usize::from(value < 0)));
@@ -110,6 +114,7 @@ impl<'a> Parts<'a> {
         }
     }
 
+    #[inline(never)]
     fn write_words(&self, field: &Field, out: &mut Vec<u8>) {
         let name = |name: &'static str, whole: bool| if whole { (name, NAME_WIDTH) } else { (&name[..3], 0) };
         let (word, width) = match field.pattern {

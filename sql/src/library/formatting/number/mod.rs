@@ -6,7 +6,7 @@ mod roman;
 mod template;
 mod write;
 
-use std::sync::Arc;
+use std::cell::Ref;
 
 use template::Template;
 
@@ -28,6 +28,6 @@ pub(super) fn declare(table: &mut Vec<Function>) {
     }));
 }
 
-fn template(call: &Call) -> Result<Arc<Template>> {
+fn template<'a>(call: &Call<'a>) -> Result<Ref<'a, Template>> {
     call.memo.get(call.text(1), || Template::parse(call.text(1)))
 }
