@@ -6,7 +6,8 @@ use foldhash::HashMap;
 
 use super::{Argument, Function, FunctionId, Param, Returns, unsupported};
 use crate::cast::{self, Category, Coercion, is_preferred};
-use crate::{Arena, Dialect, Env, Result, SqlError, Type, error};
+use crate::io::array_literal_depth;
+use crate::{Arena, Datum, Dialect, Env, Result, SqlError, Type, error};
 
 #[derive(Clone, Debug)]
 pub struct Resolved {
@@ -42,7 +43,16 @@ pub fn resolve(name: &str, args: &[Argument], dialect: Dialect) -> Result<Resolv
 
     let best = best_candidates(name, &given, dialect);
     if let [only] = &best[..] {
-        return only.resolved(&given, args);
+        let resolved = only.resolved(&given, args)?;
+        let deep: Vec<Type> = args.iter().zip(&resolved.params).map(with_literal_dimensions).collect();
+        return match &deep[..] {
+            deep if deep != given
+                && let [only] = &best_candidates(name, deep, dialect)[..] =>
+            {
+                only.resolved(deep, args)
+            }
+            _ => Ok(resolved),
+        };
     }
     for reading in READINGS {
         let types: Vec<Type> = given.iter().map(|ty| reading(ty).unwrap_or_else(|| ty.clone())).collect();
@@ -58,6 +68,16 @@ pub fn resolve(name: &str, args: &[Argument], dialect: Dialect) -> Result<Resolv
     }
     unsupported::refuse(name, &given)?;
     Err(failure(name, &given, !best.is_empty()))
+}
+
+/// An untyped literal that turns out to be an array has as many dimensions as it has braces.
+fn with_literal_dimensions((arg, param): (&Argument, &Type)) -> Type {
+    match (&arg.ty, arg.constant, param.element()) {
+        (Type::Unknown, Some(Datum::Text(text)), Some(_)) if let depth @ 2.. = array_literal_depth(text) => {
+            (0..depth).fold(param.leaf().clone(), |ty, _| Type::array(ty))
+        }
+        _ => arg.ty.clone(),
+    }
 }
 
 fn is_operator(name: &str) -> bool {
