@@ -163,10 +163,11 @@ async fn one_session_terminates_another() {
 #[tokio::test]
 async fn login_settings_become_the_defaults() {
     let server = TestServer::on_samples();
-    let client = connect(&format!("{} options='-c TimeZone=Asia/Tokyo --dialect=drill'", server.dsn())).await.unwrap();
+    let client =
+        connect(&format!("{} options='-c TimeZone=Asia/Tokyo --execution-mode=compiled'", server.dsn())).await.unwrap();
     assert_eq!(
-        answer(&client, "SET TIME ZONE 'UTC'; RESET ALL; SHOW TimeZone; SHOW dialect").await,
-        "Asia/Tokyo\ndrill"
+        answer(&client, "SET TIME ZONE 'UTC'; RESET ALL; SHOW TimeZone; SHOW execution_mode").await,
+        "Asia/Tokyo\ncompiled"
     );
     let refused = connect(&format!("{} options='-c DateStyle=German'", server.dsn())).await.unwrap_err();
     assert_eq!(refused.code(), Some(&SqlState::FEATURE_NOT_SUPPORTED));

@@ -1,0 +1,1 @@
+select id, customer, placed, total from {{ source('files', 'orders') }} where total is not null

@@ -1,0 +1,1 @@
+select customer, spent from {{ ref('spending') }} where spent > 100
