@@ -11,12 +11,12 @@ fn domain_joins_on_the_columns_that_equalities_bind() {
         expect![[r#"
             Output count
               Map count = coalesce(count#2, 0)
-                Join BuildOuter on o_buyer = o_buyer#2 as keys1, o_day IS NOT DISTINCT FROM o_day#2
+                Join BuildOuter on o_buyer = o_buyer#2 as keys0, o_day IS NOT DISTINCT FROM o_day#2
                   Aggregate count#2 = count(*) by o_buyer = o_buyer#3, o_day = o_day#3
-                    Join Inner on o_buyer#3 = o_buyer#4 as keys0 sorted by o_day#3 where o_day#4 < o_day#3
-                      Scan orders [o_buyer#3, o_day#4] with o_buyer#3 in keys0, o_buyer#3 in keys1
-                      Aggregate by o_buyer#4 = o_buyer#5, o_day#3 = o_day#5
+                    Join Inner on o_buyer#3 = o_buyer#4 sorted by o_day#4 where o_day#4 < o_day#3
+                      Aggregate by o_buyer#3 = o_buyer#5, o_day#3 = o_day#5
                         CteScan cte0 [o_buyer#5, o_day#5]
+                      Scan orders [o_buyer#4, o_day#4] with o_buyer#4 in keys0
                   CteScan cte0 [o_buyer#2, o_day#2]
               With cte0: o_buyer#6, o_day#6
                 Scan orders [o_buyer#6, o_day#6]
@@ -27,25 +27,25 @@ fn domain_joins_on_the_columns_that_equalities_bind() {
 #[test]
 fn aggregate_under_an_inequality_is_a_running_one() {
     check(
-        "SELECT (SELECT sum(l_price) FROM line WHERE l_order < o_id) FROM orders",
+        "SELECT (SELECT sum(l_price) FROM line WHERE l_count = o_day AND l_order < o_id) FROM orders",
         expect![[r#"
-        Output sum
-          Join ProbeOuter on o_id IS NOT DISTINCT FROM o_id#2
-            CteScan cte0 [o_id]
-            Map sum = sum#2
-              Aggregate sum#2 = sum(sum#3) by o_id#2 = o_id#3
-                Filter matches > 0
-                  Filter is_left
-                    Window sum#3 = sum(value), matches = count() order by bound NULLS FIRST, is_left DESC
-                      UnionAll o_id#3, bound, is_left, counts, value, counts#2
-                        Map o_id#4 = o_id#5, o_id#6 = o_id#5, value#2 = true, value#3 = false, value#4 = NULL, value#5 = false
-                          Aggregate by o_id#5 = o_id#7
-                            CteScan cte0 [o_id#7]
-                        Map value#6 = NULL, l_order = l_order#2, value#7 = false, value#8 = true, l_price = l_price#2, value#9 = true
-                          Scan line [l_order#2, l_price#2] where l_order#2 IS NOT NULL
-          With cte0: o_id#8
-            Scan orders [o_id#8]
-    "#]],
+            Output sum
+              Join BuildOuter on o_id IS NOT DISTINCT FROM o_id#2, o_day = o_day#2
+                Map sum = sum#2
+                  Aggregate sum#2 = sum(sum#3) by o_id = o_id#3, o_day = o_day#3
+                    Filter matches > 0
+                      Filter is_left
+                        Window sum#3 = sum(value), matches = count() partition by key order by bound NULLS FIRST, is_left DESC
+                          UnionAll o_id#3, o_day#3, key, bound, is_left, counts, value, counts#2
+                            Map o_id#4 = o_id#5, o_day#4 = o_day#5, o_day#6 = o_day#5, o_id#6 = o_id#5, value#2 = true, value#3 = false, value#4 = NULL, value#5 = false
+                              Aggregate by o_id#5 = o_id#7, o_day#5 = o_day#7
+                                CteScan cte0 [o_id#7, o_day#7]
+                            Map value#6 = NULL, value#7 = NULL, l_count = l_count#2, l_order = l_order#2, value#8 = false, value#9 = true, l_price = l_price#2, value#10 = true
+                              Scan line [l_order#2, l_count#2, l_price#2] where l_count#2 IS NOT NULL AND l_order#2 IS NOT NULL
+                CteScan cte0 [o_id#2, o_day#2]
+              With cte0: o_id#8, o_day#8
+                Scan orders [o_id#8, o_day#8]
+        "#]],
     );
 }
 

@@ -13,7 +13,8 @@ use crate::logical::{JoinKind, Plan};
 use crate::optimize::build::{and, boolean, case, is_not_false, is_null, join, null, or};
 use crate::optimize::facts::{conjuncts, sides};
 
-/// Each comparison that is split triples the number of cases. Any others are tested pair by pair within a case.
+/// Each comparison that is split triples the number of cases. So any later one is split only in the
+/// case that has no NULL so far, and is tested pair by pair in the others, which have few rows.
 const SPLIT_COMPARISONS_MAX: usize = 2;
 
 /// One way for a row of the subquery not to fail the test.
@@ -40,20 +41,19 @@ impl Extractor<'_, '_> {
 
         let comparisons = conjuncts(test);
         let mut ways = vec![Way::default()];
-        let mut split = 0;
-        for comparison in &comparisons {
+        for (index, comparison) in comparisons.iter().enumerate() {
             let operands = sides(comparison, &inner).filter(|(kind, ..)| *kind != Comparison::Same);
-            let Some((_, inner_value, outer_value)) = operands.filter(|_| split < SPLIT_COMPARISONS_MAX) else {
-                ways.iter_mut().for_each(|way| way.on.push(is_not_false(comparison.clone())));
-                continue;
-            };
-            split += 1;
-            let branch = |way: Way| {
+            let branch = |mut way: Way| {
+                let is_split = index < SPLIT_COMPARISONS_MAX || way.on == comparisons[..index];
+                let Some((_, inner_value, outer_value)) = operands.filter(|_| is_split) else {
+                    way.on.push(is_not_false(comparison.clone()));
+                    return vec![way];
+                };
                 let [mut holds, mut inner_null, mut outer_null] = [way.clone(), way.clone(), way];
                 holds.on.push(comparison.clone());
                 inner_null.on.push(is_null(inner_value.clone()));
                 outer_null.outer.push(is_null(outer_value.clone()));
-                [holds, inner_null, outer_null]
+                vec![holds, inner_null, outer_null]
             };
             ways = ways.into_iter().flat_map(branch).collect();
         }

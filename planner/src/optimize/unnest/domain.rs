@@ -325,11 +325,14 @@ impl Domain<'_, '_> {
         let missing = needed.clone().without(&bound(bindings));
         if !missing.is_empty() {
             // A row meets only the values that occur together with those that it is already bound to.
-            let known = bound(bindings);
-            let (values, added) = self.values(&if self.is_exact { self.outer.clone() } else { missing.union(&known) });
+            let wanted = if self.is_exact { self.outer.clone() } else { missing.union(&bound(bindings)) };
+            let (values, added) = self.values(&wanted);
             let (order, on) = (order_of(plan).to_vec(), self.match_all(bindings, &added));
             *plan = super::sorted(build::join(JoinKind::Inner, take(plan), values, on), order);
-            bindings.extend(added.into_iter().filter(|binding| !known.contains(binding.outer)));
+            // Groups by the domain's columns alone may do without the pairs of this join.
+            let is_strict = |outer| bindings.iter().any(|known| known.outer == outer && known.is_strict);
+            *bindings =
+                added.into_iter().map(|binding| Binding { is_strict: is_strict(binding.outer), ..binding }).collect();
         }
         bindings.sort_by_key(|binding| binding.outer);
     }

@@ -106,7 +106,7 @@ impl Generator<'_> {
         let is_correlated = self.dice.percent(65);
         let mut kinds = vec![kind];
         let form = self.dice.below(8);
-        kinds.extend((form == 3).then(|| self.kind()));
+        kinds.extend((0..if form == 3 { self.dice.within(1..=3) } else { 0 }).map(|_| self.kind()));
         // PostgreSQL hashes an uncorrelated `IN`, and reads the rows of the others for each outer row.
         let is_repeated = is_correlated || matches!(form, 3..=5);
         let query = self.nested(is_repeated, |this| this.query(&Wanted::of(&kinds))).sql;
