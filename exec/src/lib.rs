@@ -9,6 +9,7 @@ mod operators;
 mod run;
 mod runtime;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -20,6 +21,7 @@ use wimble_storage::memory::Budget;
 use wimble_storage::table::Table;
 
 use crate::run::Run;
+use crate::runtime::disk::Disk;
 use crate::runtime::rows::Relation;
 use crate::runtime::scheduler::contain_panic;
 use crate::runtime::stream::Stream;
@@ -35,6 +37,7 @@ pub enum ExecutionMode {
 /// What all queries of a process share. They run on rayon's global pool.
 pub struct Executor {
     budget: Arc<Budget>,
+    disk: Arc<Disk>,
     code: CodeCache,
 }
 
@@ -56,8 +59,14 @@ pub struct Request {
 }
 
 impl Executor {
-    pub fn new(budget: Arc<Budget>) -> Arc<Self> {
-        Arc::new(Self { budget, code: CodeCache::default() })
+    /// What does not fit the budget goes to files in `spill_folders`, of which there must be one.
+    pub fn new(budget: Arc<Budget>, spill_folders: Vec<PathBuf>, spill_bytes_max: usize) -> Arc<Self> {
+        Arc::new(Self { disk: Disk::new(spill_folders, spill_bytes_max, &budget), budget, code: CodeCache::default() })
+    }
+
+    /// What all spill files take now.
+    pub fn spilled_bytes(&self) -> usize {
+        self.disk.used()
     }
 
     /// Does no work: that starts with the first [`Query::next_batch`].
@@ -80,6 +89,15 @@ pub struct Query {
 impl Query {
     /// Blocks until there are rows. Call it from a thread outside rayon's pool.
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
+        self.next(Stream::next)
+    }
+
+    /// For a caller that keeps every batch. Those that do not fit the budget are on disk.
+    pub fn next_batch_to_keep(&mut self) -> Result<Option<Batch>> {
+        self.next(Stream::next_to_keep)
+    }
+
+    fn next(&mut self, next: fn(&mut Stream) -> Result<Option<Relation>>) -> Result<Option<Batch>> {
         contain_panic(|| {
             let stream = match &mut self.stream {
                 Some(stream) => stream,
@@ -89,7 +107,7 @@ impl Query {
                     operators::Reading::AsItComes,
                 )?),
             };
-            Ok(stream.next()?.map(Batch))
+            Ok(next(stream)?.map(Batch))
         })
     }
 
@@ -117,6 +135,7 @@ pub struct Profile {
     /// The rows that each plan node gave, by its id.
     pub node_rows: std::collections::HashMap<u32, u64>,
     pub pipelines: Vec<PipelineProfile>,
+    pub spilled_bytes: u64,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -66,13 +66,19 @@ struct EngineFlags {
     /// Memory for queries and cached data, such as 4GiB [default: 70% of the machine's or container's]
     #[arg(long, env = "WIMBLE_MEMORY_LIMIT", value_name = "SIZE")]
     memory_limit: Option<ByteSize>,
+    /// Folders for what does not fit in memory, separated by commas [default: the state folder]
+    #[arg(long, env = "WIMBLE_SPILL_DIR", value_name = "DIR", value_delimiter = ',')]
+    spill_dir: Vec<PathBuf>,
+    /// Disk space for that, such as 100GiB [default: no limit]
+    #[arg(long, env = "WIMBLE_SPILL_LIMIT", value_name = "SIZE")]
+    spill_limit: Option<ByteSize>,
 }
 
 impl EngineFlags {
     fn complete(self, flags: Config) -> Result<Config> {
-        let Self { config, state_dir, threads, memory_limit } = self;
+        let Self { config, state_dir, threads, memory_limit, spill_dir, spill_limit } = self;
         let file = config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
-        Ok(Config { state_dir, threads, memory_limit, ..flags }.or(file))
+        Ok(Config { state_dir, threads, memory_limit, spill_dir, spill_limit, ..flags }.or(file))
     }
 }
 

@@ -31,6 +31,10 @@ pub struct Config {
     pub threads: Option<NonZeroUsize>,
     #[serde(alias = "memory_limit")]
     pub memory_limit: Option<ByteSize>,
+    #[serde(alias = "spill_dir")]
+    pub spill_dir: Vec<PathBuf>,
+    #[serde(alias = "spill_limit")]
+    pub spill_limit: Option<ByteSize>,
     pub format: Option<Format>,
     /// Folders to serve as `dfs.NAME`.
     pub workspaces: BTreeMap<String, Workspace>,
@@ -51,7 +55,7 @@ impl Config {
         let text = fs::read_to_string(file).with_context(|| format!("could not read {}", file.display()))?;
         let mut config: Self = toml::from_str(&text).with_context(|| format!("invalid file {}", file.display()))?;
         let locations = config.workspaces.values_mut().map(|workspace| &mut workspace.location);
-        for path in locations.chain(&mut config.dir).chain(&mut config.state_dir) {
+        for path in locations.chain(&mut config.dir).chain(&mut config.state_dir).chain(&mut config.spill_dir) {
             *path = file.parent().unwrap_or(file).join(&*path);
         }
         Ok(config)
@@ -66,6 +70,8 @@ impl Config {
             state_dir: self.state_dir.or(file.state_dir),
             threads: self.threads.or(file.threads),
             memory_limit: self.memory_limit.or(file.memory_limit),
+            spill_dir: if self.spill_dir.is_empty() { file.spill_dir } else { self.spill_dir },
+            spill_limit: self.spill_limit.or(file.spill_limit),
             format: self.format.or(file.format),
             workspaces: file.workspaces.into_iter().chain(self.workspaces).collect(),
         }

@@ -57,9 +57,13 @@ impl Engine {
             workspaces.insert(name.clone(), storage.workspace(&folder.root)?);
         }
 
+        let own_folder = config.spill_dir.is_empty().then_some(&state_dir);
+        let spill_folders = config.spill_dir.iter().chain(own_folder).map(|folder| existing_folder(folder));
+        let spill_folders = spill_folders.collect::<Result<_>>()?;
+        let spill_bytes_max = config.spill_limit.map_or(usize::MAX, |limit| limit.as_u64() as usize);
         start_workers(config)?;
         Ok(Arc::new(Self {
-            executor: Executor::new(budget.clone()),
+            executor: Executor::new(budget.clone(), spill_folders, spill_bytes_max),
             budget,
             backends: Backends::default(),
             workspaces,

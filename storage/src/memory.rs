@@ -55,6 +55,15 @@ impl Budget {
         Ok(reservation)
     }
 
+    /// Whether these bytes are free, and one part in `headroom_share` besides, once the cache has given way.
+    pub fn make_room(&self, bytes: usize, headroom_share: usize) -> bool {
+        let Some(target) = (self.limit - self.limit / headroom_share).checked_sub(bytes) else { return false };
+        if self.used() > target {
+            self.evict_to(&self.caches.lock(), target);
+        }
+        self.used() <= target && self.whole.as_ref().is_none_or(|whole| whole.make_room(bytes, headroom_share))
+    }
+
     fn claim(&self, bytes: usize) -> Result<()> {
         if !self.take(bytes) && !self.evict_and_take(bytes) {
             let (used, limit) = (self.used(), self.limit);
@@ -83,11 +92,13 @@ impl Budget {
         if self.take(bytes) {
             return true;
         }
-        let target = room.saturating_sub(self.limit / EVICTION_SHARE);
-        for cache in caches.iter().filter_map(Weak::upgrade) {
-            cache.evict(&|| self.used() <= target);
-        }
+        self.evict_to(&caches, room);
         self.take(bytes)
+    }
+
+    fn evict_to(&self, caches: &[Weak<dyn Evict>], used_max: usize) {
+        let target = used_max.saturating_sub(self.limit / EVICTION_SHARE);
+        caches.iter().filter_map(Weak::upgrade).for_each(|cache| cache.evict(&|| self.used() <= target));
     }
 }
 

@@ -17,7 +17,7 @@ use crate::runtime::memory::Block;
 use crate::runtime::rows::{Field, Layout};
 use crate::runtime::runs::group_runs;
 use crate::runtime::scheduler::run_to_end;
-use crate::runtime::sink::{Local, Prepare, Sink, word};
+use crate::runtime::sink::{Local, Prepare, Sink, finish_spilling, word};
 use crate::runtime::source::{RowSource, only};
 
 /// An array is used if it has at most this many rows for each input row, or very few, and is not too large for each
@@ -85,7 +85,8 @@ pub(super) fn open(
         let expected = input.estimated_rows.min(input_rows_max as f64);
         original_forms.is_empty()
             && rows as f64 <= ARRAY_ROWS_ALWAYS.max(expected * ARRAY_ROWS_FOR_EACH_INPUT_ROW)
-            && rows.saturating_mul(layout.width() as u64 + 4) <= ARRAY_BYTES_MAX
+            && rows.saturating_mul(layout.width() as u64 + 4)
+                <= ARRAY_BYTES_MAX.min(4 * run.unspilled_bytes() as u64).max(CACHED_BYTES_MAX)
     });
     let tags = array_rows.map_or(Range::INT, |rows| Range::new(0, rows.into()));
     let shape = Shape {
@@ -113,16 +114,23 @@ pub(super) fn open(
     let add_array = move |local: &mut Local, rows: u64| {
         Block::zeroed(&local.budget, rows as usize * width).map(|table| local.set_table(table))
     };
+    let directory_bytes_max = run.unspilled_bytes();
     let prepare: Prepare = match array_rows {
         Some(rows) => Box::new(move |local| if local.table.is_none() { add_array(local, rows) } else { Ok(()) }),
-        None => Box::new(move |local| make_room(local, &tag)),
+        None => Box::new(move |local| make_room(local, &tag, directory_bytes_max)),
     };
-    let (jobs, mut keep) = finish_all(pipelines, "Aggregate", Sink { width, partitions, prepare: Some(prepare) })?;
+    let (jobs, mut keep) = finish_all(
+        pipelines,
+        "Aggregate",
+        Sink { prepare: Some(prepare), spills: array_rows.is_none(), ..Sink::passing(layout.shape(), partitions) },
+    )?;
     let sink = jobs[0].0.sink.clone();
     let mut locals = run_to_end(jobs)?;
     if keys.is_empty() && locals.iter().all(|local| local.table.is_none()) {
-        add_array(locals.push_mut(Local::new(&sink, run.budget())?), 1)?;
+        add_array(locals.push_mut(Local::new(&sink, run)?), 1)?;
     }
+    let is_spilled = finish_spilling(run, &mut locals, false)?;
+    keep.retain(|_| !is_spilled);
     let stored = array_rows.unwrap_or_else(|| {
         (0..partitions).flat_map(|part| locals.iter().map(move |local| local.len(part) as u64)).sum()
     });
@@ -132,17 +140,12 @@ pub(super) fn open(
 
     let mut p = Pipeline::new(run, "Groups", stored.min(input_rows_max.max(1)));
     let row = p.source_row();
-    shape.bind_keys(&mut p, keys, array_rows.is_some());
-    aggregates.iter().zip(&states.results).for_each(|((column, _), field)| p.bind_field(*column, row, field.clone()));
-    let groups = Arc::new(Groups {
-        locals,
-        width,
-        tag: shape.tag,
-        keys: shape.keys,
-        states: states.combined,
-        env: run.env.clone(),
-        budget: run.budget().clone(),
-    });
+    shape.bind_keys(&mut p, keys, array_rows.is_some(), is_spilled);
+    for ((column, _), field) in aggregates.iter().zip(&states.results) {
+        p.bind_field(*column, row, field.spilled_if(is_spilled));
+    }
+    let groups =
+        Arc::new(Groups { locals, width, tag: shape.tag, keys: shape.keys, states: states.combined, run: run.clone() });
     keep.push(groups.clone());
     p.keep_rows(keep, groups.keys.iter().chain(&shape.originals).chain(&states.results));
     let keeps_empty = keys.is_empty();
@@ -181,16 +184,8 @@ fn open_runs(
     let row = p.source_row();
     bind_packed(&mut p, key.0, packing, 0, &tag, 1);
     outputs.into_iter().zip(states.results).for_each(|(column, field)| p.bind_field(column, row, field));
-    let (job, mut sources) = finish_all(pipelines, "Aggregate", Sink::rows(width, 0))?.0.remove(0);
-    let groups = Groups {
-        locals: Vec::new(),
-        width,
-        tag,
-        keys: Vec::new(),
-        states: states.combined,
-        env: run.env.clone(),
-        budget: run.budget().clone(),
-    };
+    let (job, mut sources) = finish_all(pipelines, "Aggregate", Sink::passing(layout.shape(), 0))?.0.remove(0);
+    let groups = Groups { locals: Vec::new(), width, tag, keys: Vec::new(), states: states.combined, run: run.clone() };
     p.read_from(group_runs(job, sources.next().expect("a scan has a source")?, groups)?);
     Ok(p)
 }
@@ -282,12 +277,14 @@ impl Shape {
         p.get(found)
     }
 
-    fn bind_keys(&self, p: &mut Pipeline, keys: &[(ColumnId, Expr)], is_array: bool) {
+    fn bind_keys(&self, p: &mut Pipeline, keys: &[(ColumnId, Expr)], is_array: bool, is_spilled: bool) {
         let (row, mut originals) = (p.source_row(), self.originals.iter());
         for (index, (column, expr)) in keys.iter().enumerate() {
             match (&self.packing, expr.ty.compares_as_held()) {
-                (_, false) => p.bind_field(*column, row, originals.next().expect("it was stored").clone()),
-                (None, true) => p.bind_field(*column, row, self.keys[index].clone()),
+                (_, false) => {
+                    p.bind_field(*column, row, originals.next().expect("it was stored").spilled_if(is_spilled))
+                }
+                (None, true) => p.bind_field(*column, row, self.keys[index].spilled_if(is_spilled)),
                 (Some(packing), true) => bind_packed(p, *column, packing, index, &self.tag, is_array.into()),
             }
         }

@@ -15,16 +15,18 @@ use crate::form::{Form, Range, Repr};
 use crate::run::Run;
 use crate::runtime::Keep;
 use crate::runtime::codes::intern;
-use crate::runtime::join_table::JoinTable;
+use crate::runtime::join_table::{JoinTable, SPILLED_PART_BITS, spilled_part};
 use crate::runtime::key_set::KeySet;
 use crate::runtime::memory::Block;
-use crate::runtime::rows::{Field, Layout, Row};
+use crate::runtime::rows::{Field, Layout, RowList};
 use crate::runtime::scheduler::run_to_end;
-use crate::runtime::sink::{Sink, count_rows, pages_of, rows_of};
+use crate::runtime::sink::{Sink, count_rows, finish_spilling, list_rows, pages_of};
 
 /// The sink's partitions: rows that can match, and rows that cannot because a key is NULL.
 const KEYED: usize = 0;
 const UNKEYED: usize = 1;
+/// Keyed rows are spilled to the partitions from here on.
+const FIRST_SPILLED: usize = 2;
 
 /// A bitmap of keys may have this many words for each build row, or one for this many rows on the probe side.
 const BITMAP_WORDS_FOR_EACH_ROW: usize = 4;
@@ -44,7 +46,8 @@ pub(super) struct Built {
     pub order: Option<usize>,
     /// The offset of the byte that says that a row has a match, if the join gives build rows by that.
     pub matched: Option<usize>,
-    pub unkeyed: Vec<Row>,
+    pub unkeyed: RowList,
+    pub is_spilled: bool,
     /// A row of zeros, which stands for no match.
     pub no_row: Block,
     pub _keep: Vec<Keep>,
@@ -108,28 +111,47 @@ pub(super) fn build(run: &Arc<Run>, join: &Join, output_rows: f64, demand: &Dema
         order.into_iter().for_each(|offset| p.store(Width::Int, p.offset(row, offset), range_vals[index][0].data));
         matched.into_iter().for_each(|offset| p.store(Width::U8, p.offset(row, offset), 0));
     }
-    let (jobs, mut keep) = finish_all(pipelines, "Build", Sink::rows(width, 2))?;
+    let spilled_tag = tag.clone();
+    let regroup = move |partition, row| match partition {
+        KEYED => FIRST_SPILLED + spilled_part(spilled_tag.bits(row) as i64),
+        _ => partition,
+    };
+    let sink = Sink { regroup: Some(Box::new(regroup)), ..Sink::spilling(layout.shape(), 2) };
+    let (jobs, mut keep) = finish_all(pipelines, "Build", sink)?;
     let mut locals = run_to_end(jobs)?;
+    let table_bytes = JoinTable::bytes_to_build(count_rows(&pages_of(&locals, KEYED)), width);
+    let is_short = table_bytes > run.unspilled_bytes() && !run.has_room(table_bytes);
+    let is_spilled = finish_spilling(run, &mut locals, is_short)?;
+    keep.retain(|_| !is_spilled);
 
-    let (budget, pages) = (run.budget(), pages_of(&locals, KEYED));
+    let partitions =
+        if is_spilled { FIRST_SPILLED..FIRST_SPILLED + (1 << SPILLED_PART_BITS) } else { KEYED..KEYED + 1 };
+    let parts: Vec<_> = partitions.map(|partition| pages_of(&locals, partition)).collect();
+    let (budget, pages) = (run.budget(), parts.concat());
     let worth_for_probes = ((rows_read(run, &join.probe) / PROBE_ROWS_FOR_EACH_WORD) as usize)
         .clamp(*BITMAP_WORDS.start(), *BITMAP_WORDS.end());
-    let words_max = worth_for_probes.max(count_rows(&pages) * BITMAP_WORDS_FOR_EACH_ROW);
-    let is_hash = !keys.stored().is_empty();
-    let tags = KeySet::of_rows(budget, &pages, if is_hash { 0 } else { words_max }, |row| tag.bits(row) as i64)?;
+    let words_max = worth_for_probes.max(count_rows(&pages) * BITMAP_WORDS_FOR_EACH_ROW).min(run.unspilled_bytes() / 8);
+    let tag_words_max = if keys.stored().is_empty() { words_max } else { 0 };
+    let tags =
+        (!is_spilled).then(|| KeySet::of_rows(run, &pages, tag_words_max, |row| tag.bits(row) as i64)).transpose()?;
     let mut filters_exactly = false;
     for (index, key) in join.keys.iter().enumerate() {
         let Some(filter) = key.filter else { continue };
         run.filters.lock().remove(&filter);
         if let Some(read) = keys.integer_reader(index).filter(|_| key.build.ty.compares_as_held()) {
-            filters_exactly = keys.tag_is_key();
-            let set = if filters_exactly { tags.clone() } else { KeySet::of_rows(budget, &pages, words_max, read)? };
+            let known = tags.clone().filter(|_| keys.tag_is_key());
+            filters_exactly = known.is_some();
+            let set = known.map_or_else(|| KeySet::of_rows(run, &pages, words_max, read), Ok)?;
             run.filters.lock().insert(filter, set);
         }
     }
-    let table = JoinTable::new(budget, &pages, width, tag, tags, order)?;
-    let unkeyed = rows_of(&locals, UNKEYED);
-    if unkeyed.is_empty() && table.len as f64 * USES_OF_EACH_INTERNED_ROW <= output_rows {
+    let table = match tags {
+        Some(tags) => JoinTable::new(run, &pages, width, tag, tags, order)?,
+        None => JoinTable::on_disk(run, &parts, width, tag, order)?,
+    };
+    let unkeyed = list_rows(run, &locals, UNKEYED)?;
+    fields.iter_mut().for_each(|field| *field = field.spilled_if(is_spilled));
+    if !is_spilled && unkeyed.is_empty() && table.len as f64 * USES_OF_EACH_INTERNED_ROW <= output_rows {
         let is_grouped = |(column, field): &(&ColumnId, &mut Field)| {
             demand.group_keys.contains(column) && matches!(field.form.repr, Repr::View { .. })
         };
@@ -141,7 +163,9 @@ pub(super) fn build(run: &Arc<Run>, join: &Join, output_rows: f64, demand: &Dema
         });
     }
     locals.iter_mut().for_each(|local| drop(local.take_pages(KEYED)));
-    keep.push(Arc::new(locals));
+    if !unkeyed.is_empty() || !layout.shape().views.is_empty() {
+        keep.push(Arc::new(locals));
+    }
     Ok(Built {
         table,
         keys,
@@ -150,6 +174,7 @@ pub(super) fn build(run: &Arc<Run>, join: &Join, output_rows: f64, demand: &Dema
         order,
         matched,
         unkeyed,
+        is_spilled,
         no_row: Block::zeroed(budget, width)?,
         _keep: keep,
     })

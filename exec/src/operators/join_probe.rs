@@ -11,14 +11,14 @@ use wimble_planner::physical::{Join, JoinKind, Node};
 use wimble_sql::{Result, error};
 
 use super::join_build::{Built, build, eval_range_word, gives_build_rows};
-use super::{Demand, Reading, bind_expr, bind_nulls, filter, open as open_input};
+use super::{Demand, Reading, bind_expr, bind_nulls, filter, join_spill, open as open_input};
 use crate::codegen::{Pipeline, Root, Val, finish_all};
 use crate::form::Range;
 use crate::run::{Run, canceled};
 use crate::runtime::expand::Pairs;
 use crate::runtime::key_set::Members;
 use crate::runtime::memory::Block;
-use crate::runtime::rows::Row;
+use crate::runtime::rows::{Layout, Row};
 use crate::runtime::scheduler::run_to_end;
 use crate::runtime::sink::Sink;
 use crate::runtime::source::{RowSource, only};
@@ -40,10 +40,14 @@ pub(super) fn open(run: &Arc<Run>, node: &Node, join: &Join, demand: &Demand) ->
             below.reading = Reading::Whole;
         }
         pipelines = open_input(run, &join.probe, &below)?;
+        if built.is_spilled && !join.keys.is_empty() {
+            pipelines = vec![join_spill::order_by_part(run, pipelines, join, &built.keys, below.of(&join.probe))?];
+        }
         pipelines.iter_mut().try_for_each(|p| probe.add_to(p))?;
     }
     if probe.only_marks() && !pipelines.is_empty() {
-        let (jobs, _) = finish_all(std::mem::take(&mut pipelines), "Mark", Sink::rows(1, 0))?;
+        let (jobs, _) =
+            finish_all(std::mem::take(&mut pipelines), "Mark", Sink::passing(Layout::default().shape(), 0))?;
         run_to_end(jobs)?;
     }
     if gives_build_rows(join.kind) {

@@ -10,6 +10,7 @@ mod expand;
 mod join_build;
 mod join_keys;
 mod join_probe;
+mod join_spill;
 mod relation;
 mod scan;
 mod scan_tests;

@@ -51,7 +51,7 @@ fn stream(
         let row = p.append(p.int(0), layout.width());
         p.store_all(row, &fields, &vals);
     }
-    let (jobs, strings) = finish_all(pipelines, "Output", Sink::rows(layout.width(), 1))?;
+    let (jobs, strings) = finish_all(pipelines, "Output", Sink::passing(layout.shape(), 1))?;
     Ok(Stream::new(fields, strings, jobs, offset, count))
 }
 
@@ -96,7 +96,7 @@ pub(super) fn open_values(run: &Arc<Run>, columns: &[ColumnId], rows: &[Vec<Expr
     for (&row, values) in rows.iter().zip(&*values) {
         fields.iter().zip(values).for_each(|(field, value)| field.write(row, value.datum()));
     }
-    let relation = Relation { fields, rows, keep: vec![Arc::new(block), values] };
+    let relation = Relation { fields, rows: rows.into(), keep: vec![Arc::new(block), values] };
     Ok(read(run, "Values", Arc::new(relation), columns.iter().copied().zip(0..)))
 }
 
@@ -137,7 +137,7 @@ pub(super) fn open_recursive(
         let mut round = stream(&run, &fragment.node, &fragment.output, Reading::Whole, Some(&forms))?.collect()?;
         if !all {
             let mut grown = 0;
-            round.rows.retain(|&row| {
+            let fresh = round.rows.iter().copied().filter(|&row| {
                 let mut key = Vec::new();
                 round
                     .fields
@@ -148,6 +148,7 @@ pub(super) fn open_recursive(
                 grown += usize::from(is_new) * bytes;
                 is_new
             });
+            round.rows = fresh.collect::<Vec<_>>().into();
             seen_memory.grow(grown)?;
         }
         let round = Arc::new(round);

@@ -14,6 +14,7 @@ use super::{Demand, Reading, bind_nulls, filter, scan_tests};
 use crate::codegen::{Pipeline, Root, Val};
 use crate::form::{Dictionary, Form, Range, Repr};
 use crate::run::Run;
+use crate::runtime::Keep;
 use crate::runtime::scan::{Chunks, Scan, ScanColumn, column_word, packed_width};
 use crate::runtime::source::only;
 use crate::runtime::task::slot;
@@ -66,7 +67,10 @@ pub(super) fn open(run: &Arc<Run>, scan: &physical::Scan, output_rows: f64, dema
     }
     let chunks = match pinned {
         Some(chunks) => {
-            p.strings.push(chunks.clone());
+            // The others may leave the cache as soon as the scan is done.
+            let has_strings = |(_, column): &(_, &ScanColumn)| !matches!(column.form.repr, Repr::Int(_) | Repr::Float);
+            p.strings
+                .extend(chunks.iter().zip(&columns).filter(has_strings).map(|(all, _)| Arc::new(all.clone()) as Keep));
             Chunks::Pinned(chunks)
         }
         None => Chunks::OnDemand(table.clone(), paths),

@@ -10,13 +10,11 @@ use wimble_sql::Result;
 use super::{Demand, open as open_input, relation};
 use crate::codegen::{Pipeline, Purpose, SortWords, agree, finish_all};
 use crate::run::Run;
-use crate::runtime::order::{self, bound_words, keep_best};
+use crate::runtime::external_sort::{self, SORT_BYTES_FOR_EACH_ROW, Sorted};
+use crate::runtime::order::{Order, bound_words, keep_best};
 use crate::runtime::rows::{Layout, Relation};
 use crate::runtime::scheduler::run_to_end;
-use crate::runtime::sink::{Sink, rows_of, word};
-
-/// What sorting takes for each row besides the row: its address, and an entry of a word and an address.
-pub const SORT_BYTES_FOR_EACH_ROW: usize = 24;
+use crate::runtime::sink::{Sink, finish_spilling, word};
 
 pub(super) fn open(
     run: &Arc<Run>,
@@ -47,17 +45,22 @@ pub(super) fn open(
         p.store_all(row, &fields, &payload);
     }
 
-    let (mut sink, levels) = (Sink::rows(layout.width(), 1), words.levels.clone());
+    let (mut sink, levels) = (Sink::spilling(layout.shape(), 1), words.levels.clone());
     if let Some(limit) = limit {
         sink.prepare = Some(Box::new(move |local| keep_best(local, &levels, limit.max(1))));
     }
     let (jobs, mut keep) = finish_all(pipelines, if limit.is_some() { "Top-N" } else { "Sort" }, sink)?;
-    let locals = run_to_end(jobs)?;
-    let memory =
-        run.budget().reserve(locals.iter().map(|local| local.len(0)).sum::<usize>() * SORT_BYTES_FOR_EACH_ROW)?;
-    let mut rows = rows_of(&locals, 0);
-    order::sort(&words.levels, &mut rows);
-    rows.truncate(limit.unwrap_or(usize::MAX));
-    keep.push(Arc::new((locals, memory)));
+    let mut locals = run_to_end(jobs)?;
+    let sorting_bytes = locals.iter().map(|local| local.len(0)).sum::<usize>() * SORT_BYTES_FOR_EACH_ROW;
+    let is_short = sorting_bytes > run.unspilled_bytes() && !run.has_room(sorting_bytes);
+    let is_spilled = finish_spilling(run, &mut locals, is_short)?;
+    let Sorted { rows, runs } = external_sort::sort(run, &words.levels, &locals, 0, is_spilled, |rows| {
+        Order::new(&words.levels, run).sort(rows);
+        rows.truncate(limit.unwrap_or(usize::MAX));
+    })?;
+    keep.retain(|_| !is_spilled);
+    keep.push(Arc::new(run.budget().reserve(if is_spilled { 0 } else { size_of_val(&rows[..]) })?));
+    keep.push(runs.unwrap_or_else(|| Arc::new(locals)));
+    let fields = fields.iter().map(|field| field.spilled_if(is_spilled)).collect();
     Ok(relation::read(run, "Sorted rows", Arc::new(Relation { fields, rows, keep }), columns.into_iter().zip(0..)))
 }

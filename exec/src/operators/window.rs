@@ -9,16 +9,16 @@ use wimble_planner::physical::Node;
 use wimble_sql::Result;
 use wimble_sql::function::{Body, WindowFunction};
 
-use super::sort::SORT_BYTES_FOR_EACH_ROW;
 use super::{Demand, open as open_input, rows_max};
 use crate::codegen::{Pipeline, Purpose, SortWords, agree, finish_all};
 use crate::form::{Form, Range, Repr};
 use crate::run::Run;
+use crate::runtime::external_sort::SORT_BYTES_FOR_EACH_ROW;
 use crate::runtime::host::{Argument, Signature};
-use crate::runtime::rows::{Field, Layout};
+use crate::runtime::rows::{Field, Layout, Shape};
 use crate::runtime::scheduler::run_to_end;
-use crate::runtime::sink::{Sink, rows_of};
-use crate::runtime::source::{Morsel, RowSource, only};
+use crate::runtime::sink::{Sink, finish_spilling};
+use crate::runtime::source::{RowSource, only};
 use crate::runtime::window::{Bound, Window, WindowCall};
 
 /// Fewer rows than this are sorted together, and so come out in the order of their partitions.
@@ -72,6 +72,8 @@ pub(super) fn open(
     let (forms, vals) = agree(&mut pipelines, |p| p.eval_all(&stored))?;
     let fields: Vec<Field> = forms.into_iter().map(|form| layout.add(form)).collect();
     let field_of = |expr: &Expr| fields[stored.iter().position(|other| other == expr).expect("it was stored")].clone();
+    // The results are not written until the rows are sorted.
+    let views = layout.shape().views;
     let computed: Vec<_> =
         calls.iter().map(|(_, call)| plan_call(call, field_of, input_rows_max, &mut layout)).collect();
     for (index, (p, vals)) in pipelines.iter_mut().zip(vals).enumerate() {
@@ -86,14 +88,21 @@ pub(super) fn open(
         p.store_all(row, &fields, &vals);
     }
     let parts = if is_hashed { 1 << part_bits } else { 1 };
-    let (jobs, mut keep) = finish_all(pipelines, "Window", Sink::rows(layout.width(), parts))?;
-    let locals = Arc::new(run_to_end(jobs)?);
+    let (jobs, mut keep) =
+        finish_all(pipelines, "Window", Sink::spilling(Shape { width: layout.width(), views }, parts))?;
+    let mut locals = run_to_end(jobs)?;
+    let is_spilled = finish_spilling(run, &mut locals, false)?;
+    keep.retain(|_| !is_spilled);
+    let locals = Arc::new(locals);
     let rows: usize = (0..parts).flat_map(|part| locals.iter().map(move |local| local.len(part))).sum();
 
     let mut p = Pipeline::new(run, "Windowed rows", rows as u64);
     let row = p.source_row();
-    columns.iter().zip(&fields).for_each(|(&column, field)| p.bind_field(column, row, field.clone()));
-    calls.iter().zip(&computed).for_each(|((column, _), call)| p.bind_field(*column, row, call.result.clone()));
+    // A part that turns out to be large is sorted on disk, in copies that last no longer than its morsel.
+    let may_be_copied = is_spilled || !run.has_room(rows * SORT_BYTES_FOR_EACH_ROW);
+    let outputs =
+        columns.iter().zip(&fields).chain(calls.iter().zip(&computed).map(|((id, _), call)| (id, &call.result)));
+    outputs.for_each(|(&column, field)| p.bind_field(column, row, field.spilled_if(may_be_copied)));
     keep.push(locals.clone());
     p.keep_rows(keep, &fields);
     let window = Window {
@@ -103,12 +112,9 @@ pub(super) fn open(
         direction: order.first().map_or_default(|key| (key.descending, key.nulls_first)),
         calls: computed,
         wanted_rows: wanted_rows(calls, demand),
+        may_copy: may_be_copied,
     };
-    let compute = move |part| {
-        let mut rows = rows_of(&locals, part);
-        let _memory = window.run.budget().reserve(rows.len() * SORT_BYTES_FOR_EACH_ROW)?;
-        window.compute(&mut rows).map(|keep| Morsel { rows, _keep: keep })
-    };
+    let compute = move |part| window.compute(&locals, part);
     p.ordered = !is_hashed;
     p.read_from(only(if is_hashed {
         RowSource::new(parts, rows, compute)

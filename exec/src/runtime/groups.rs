@@ -10,8 +10,7 @@ use std::sync::Arc;
 
 use wimble_ir::Width;
 use wimble_sql::function::{Call, Memo};
-use wimble_sql::{Env, Result, Type, compare};
-use wimble_storage::memory::Budget;
+use wimble_sql::{Result, Type, compare};
 
 use super::host::{NewAccumulator, accumulator, overflow};
 use super::memory::{Block, Strings};
@@ -20,6 +19,7 @@ use super::sink::{Local, count_rows, pages_of, rows_of, word};
 use super::source::Morsel;
 use super::{BATCH_ROWS, mix, prefetch};
 use crate::form::Repr;
+use crate::run::Run;
 
 /// A directory entry is a row's address, under these bits of its hash. Zero is an empty entry.
 pub const ENTRY_HASH_SHIFT: u32 = 48;
@@ -56,8 +56,7 @@ pub struct Groups {
     /// Empty if equal tags mean equal keys.
     pub keys: Vec<Field>,
     pub states: Vec<State>,
-    pub env: Arc<Env>,
-    pub budget: Arc<Budget>,
+    pub run: Arc<Run>,
 }
 
 #[inline]
@@ -71,7 +70,7 @@ fn row_in(entry: u64) -> Row {
 }
 
 /// Keeps the directory at most half full after another batch.
-pub fn make_room(local: &mut Local, tag: &Field) -> Result<()> {
+pub fn make_room(local: &mut Local, tag: &Field, bytes_max: usize) -> Result<()> {
     local.rows_seen += BATCH_ROWS;
     let (words, entries) = (local.words(), local.table.as_ref().map_or(0, |table| table.bytes() / 8));
     let groups = words.word(word::GROUPS) as usize;
@@ -80,7 +79,8 @@ pub fn make_room(local: &mut Local, tag: &Field) -> Result<()> {
     }
     // Once nearly every row has made a group, a large directory only costs cache misses.
     let keys_repeat = groups * 8 < local.rows_seen * 7;
-    let grows = entries < DIRECTORY_ENTRIES_MAX && (!local.has_duplicates || keys_repeat);
+    let entries_max = (1 << (bytes_max / 8).max(1).ilog2()).clamp(DIRECTORY_ENTRIES_MIN, DIRECTORY_ENTRIES_MAX);
+    let grows = entries < entries_max && (!local.has_duplicates || keys_repeat);
     let size = if grows {
         entries * 4
     } else if keys_repeat {
@@ -88,7 +88,7 @@ pub fn make_room(local: &mut Local, tag: &Field) -> Result<()> {
     } else {
         0
     };
-    let size = size.clamp(DIRECTORY_ENTRIES_MIN, DIRECTORY_ENTRIES_MAX);
+    let size = size.clamp(DIRECTORY_ENTRIES_MIN, entries_max);
     let mut table = Block::zeroed(&local.budget, size * 8)?;
     if grows && !local.has_duplicates {
         let directory = table.words_mut::<u64>();
@@ -120,10 +120,11 @@ impl Groups {
         }
         let pages = pages_of(&self.locals, partition);
         let mask = (count_rows(&pages) * 2).next_power_of_two() - 1;
-        let mut directory = Block::zeroed(&self.budget, (mask + 1) * 8)?;
+        let mut directory = self.run.block((mask + 1) * 8)?;
         let directory = directory.words_mut::<u64>();
         let (mut groups, mut pairs, mut hashes) = (Vec::with_capacity(count_rows(&pages)), Vec::new(), Vec::new());
         for page in pages {
+            self.run.check_canceled()?;
             hashes.clear();
             hashes.extend(page.rows().map(|row| mix(self.tag.bits(row) as i64)));
             for (index, (row, &hash)) in page.rows().zip(&hashes).enumerate() {
@@ -217,7 +218,7 @@ impl Groups {
 
     /// Writes the results of the boxed accumulators.
     fn finish(&self, rows: Vec<Row>) -> Result<Morsel> {
-        let mut strings = Strings::new(&self.budget)?;
+        let mut strings = Strings::new(self.run.budget())?;
         for state in &self.states {
             let State::Boxed(BoxedState { offset, new, types, result }) = state else { continue };
             let (memo, empty) = (Memo::default(), new());
@@ -226,7 +227,7 @@ impl Groups {
                     args: &[],
                     types,
                     returns: &result.form.ty,
-                    env: &self.env,
+                    env: &self.run.env,
                     arena: &strings.arena,
                     memo: &memo,
                 };
@@ -234,7 +235,7 @@ impl Groups {
                 strings.charge()?;
             }
         }
-        Ok(Morsel { rows, _keep: vec![Arc::new(strings)] })
+        Ok(Morsel { rows: rows.into(), _keep: vec![Arc::new(strings)] })
     }
 }
 

@@ -15,12 +15,14 @@ use super::memory::Block;
 use super::rows::{Field, Page, Row};
 use super::sink::count_rows;
 use super::{bloom, prefetch};
+use crate::run::Run;
 
 /// Rows whose places are looked up, and prefetched, together.
 const PLACED_TOGETHER: usize = 64;
 /// A large input is first dealt into parts by ranges of slots, so that each part is put in order within the cache.
 const PART_ROWS: usize = 1 << 13;
 const PARTS_MAX: usize = 512;
+pub const SPILLED_PART_BITS: u32 = 8;
 
 pub struct JoinTable {
     pub keys: KeySet,
@@ -40,43 +42,88 @@ pub struct JoinTable {
 impl JoinTable {
     /// `order` is a word by which each slot's rows are sorted.
     pub fn new(
-        budget: &Arc<Budget>,
+        run: &Run,
         pages: &[Page],
         width: usize,
         tag: &Field,
         keys: KeySet,
         order: Option<usize>,
     ) -> Result<Self> {
-        let len = count_rows(pages);
-        if len >= u32::MAX as usize {
-            bail!(PROGRAM_LIMIT_EXCEEDED, "a join cannot hold more than {} rows on its smaller side", u32::MAX);
-        }
-        // One more row lets code form the address of the slot after the last.
-        let rows = Block::new(budget, (len + 1) * width, false)?;
-        let mut table = Self { keys, ranks: None, shift: 0, offsets: None, rows, len, width, repeats_max: 1 };
-        let slots = table.index(budget)?;
+        let (len, budget) = (count_rows(pages), run.budget());
+        let (mut table, slots) = Self::empty(run, len, width, keys, |bytes| Block::new(budget, bytes, false))?;
         if slots >= len && !table.is_hashed() {
             table.place_unique(pages, tag);
             return Ok(table);
         }
-
-        // Part `i` has the slots whose high bits are `i`.
         let parts = if len < PARALLEL_ROWS_MIN { 1 } else { (len / PART_ROWS).min(PARTS_MAX) };
         let part_slots = slots.div_ceil(parts).next_power_of_two();
         let (_dealt, parts) = match parts {
             1 => (None, vec![pages.to_vec()]),
             _ => table.deal(budget, pages, tag, slots, part_slots).map(|(block, parts)| (Some(block), parts))?,
         };
-        let mut offsets = Block::zeroed(budget, (slots + 2) * 4)?;
-        let starts = parts.iter().scan(0, |start, pages| Some(std::mem::replace(start, *start + count_rows(pages))));
-        let work = offsets.words_mut()[1..=slots].par_chunks_mut(part_slots).zip(&parts).zip(Vec::from_iter(starts));
-        let repeats = work.map(|((ends, pages), start)| table.place_part(pages, tag, start, ends, part_slots - 1));
-        table.repeats_max = repeats.max().unwrap_or(1);
-        if let Some(order) = order {
-            table.sort_slots(budget, tag, order)?;
-        }
-        table.offsets = Some(offsets);
+        table.place_parts(run, &parts, part_slots, tag, order, Block::zeroed(budget, (slots + 2) * 4)?)?;
         Ok(table)
+    }
+
+    /// What [`Self::new`] takes besides the pages.
+    pub fn bytes_to_build(len: usize, width: usize) -> usize {
+        len * (2 * width + 12)
+    }
+
+    /// A table in spill files, of rows that are cut up by [`spilled_part`].
+    /// A probe that comes in the order of those parts reads only one part of it at a time.
+    pub fn on_disk(run: &Run, parts: &[Vec<Page>], width: usize, tag: &Field, order: Option<usize>) -> Result<Self> {
+        // A real filter would be read at random.
+        let mut passes_all = Block::zeroed(run.budget(), 8)?;
+        passes_all.words_mut().fill(u64::MAX);
+        let keys = KeySet { min: i64::MIN, max: i64::MAX, members: Members::Bloom(Arc::new(passes_all)) };
+        let len = parts.iter().map(|pages| count_rows(pages)).sum();
+        let (mut table, slots) = Self::empty(run, len, width, keys, |bytes| run.disk_block(bytes))?;
+        let slots = slots.max(parts.len());
+        table.shift = 64 - slots.ilog2();
+        table.place_parts(run, parts, slots / parts.len(), tag, order, run.disk_block((slots + 2) * 4)?)?;
+        Ok(table)
+    }
+
+    /// Also gives the number of slots.
+    fn empty(
+        run: &Run,
+        len: usize,
+        width: usize,
+        keys: KeySet,
+        allocate: impl FnOnce(usize) -> Result<Block>,
+    ) -> Result<(Self, usize)> {
+        if len >= u32::MAX as usize {
+            bail!(PROGRAM_LIMIT_EXCEEDED, "a join cannot hold more than {} rows on its smaller side", u32::MAX);
+        }
+        // One more row lets code form the address of the slot after the last.
+        let rows = allocate((len + 1) * width)?;
+        let mut table = Self { keys, ranks: None, shift: 0, offsets: None, rows, len, width, repeats_max: 1 };
+        table.index(run.budget()).map(|slots| (table, slots))
+    }
+
+    /// Part `i` has the rows of the `i`th `part_slots` slots.
+    fn place_parts(
+        &mut self,
+        run: &Run,
+        parts: &[Vec<Page>],
+        part_slots: usize,
+        tag: &Field,
+        order: Option<usize>,
+        mut offsets: Block,
+    ) -> Result<()> {
+        let starts = parts.iter().scan(0, |start, pages| Some(std::mem::replace(start, *start + count_rows(pages))));
+        let [_, ends @ .., _] = offsets.words_mut() else { unreachable!("there is one more on each side") };
+        let work =
+            ends.par_chunks_mut(part_slots).zip(parts).zip(Vec::from_iter(starts)).map(|((ends, pages), start)| {
+                run.check_canceled()?;
+                let _memory = run.budget().reserve(count_rows(pages) * 4)?;
+                let repeats = self.place_part(pages, tag, start, ends, part_slots - 1);
+                order.map_or(Ok(()), |order| self.sort_slots(run, start, ends, order)).map(|()| repeats)
+            });
+        self.repeats_max = work.try_reduce(|| 1, |a, b| Ok(a.max(b)))?;
+        self.offsets = Some(offsets);
+        Ok(())
     }
 
     pub fn is_hashed(&self) -> bool {
@@ -131,9 +178,7 @@ impl JoinTable {
     fn place_unique(&self, pages: &[Page], tag: &Field) {
         share_out(pages, rayon::current_num_threads()).flatten_iter().for_each(|page| {
             let mut targets = [Row(0); PLACED_TOGETHER];
-            for start in (0..page.len).step_by(PLACED_TOGETHER) {
-                let len = PLACED_TOGETHER.min(page.len - start);
-                let group = Page { first: page.first.at(start * page.width), len, ..*page };
+            for group in page.chunks(PLACED_TOGETHER) {
                 for (row, target) in group.rows().zip(&mut targets) {
                     *target = self.row(self.slot_of(row, tag));
                     prefetch(target.0);
@@ -205,13 +250,25 @@ impl JoinTable {
         if self.is_hashed() && fullest <= SLOT_ROWS_MAX && each_slot.all(is_unique) { 1 } else { fullest.max(1) }
     }
 
-    fn sort_slots(&mut self, budget: &Arc<Budget>, tag: &Field, order: usize) -> Result<()> {
-        let rows = (0..self.len).map(|index| self.row(index));
-        let mut sorted: Vec<_> = rows.map(|row| (self.slot_of(row, tag), row.word(order), row)).collect();
-        sorted.par_sort_unstable_by_key(|&(slot, word, _)| (slot, word));
-        let unsorted = std::mem::replace(&mut self.rows, Block::new(budget, (self.len + 1) * self.width, false)?);
-        sorted.iter().enumerate().for_each(|(index, (.., row))| row.copy_to(self.row(index), self.width));
-        drop(unsorted);
+    fn sort_slots(&self, run: &Run, start: usize, ends: &[u32], order: usize) -> Result<()> {
+        let (mut first, width) = (start, self.width);
+        for end in ends.iter().map(|&end| end as usize) {
+            let slot = Page { first: self.row(first), len: end - std::mem::replace(&mut first, end), width };
+            if slot.rows().is_sorted_by_key(|row| row.word(order)) {
+                continue;
+            }
+            let (copy, _memory) = (run.block(slot.len * width)?, run.budget().reserve(slot.len * 16)?);
+            slot.first.copy_to(Row(copy.address()), copy.bytes());
+            let copies = Page { first: Row(copy.address()), ..slot };
+            let mut sorted: Vec<_> = copies.rows().map(|row| (row.word(order), row)).collect();
+            sorted.par_sort_unstable_by_key(|&(word, _)| word);
+            sorted.iter().zip(slot.rows()).for_each(|((_, row), place)| row.copy_to(place, width));
+        }
         Ok(())
     }
+}
+
+/// The high bits of a tag's slot, in a table on disk.
+pub fn spilled_part(tag: i64) -> usize {
+    (bloom::hash(tag) >> (64 - SPILLED_PART_BITS)) as usize
 }

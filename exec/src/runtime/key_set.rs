@@ -10,6 +10,7 @@ use super::bloom;
 use super::memory::Block;
 use super::rows::{Page, Row};
 use super::sink::count_rows;
+use crate::run::Run;
 
 /// Below this many rows, one thread is done before another has woken.
 pub const PARALLEL_ROWS_MIN: usize = 1 << 15;
@@ -55,12 +56,7 @@ impl KeySet {
     }
 
     /// The keys of stored rows: exact if a bitmap of them is at most `words_max`, and otherwise a Bloom filter.
-    pub fn of_rows(
-        budget: &Arc<Budget>,
-        pages: &[Page],
-        words_max: usize,
-        key: impl Fn(Row) -> i64 + Sync,
-    ) -> Result<Self> {
+    pub fn of_rows(run: &Run, pages: &[Page], words_max: usize, key: impl Fn(Row) -> i64 + Sync) -> Result<Self> {
         let (rows, threads) = (count_rows(pages), rayon::current_num_threads());
         let (empty, widen) = ((i64::MAX, i64::MIN), |a: (i64, i64), b: (i64, i64)| (a.0.min(b.0), a.1.max(b.1)));
         let (min, max) = share_out(pages, threads)
@@ -71,13 +67,14 @@ impl KeySet {
             return Ok(Self::range(min, max));
         }
         let exact = bitmap_words(min, max, words_max);
-        let words = exact.unwrap_or(bloom::words_for(rows));
+        let words = exact.unwrap_or(bloom::words_for(rows).min(1 << (run.unspilled_bytes() / 4).max(1).ilog2()));
         // Threads fill copies, since sharing one would pass its cache lines back and forth.
         let copies = share_out(pages, threads.min(rows / words)).map(|pages| {
-            let mut block = Block::zeroed(budget, words * 8)?;
+            let mut block = Block::zeroed(run.budget(), words * 8)?;
             let bits = block.words_mut::<u64>();
             let mut keys = Vec::new();
             for page in pages {
+                run.check_canceled()?;
                 keys.clear();
                 keys.extend(page.rows().map(&key));
                 match exact {

@@ -1,4 +1,4 @@
-//! Raw memory that counts against the budget.
+//! Raw bytes, in memory that counts against the budget or in a spill file.
 
 use std::alloc::{Layout, alloc, alloc_zeroed, dealloc};
 use std::ptr::NonNull;
@@ -7,13 +7,20 @@ use std::sync::Arc;
 use wimble_sql::{Arena, Result, error};
 use wimble_storage::memory::{Budget, Reservation};
 
+use super::disk::Mapping;
+use super::rows::Row;
+
 const CACHE_LINE_BYTES: usize = 64;
 
 pub struct Block {
     start: NonNull<u8>,
-    layout: Layout,
     bytes: usize,
-    _reservation: Reservation,
+    home: Home,
+}
+
+enum Home {
+    Memory { layout: Layout, _reservation: Reservation },
+    Disk { _mapping: Arc<Mapping> },
 }
 
 // SAFETY: a block owns plain bytes.
@@ -25,6 +32,8 @@ unsafe impl Sync for Block {}
 pub trait Word: Copy {}
 impl Word for u32 {}
 impl Word for u64 {}
+impl Word for usize {}
+impl Word for Row {}
 
 impl Block {
     pub fn zeroed(budget: &Arc<Budget>, bytes: usize) -> Result<Self> {
@@ -38,7 +47,13 @@ impl Block {
         let layout = Layout::from_size_align(bytes.max(1), CACHE_LINE_BYTES).map_err(|_| failed())?;
         // SAFETY: the layout's size is not zero.
         let start = unsafe { if zeroed { alloc_zeroed(layout) } else { alloc(layout) } };
-        Ok(Self { start: NonNull::new(start).ok_or_else(failed)?, layout, bytes, _reservation: reservation })
+        let start = NonNull::new(start).ok_or_else(failed)?;
+        Ok(Self { start, bytes, home: Home::Memory { layout, _reservation: reservation } })
+    }
+
+    pub(super) fn mapped(mapping: Arc<Mapping>, bytes: usize) -> Self {
+        let start = NonNull::new(mapping.pages.as_mut_ptr()).expect("a mapping has an address");
+        Self { start, bytes, home: Home::Disk { _mapping: mapping } }
     }
 
     pub fn address(&self) -> usize {
@@ -62,8 +77,10 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        // SAFETY: it was allocated with this layout.
-        unsafe { dealloc(self.start.as_ptr(), self.layout) }
+        if let Home::Memory { layout, .. } = self.home {
+            // SAFETY: it was allocated with this layout.
+            unsafe { dealloc(self.start.as_ptr(), layout) }
+        }
     }
 }
 

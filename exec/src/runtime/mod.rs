@@ -11,7 +11,9 @@
 pub mod bloom;
 pub mod codes;
 pub mod collector;
+pub mod disk;
 pub mod expand;
+pub mod external_sort;
 pub mod groups;
 pub mod host;
 pub mod join_table;
@@ -25,6 +27,7 @@ pub mod scan;
 pub mod scheduler;
 pub mod sink;
 pub mod source;
+pub mod spill;
 pub mod stream;
 pub mod task;
 pub mod tier;

@@ -4,14 +4,16 @@
 //! then each run of ties by the next, and a string by seven bytes at a time.
 
 use std::cmp::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
 use wimble_sql::Result;
 
 use super::key_set::PARALLEL_ROWS_MIN;
-use super::rows::{Field, Row};
-use super::sink::{Local, rows_of, word};
+use super::rows::{Field, Page, Row};
+use super::sink::{Local, word};
 use super::{BATCH_ROWS, radix};
+use crate::run::Run;
 
 /// Fewer ties than this are settled by comparing whole rows.
 const REFINED_ROWS_MIN: usize = 8;
@@ -62,18 +64,32 @@ pub fn select_first(levels: &[Level], rows: &mut [Row], count: usize) -> usize {
     kept
 }
 
-pub fn sort(levels: &[Level], rows: &mut [Row]) {
-    if rows.len() < REFINED_ROWS_MIN {
-        return rows.sort_by(|&a, &b| compare(levels, a, b));
+/// Sorts by some levels. It gives up if the query is canceled, so look at that before using the rows.
+#[derive(Clone, Copy)]
+pub struct Order<'a> {
+    pub levels: &'a [Level],
+    canceled: &'a AtomicBool,
+}
+
+impl<'a> Order<'a> {
+    pub fn new(levels: &'a [Level], run: &'a Run) -> Self {
+        Self { levels, canceled: &run.canceled }
     }
-    let mut entries: Vec<_> = rows.iter().map(|&row| (0, row)).collect();
-    refine(levels, 0, &mut entries);
-    rows.iter_mut().zip(entries).for_each(|(row, entry)| *row = entry.1);
+
+    pub fn sort(self, rows: &mut [Row]) {
+        if rows.len() < REFINED_ROWS_MIN {
+            return rows.sort_by(|&a, &b| compare(self.levels, a, b));
+        }
+        let mut entries: Vec<_> = rows.iter().map(|&row| (0, row)).collect();
+        refine(self, 0, &mut entries);
+        rows.iter_mut().zip(entries).for_each(|(row, entry)| *row = entry.1);
+    }
 }
 
 /// Sorts entries that agree on everything before `depth` bytes into the first level.
-fn refine(levels: &[Level], depth: usize, entries: &mut [(u64, Row)]) {
-    let Some(level) = levels.first() else { return };
+fn refine(order: Order, depth: usize, entries: &mut [(u64, Row)]) {
+    let Order { levels, canceled } = order;
+    let Some(level) = levels.first().filter(|_| !canceled.load(Relaxed)) else { return };
     if entries.len() < REFINED_ROWS_MIN || depth > REFINED_BYTES_MAX {
         return entries.sort_by(|a, b| compare(levels, a.1, b.1));
     }
@@ -86,19 +102,19 @@ fn refine(levels: &[Level], depth: usize, entries: &mut [(u64, Row)]) {
         }
     };
     let settle = |ties: &mut [(u64, Row)]| match level {
-        _ if ties.len() == 1 => {}
+        _ if ties.len() == 1 || canceled.load(Relaxed) => {}
         Level::Bytes(field, _) if field.bytes(ties[0].1).len() > depth + STRING_BYTES_IN_WORD => {
-            refine(levels, depth + STRING_BYTES_IN_WORD, ties)
+            refine(order, depth + STRING_BYTES_IN_WORD, ties)
         }
-        _ => refine(&levels[1..], 0, ties),
+        _ => refine(Order { levels: &levels[1..], ..order }, 0, ties),
     };
     if entries.len() < PARALLEL_ROWS_MIN * 4 {
         entries.iter_mut().for_each(load);
-        radix::sort(entries);
+        radix::sort(entries, canceled);
         entries.chunk_by_mut(|a, b| a.0 == b.0).for_each(settle);
     } else {
         entries.par_iter_mut().for_each(load);
-        radix::sort(entries);
+        radix::sort(entries, canceled);
         entries.par_chunk_by_mut(|a, b| a.0 == b.0).for_each(settle);
     }
 }
@@ -121,14 +137,16 @@ pub fn bound_words(levels: &[Level]) -> impl Iterator<Item = usize> {
 
 /// Once a top-N has collected many more rows than it needs, drops those that cannot win and tightens its bound.
 pub fn keep_best(local: &mut Local, levels: &[Level], limit: usize) -> Result<()> {
-    if local.len(0) < limit.saturating_mul(2).saturating_add(BATCH_ROWS / 8) {
+    if local.pages_in_memory(0).map(|page| page.len).sum::<usize>()
+        < limit.saturating_mul(2).saturating_add(BATCH_ROWS / 8)
+    {
         return Ok(());
     }
-    let mut rows = rows_of(std::slice::from_ref(local), 0);
+    let mut rows: Vec<_> = local.pages_in_memory(0).flat_map(Page::rows).collect();
     let last = *rows.select_nth_unstable_by(limit - 1, |&a, &b| compare(levels, a, b)).1;
     for (index, offset) in bound_words(levels).enumerate() {
         local.words().set_word(word::BOUND + index * 8, last.word(offset));
     }
     let _pages = local.take_pages(0);
-    rows[..limit].iter().try_for_each(|row| local.append(0).map(|kept| row.copy_to(kept, local.sink.width)))
+    rows[..limit].iter().try_for_each(|row| local.append(0).map(|kept| row.copy_to(kept, local.sink.shape.width)))
 }

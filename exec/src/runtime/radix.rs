@@ -1,5 +1,7 @@
 //! A stable sort by unsigned words, which deals them out by their highest bits that differ.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use rayon::prelude::*;
 
 use super::key_set::PARALLEL_ROWS_MIN;
@@ -9,17 +11,26 @@ const DEALT_ENTRIES_MIN: usize = 48;
 /// The counts, and a cache line of each bucket, stay in the second-level cache.
 const DIGIT_BITS_MAX: u32 = 11;
 
-pub fn sort<T: Copy + Send + Sync>(entries: &mut [(u64, T)]) {
+/// Once `canceled` is set, it leaves some entries in place of others.
+pub fn sort<T: Copy + Send + Sync>(entries: &mut [(u64, T)], canceled: &AtomicBool) {
     if entries.len() < DEALT_ENTRIES_MIN {
         entries.sort_by_key(|entry| entry.0);
     } else if !entries.is_sorted_by_key(|entry| entry.0) {
         let mut spare = entries.to_vec();
-        deal(&mut spare, entries, true);
+        deal(&mut spare, entries, true, canceled);
     }
 }
 
 /// Sorts `entries`, with as many `spare`. The result is left in the spare ones if `ends_in_spare`.
-fn deal<T: Copy + Send + Sync>(entries: &mut [(u64, T)], spare: &mut [(u64, T)], ends_in_spare: bool) {
+fn deal<T: Copy + Send + Sync>(
+    entries: &mut [(u64, T)],
+    spare: &mut [(u64, T)],
+    ends_in_spare: bool,
+    canceled: &AtomicBool,
+) {
+    if canceled.load(Relaxed) {
+        return;
+    }
     let ends = |(min, max): (u64, u64), entry: &(u64, T)| (min.min(entry.0), max.max(entry.0));
     let (min, max) = if entries.len() < DEALT_ENTRIES_MIN { (0, 0) } else { entries.iter().fold((u64::MAX, 0), ends) };
     if min == max {
@@ -45,6 +56,6 @@ fn deal<T: Copy + Send + Sync>(entries: &mut [(u64, T)], spare: &mut [(u64, T)],
         let len = end - std::mem::replace(&mut start, end);
         rest.0.split_off_mut(..len).zip(rest.1.split_off_mut(..len)).filter(|_| len > 0)
     });
-    let finish = |(bucket, spare)| deal(bucket, spare, !ends_in_spare);
+    let finish = |(bucket, spare)| deal(bucket, spare, !ends_in_spare, canceled);
     if is_large { buckets.collect::<Vec<_>>().into_par_iter().for_each(finish) } else { buckets.for_each(finish) }
 }

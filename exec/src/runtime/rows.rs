@@ -1,13 +1,16 @@
 //! Rows of fixed width, as sinks store them.
 
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use wimble_ir::Width;
-use wimble_sql::{Class, Datum};
+use wimble_sql::{Class, Datum, Result};
 
 use super::Keep;
+use super::memory::Block;
 use super::view::View;
 use crate::form::{Form, Range, Repr};
+use crate::run::Run;
 
 /// The address of a row, or of a frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +74,14 @@ pub struct Field {
 }
 
 impl Field {
+    /// The field as it is read from rows that may be on disk.
+    pub fn spilled_if(&self, is_spilled: bool) -> Self {
+        match self.form.repr {
+            Repr::View { .. } if is_spilled => self.narrowed(Repr::View { stable: false }),
+            _ => self.clone(),
+        }
+    }
+
     /// The same place, for a form that takes no more room.
     pub fn narrowed(&self, repr: Repr) -> Self {
         Self { width: width_of(&repr), form: Form { repr, ..self.form.clone() }, ..self.clone() }
@@ -163,6 +174,15 @@ fn width_of(repr: &Repr) -> Width {
 #[derive(Default)]
 pub struct Layout {
     bytes: usize,
+    views: Vec<usize>,
+}
+
+/// What it takes to copy a row whole.
+#[derive(Clone)]
+pub struct Shape {
+    pub width: usize,
+    /// The offsets of its views.
+    pub views: Vec<usize>,
 }
 
 impl Layout {
@@ -174,6 +194,7 @@ impl Layout {
     pub fn add(&mut self, form: Form) -> Field {
         let width = width_of(&form.repr);
         let offset = self.reserve(width.bytes());
+        self.views.extend(matches!(form.repr, Repr::View { .. }).then_some(offset));
         let present = form.nullable().then(|| self.reserve(1));
         Field { class: form.ty.class(), form, offset, width, present }
     }
@@ -181,6 +202,10 @@ impl Layout {
     /// Never zero, so that each row has an address of its own.
     pub fn width(&self) -> usize {
         self.bytes.max(1).next_multiple_of(4)
+    }
+
+    pub fn shape(&self) -> Shape {
+        Shape { width: self.width(), views: self.views.clone() }
     }
 }
 
@@ -194,8 +219,78 @@ pub struct Page {
 
 impl Page {
     #[inline]
+    pub fn row(self, index: usize) -> Row {
+        self.first.at(index * self.width)
+    }
+
+    #[inline]
     pub fn rows(self) -> impl Iterator<Item = Row> + Clone {
-        (0..self.len).map(move |index| self.first.at(index * self.width))
+        (0..self.len).map(move |index| self.row(index))
+    }
+
+    pub fn chunks(self, rows: usize) -> impl Iterator<Item = Page> {
+        (0..self.len).step_by(rows).map(move |at| Page { first: self.row(at), len: rows.min(self.len - at), ..self })
+    }
+
+    /// The place of the first row in the range that is not before something.
+    pub fn partition_point(self, mut range: std::ops::Range<usize>, is_before: impl Fn(Row) -> bool) -> usize {
+        while !range.is_empty() {
+            let middle = range.start.midpoint(range.end);
+            range = if is_before(self.row(middle)) { middle + 1..range.end } else { range.start..middle };
+        }
+        range.start
+    }
+}
+
+/// The addresses of some rows. Very many may be on disk.
+pub enum RowList {
+    Few(Vec<Row>),
+    Many(Block),
+}
+
+impl RowList {
+    pub fn zeroed(run: &Run, len: usize) -> Result<Self> {
+        run.block(len * size_of::<Row>()).map(Self::Many)
+    }
+
+    pub fn collect(run: &Run, len: usize, rows: impl Iterator<Item = Row>) -> Result<Self> {
+        let mut list = Self::zeroed(run, len)?;
+        let places = &mut list[..];
+        rows.enumerate().for_each(|(index, row)| places[index] = row);
+        Ok(list)
+    }
+}
+
+impl Default for RowList {
+    fn default() -> Self {
+        Self::Few(Vec::new())
+    }
+}
+
+impl From<Vec<Row>> for RowList {
+    fn from(rows: Vec<Row>) -> Self {
+        Self::Few(rows)
+    }
+}
+
+impl Deref for RowList {
+    type Target = [Row];
+
+    #[inline]
+    fn deref(&self) -> &[Row] {
+        match self {
+            Self::Few(rows) => rows,
+            Self::Many(block) => block.words(),
+        }
+    }
+}
+
+impl DerefMut for RowList {
+    fn deref_mut(&mut self) -> &mut [Row] {
+        match self {
+            Self::Few(rows) => rows,
+            Self::Many(block) => block.words_mut(),
+        }
     }
 }
 
@@ -203,6 +298,6 @@ impl Page {
 #[derive(Default)]
 pub struct Relation {
     pub fields: Arc<[Field]>,
-    pub rows: Vec<Row>,
+    pub rows: RowList,
     pub keep: Vec<Keep>,
 }

@@ -19,13 +19,13 @@ use super::task::{Job, Step, Task, Work};
 /// The job's code keeps the address of the current group in `word::TABLE`, and moves it on when the key changes.
 /// It must give at most one row for each that it reads, and `groups` must have only states that are numbers.
 pub fn group_runs(job: Arc<Job>, input: Arc<dyn Source>, groups: Groups) -> Result<Sources> {
-    let (groups, morsels, width) = (Arc::new(groups), input.morsels(), job.sink.width);
-    let edges = Arc::new(Block::zeroed(&groups.budget, morsels * 2 * width)?);
+    let (groups, morsels, width) = (Arc::new(groups), input.morsels(), job.sink.shape.width);
+    let edges = Arc::new(Block::zeroed(groups.run.budget(), morsels * 2 * width)?);
     let set_aside = Arc::new(Mutex::new(Vec::new()));
     let inner = {
         let (edges, set_aside) = (edges.clone(), set_aside.clone());
         RowSource::new(morsels, input.rows(), move |morsel| {
-            let mut local = Local::new(&job.sink, job.run.budget())?;
+            let mut local = Local::new(&job.sink, &job.run)?;
             // The first row is spare: the code starts on it, with no key yet.
             local.set_table(Block::zeroed(&local.budget, (MORSEL_ROWS_MAX + 1) * width)?);
             let spare = local.words().word(word::TABLE) as usize;
@@ -39,7 +39,7 @@ pub fn group_runs(job: Arc<Job>, input: Arc<dyn Source>, groups: Groups) -> Resu
                 let copy = Row(edges.address() + (morsel * 2 + side) * width);
                 row.inspect(|row| row.copy_to(copy, width)).into_iter().for_each(|_| set_aside.lock().push(copy));
             }
-            Ok(Morsel { rows, _keep: vec![Arc::new(local)] })
+            Ok(Morsel { rows: rows.into(), _keep: vec![Arc::new(local)] })
         })
     };
     let at_edges = RowSource::new(1, morsels, move |_| {
@@ -50,7 +50,7 @@ pub fn group_runs(job: Arc<Job>, input: Arc<dyn Source>, groups: Groups) -> Resu
             (groups.tag.bits(*later) == groups.tag.bits(*first)).then(|| pairs.push((*first, *later))).is_some()
         });
         groups.combine(&pairs)?;
-        Ok(Morsel { rows, _keep: vec![edges.clone() as Keep] })
+        Ok(Morsel { rows: rows.into(), _keep: vec![edges.clone() as Keep] })
     });
     Ok(Box::new([inner, at_edges].into_iter().map(|source| Ok(Arc::new(source) as Arc<dyn Source>))))
 }

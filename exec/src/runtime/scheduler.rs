@@ -95,7 +95,7 @@ pub fn run_to_end(jobs: Vec<(Arc<Job>, Sources)>) -> Result<Vec<Local>> {
         for source in sources {
             let mut crew = Crew::new(&job, source?);
             for _ in 0..crew.size() {
-                let local = locals.pop().map_or_else(|| Local::new(&job.sink, job.run.budget()), Ok)?;
+                let local = locals.pop().map_or_else(|| Local::new(&job.sink, &job.run), Ok)?;
                 crew.start(Task::new(&crew.work, local)?, work_a_slice);
             }
             while let Some((task, finished)) = crew.wait() {

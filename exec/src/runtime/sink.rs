@@ -1,13 +1,16 @@
-//! Where a pipeline's rows end up: each task's own pages, cut into partitions.
+//! Where a pipeline's rows end up: each task's own pages, cut into partitions, in memory or spilled.
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use wimble_sql::Result;
 use wimble_sql::function::Accumulator;
 use wimble_storage::memory::{Budget, Reservation};
 
 use super::memory::{Block, Strings};
-use super::rows::{Page, Row};
+use super::rows::{Page, Row, RowList, Shape};
+use super::spill::{Copied, cut_into_pages};
+use crate::run::Run;
 
 /// Byte offsets of the words that a sink's generated code shares with its [`Local`].
 pub mod word {
@@ -25,21 +28,32 @@ pub mod word {
 }
 
 const FIRST_PAGE_ROWS: usize = 16;
-/// Pages double up to this size, so that a small result stays small.
+/// Pages double up to this size, so that a small result stays small. They are smaller under a small budget.
 const PAGE_BYTES_MAX: usize = 128 << 10;
 
 /// Runs before each batch, to make room for it.
 pub type Prepare = Box<dyn Fn(&mut Local) -> Result<()> + Send + Sync>;
 
+/// Gives the partition that a row of some partition is spilled to. There may be more of those than the sink has.
+pub type Regroup = Box<dyn Fn(usize, Row) -> usize + Send + Sync>;
+
 pub struct Sink {
-    pub width: usize,
+    pub shape: Shape,
     pub partitions: usize,
     pub prepare: Option<Prepare>,
+    /// Whether its rows go to disk when memory is short.
+    pub spills: bool,
+    pub regroup: Option<Regroup>,
 }
 
 impl Sink {
-    pub fn rows(width: usize, partitions: usize) -> Self {
-        Self { width, partitions, prepare: None }
+    /// For rows that are taken away as they come.
+    pub fn passing(shape: Shape, partitions: usize) -> Self {
+        Self { shape, partitions, prepare: None, spills: false, regroup: None }
+    }
+
+    pub fn spilling(shape: Shape, partitions: usize) -> Self {
+        Self { spills: true, ..Self::passing(shape, partitions) }
     }
 }
 
@@ -49,6 +63,14 @@ pub struct Local {
     pub budget: Arc<Budget>,
     words: Block,
     pages: Vec<Vec<Block>>,
+    page_bytes: usize,
+    page_bytes_max: usize,
+    /// By partition, and the files that they lie in.
+    spilled: Vec<Vec<Page>>,
+    files: Vec<Arc<Block>>,
+    spilled_rows: usize,
+    /// It looks at the budget again when it holds this much.
+    bytes_at_next_look: usize,
     pub table: Option<Block>,
     /// Whether a key may have several groups here, because the directory was emptied.
     pub has_duplicates: bool,
@@ -66,12 +88,19 @@ pub struct Local {
 unsafe impl Sync for Local {}
 
 impl Local {
-    pub fn new(sink: &Arc<Sink>, budget: &Arc<Budget>) -> Result<Self> {
+    pub fn new(sink: &Arc<Sink>, run: &Run) -> Result<Self> {
+        let budget = run.budget();
         let local = Self {
             sink: sink.clone(),
             budget: budget.clone(),
             words: Block::zeroed(budget, word::CURSORS + sink.partitions * word::CURSOR_BYTES)?,
             pages: (0..sink.partitions).map(|_| Vec::new()).collect(),
+            page_bytes: 0,
+            page_bytes_max: PAGE_BYTES_MAX.min(run.unspilled_bytes() / sink.partitions.max(1)).max(1),
+            spilled: Vec::new(),
+            files: Vec::new(),
+            spilled_rows: 0,
+            bytes_at_next_look: if sink.spills { run.unspilled_bytes() } else { usize::MAX },
             table: None,
             has_duplicates: false,
             rows_seen: 0,
@@ -109,9 +138,10 @@ impl Local {
 
     /// Starts a new page, when the partition's last one is full.
     pub fn add_page(&mut self, partition: usize) -> Result<()> {
-        let width = self.sink.width;
+        let width = self.sink.shape.width;
         let rows = self.pages[partition].last().map_or(FIRST_PAGE_ROWS, |last| last.bytes() / width * 2);
-        let page = Block::new(&self.budget, rows.min(PAGE_BYTES_MAX.div_ceil(width)) * width, false)?;
+        let page = Block::new(&self.budget, rows.min(self.page_bytes_max.div_ceil(width)) * width, false)?;
+        self.page_bytes += page.bytes();
         self.cursor(partition).set_word(0, page.address() as i64);
         self.cursor(partition).set_word(8, (page.address() + page.bytes()) as i64);
         self.pages[partition].push(page);
@@ -125,12 +155,16 @@ impl Local {
             self.add_page(partition)?;
         }
         let row = cursor.word(0);
-        cursor.set_word(0, row + self.sink.width as i64);
+        cursor.set_word(0, row + self.sink.shape.width as i64);
         Ok(Row(row as usize))
     }
 
     pub fn pages(&self, partition: usize) -> impl Iterator<Item = Page> {
-        let (pages, width) = (&self.pages[partition], self.sink.width);
+        self.spilled.get(partition).into_iter().flatten().copied().chain(self.pages_in_memory(partition))
+    }
+
+    pub fn pages_in_memory(&self, partition: usize) -> impl Iterator<Item = Page> + Clone {
+        let (pages, width) = (self.pages.get(partition).map_or(&[][..], Vec::as_slice), self.sink.shape.width);
         pages.iter().enumerate().map(move |(index, page)| {
             let end = if index + 1 == pages.len() {
                 self.cursor(partition).word(0) as usize
@@ -145,11 +179,66 @@ impl Local {
         self.pages(partition).map(|page| page.len).sum()
     }
 
-    /// Empties a partition. Its rows stay valid while the pages are held.
+    /// Takes what a partition has in memory. Its rows stay valid while the pages are held.
     pub fn take_pages(&mut self, partition: usize) -> Vec<Block> {
         self.cursor(partition).store(wimble_ir::Width::Wide, 0, 0);
+        self.page_bytes -= self.pages[partition].iter().map(Block::bytes).sum::<usize>();
         std::mem::take(&mut self.pages[partition])
     }
+
+    /// The memory that spilling would free.
+    pub fn bytes(&self) -> usize {
+        self.page_bytes + self.strings.arena.allocated_bytes()
+    }
+
+    /// Call it between batches.
+    #[inline]
+    pub fn spill_if_short(&mut self, run: &Run) -> Result<()> {
+        if self.bytes() >= self.bytes_at_next_look {
+            // An arena doubles, so its next step must fit too.
+            if !run.has_room(self.strings.arena.allocated_bytes()) {
+                self.spill(run)?;
+            }
+            self.bytes_at_next_look = self.bytes() + run.unspilled_bytes();
+        }
+        Ok(())
+    }
+
+    fn spill(&mut self, run: &Run) -> Result<()> {
+        let (sink, this) = (self.sink.clone(), &*self);
+        let rows = (0..sink.partitions).flat_map(|partition| {
+            let regroup = sink.regroup.as_ref();
+            let place = move |row| (regroup.map_or(partition, |regroup| regroup(partition, row)), row);
+            this.pages_in_memory(partition).flat_map(Page::rows).map(place)
+        });
+        let Copied { block, parts } = Copied::new(&sink.shape, rows, |bytes| run.disk_block(bytes))?;
+        self.files.push(block);
+        self.spilled.resize(self.spilled.len().max(parts.len()), Vec::new());
+        for (pages, part) in self.spilled.iter_mut().zip(parts) {
+            pages.extend(cut_into_pages(part));
+            self.spilled_rows += part.len;
+        }
+        (0..sink.partitions).for_each(|partition| drop(self.take_pages(partition)));
+        // A directory would point at rows that are gone.
+        (self.strings, self.table, self.has_duplicates) = (Strings::new(&self.budget)?, None, true);
+        Ok(())
+    }
+
+    /// The mean size of its spilled rows with their strings, if it has spilled.
+    pub fn spilled_row_bytes(&self) -> Option<usize> {
+        let bytes = self.files.iter().map(|file| file.bytes()).reduce(|all, bytes| all + bytes)?;
+        Some(bytes / self.spilled_rows.max(1))
+    }
+}
+
+/// Spills what is left if anything has been spilled or if it `must`, so that the operators above have the memory.
+/// Tells whether it did. The rows then point to no strings but their own.
+pub fn finish_spilling(run: &Run, locals: &mut [Local], must: bool) -> Result<bool> {
+    let spills = must || locals.iter().any(|local| !local.files.is_empty());
+    if spills {
+        locals.par_iter_mut().try_for_each(|local| local.spill(run))?;
+    }
+    Ok(spills)
 }
 
 pub fn pages_of(locals: &[Local], partition: usize) -> Vec<Page> {
@@ -160,9 +249,15 @@ pub fn count_rows(pages: &[Page]) -> usize {
     pages.iter().map(|page| page.len).sum()
 }
 
+/// For a partition that is known to be small.
 pub fn rows_of(locals: &[Local], partition: usize) -> Vec<Row> {
     let pages = pages_of(locals, partition);
     let mut rows = Vec::with_capacity(count_rows(&pages));
     pages.iter().for_each(|page| rows.extend(page.rows()));
     rows
+}
+
+pub fn list_rows(run: &Run, locals: &[Local], partition: usize) -> Result<RowList> {
+    let pages = pages_of(locals, partition);
+    RowList::collect(run, count_rows(&pages), pages.iter().flat_map(|page| page.rows()))
 }

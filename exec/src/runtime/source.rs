@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wimble_sql::Result;
 
-use super::rows::{Relation, Row};
+use super::rows::{Relation, Row, RowList};
 use super::task::slot;
 use super::{BATCH_ROWS, Keep};
 
@@ -42,7 +42,7 @@ pub fn morsel_rows(total_rows: usize) -> usize {
 /// One morsel's rows, and whatever was allocated for them alone.
 #[derive(Default)]
 pub struct Morsel {
-    pub rows: Vec<Row>,
+    pub rows: RowList,
     pub _keep: Vec<Keep>,
 }
 
@@ -55,7 +55,7 @@ impl Morsel {
 
 impl From<Vec<Row>> for Morsel {
     fn from(rows: Vec<Row>) -> Self {
-        Self { rows, _keep: Vec::new() }
+        Self { rows: rows.into(), _keep: Vec::new() }
     }
 }
 
@@ -107,6 +107,7 @@ struct RowReader {
 
 impl Reader for RowReader {
     fn open(&mut self, morsel: usize) -> Result<()> {
+        self.morsel = Morsel::default();
         self.morsel = (self.source.produce)(morsel)?;
         self.position = 0;
         Ok(())

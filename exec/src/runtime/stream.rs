@@ -8,16 +8,18 @@ use std::time::Instant;
 
 use wimble_sql::Result;
 
-use super::rows::{Field, Relation};
+use super::rows::{Field, Relation, RowList, Shape};
 use super::scheduler::{Crew, TIME_SLICE, contain_panic};
 use super::sink::{Local, rows_of};
 use super::source::Sources;
+use super::spill::Copied;
 use super::task::{Job, Step, Task};
 use super::{BATCH_ROWS, Keep};
+use crate::run::Run;
 
-/// A task hands its rows over once it has this many, or this many bytes of strings.
+/// A task hands its rows over once it has this many, or this many bytes.
 const OUTPUT_ROWS: usize = 4 * BATCH_ROWS;
-const OUTPUT_STRING_BYTES: usize = 4 << 20;
+const OUTPUT_BYTES: usize = 4 << 20;
 /// Batches that may wait for the reader, for each thread.
 const BATCHES_AHEAD: usize = 4;
 
@@ -34,6 +36,11 @@ struct Slice {
 
 pub struct Stream {
     pub fields: Arc<[Field]>,
+    run: Arc<Run>,
+    shape: Shape,
+    /// Whether it has moved rows to disk.
+    has_spilled: bool,
+    kept_bytes: usize,
     strings: Vec<Keep>,
     jobs: VecDeque<(Arc<Job>, Sources)>,
     current: Option<Ordering>,
@@ -49,7 +56,20 @@ impl Stream {
         offset: u64,
         count: Option<u64>,
     ) -> Self {
-        Self { fields, strings, jobs: jobs.into(), current: None, skip: offset, remaining: count.unwrap_or(u64::MAX) }
+        let (run, shape) = (jobs[0].0.run.clone(), jobs[0].0.sink.shape.clone());
+        let (jobs, remaining) = (jobs.into(), count.unwrap_or(u64::MAX));
+        Self {
+            fields,
+            run,
+            shape,
+            has_spilled: false,
+            kept_bytes: 0,
+            strings,
+            jobs,
+            current: None,
+            skip: offset,
+            remaining,
+        }
     }
 
     /// The next rows, of which there is at least one.
@@ -64,8 +84,9 @@ impl Stream {
             rows.truncate(self.remaining.min(rows.len() as u64) as usize);
             self.remaining -= rows.len() as u64;
             if !rows.is_empty() {
+                self.kept_bytes += local.bytes() + size_of_val(&rows[..]);
                 let keep = self.strings.iter().cloned().chain([Arc::new(local) as Keep]).collect();
-                return Ok(Some(Relation { fields: self.fields.clone(), rows, keep }));
+                return Ok(Some(Relation { fields: self.fields.clone(), rows: rows.into(), keep }));
             }
         }
         if let Some(ordering) = self.current.take() {
@@ -74,14 +95,36 @@ impl Stream {
         Ok(None)
     }
 
-    pub fn collect(mut self) -> Result<Relation> {
-        let mut all = Relation { fields: self.fields.clone(), rows: Vec::new(), keep: self.strings.clone() };
-        self.strings.clear();
-        while let Some(Relation { rows, keep, .. }) = self.next()? {
-            all.rows.extend(rows);
-            all.keep.extend(keep);
+    /// Like [`Self::next`], for a reader that keeps all the rows. They are on disk if memory is short.
+    pub fn next_to_keep(&mut self) -> Result<Option<Relation>> {
+        let Some(first) = self.next()? else { return Ok(None) };
+        if self.kept_bytes <= self.run.unspilled_bytes() || !self.has_spilled && self.run.has_room(0) {
+            return Ok(Some(first));
         }
-        Ok(all)
+        let (mut batches, enough) = (vec![first], self.kept_bytes + self.run.unspilled_bytes());
+        while self.kept_bytes < enough
+            && let Some(batch) = self.next()?
+        {
+            batches.push(batch);
+        }
+        let rows = batches.iter().flat_map(|batch| batch.rows.iter().copied());
+        let (page, file) = Copied::in_order(&self.shape, rows, |bytes| self.run.disk_block(bytes))?;
+        self.has_spilled = true;
+        let rows = RowList::collect(&self.run, page.len, page.rows())?;
+        Ok(Some(Relation { fields: self.fields.clone(), rows, keep: vec![file] }))
+    }
+
+    pub fn collect(mut self) -> Result<Relation> {
+        let mut keep = std::mem::take(&mut self.strings);
+        let batches: Vec<_> = std::iter::from_fn(|| self.next_to_keep().transpose()).collect::<Result<_>>()?;
+        let len = batches.iter().map(|batch| batch.rows.len()).sum();
+        let rows = RowList::collect(&self.run, len, batches.iter().flat_map(|batch| batch.rows.iter().copied()))?;
+        keep.extend(batches.into_iter().flat_map(|batch| batch.keep));
+        Ok(Relation {
+            fields: self.fields.iter().map(|field| field.spilled_if(self.has_spilled)).collect(),
+            rows,
+            keep,
+        })
     }
 
     fn next_local(&mut self) -> Result<Option<Local>> {
@@ -117,7 +160,7 @@ struct Ordering {
 impl Ordering {
     fn new(crew: Crew<Slice>) -> Result<Self> {
         let job = &crew.work.job;
-        let parked = (0..crew.size()).map(|_| Task::new(&crew.work, Local::new(&job.sink, job.run.budget())?));
+        let parked = (0..crew.size()).map(|_| Task::new(&crew.work, Local::new(&job.sink, &job.run)?));
         Ok(Self { parked: parked.collect::<Result<_>>()?, crew, events: BTreeMap::new(), head: 0, waiting_batches: 0 })
     }
 
@@ -183,10 +226,10 @@ fn stream_a_slice(task: &mut Task) -> Result<Slice> {
         let step = contain_panic(|| task.step());
         let local = &mut task.context.local;
         let rows = local.len(0);
-        let is_full = rows >= OUTPUT_ROWS || local.strings.arena.allocated_bytes() >= OUTPUT_STRING_BYTES;
+        let is_full = rows >= OUTPUT_ROWS || local.bytes() >= OUTPUT_BYTES.min(task.work.job.run.unspilled_bytes());
         let hands_over = rows > 0 && (is_full || !matches!(step, Ok(Step::Worked)));
         if hands_over {
-            let empty = Local::new(&local.sink, &local.budget)?;
+            let empty = Local::new(&local.sink, &task.work.job.run)?;
             events.push((task.morsel, Event::Rows(Box::new(std::mem::replace(local, empty)))));
         }
         let finished = matches!(step, Ok(Step::Finished) | Err(_));

@@ -167,6 +167,7 @@ impl Task {
     }
 
     fn run_from(&mut self, first: usize, mut rows: usize) -> Result<()> {
+        self.context.local.spill_if_short(&self.work.job.run)?;
         if let Some(prepare) = &self.work.job.sink.prepare {
             prepare(&mut self.context.local)?;
         }

@@ -14,6 +14,7 @@ pub struct View {
 
 impl View {
     pub const INLINE_BYTES: usize = 12;
+    pub const ADDRESS_OFFSET: usize = 8;
 
     /// Borrows the bytes unless they fit inline.
     #[inline]

@@ -13,10 +13,13 @@ use wimble_sql::function::{Accumulator, Body, Call, Function, Memo, WindowFuncti
 use wimble_sql::{Arena, Datum, Result, bail, compare};
 
 use super::Keep;
+use super::external_sort::{self, Sorted};
 use super::host::{Argument, Signature};
 use super::memory::Strings;
-use super::order::{self, Level};
+use super::order::{self, Level, Order};
 use super::rows::{Field, Row};
+use super::sink::Local;
+use super::source::Morsel;
 use crate::run::Run;
 
 /// An accumulator, and the frame that it holds.
@@ -54,6 +57,8 @@ pub struct Window {
     pub calls: Vec<WindowCall>,
     /// Only this many of a partition's first rows are wanted, and those that tie with them.
     pub wanted_rows: Option<usize>,
+    /// Whether a large part is sorted on disk.
+    pub may_copy: bool,
 }
 
 /// Each level holds the accumulators of `FANOUT` of the level below. Runs only read them, to merge them.
@@ -69,22 +74,31 @@ struct Partition<'a> {
 }
 
 impl Window {
-    /// Sorts the rows and fills in their results. Gives what holds the strings among those.
-    pub fn compute(&self, rows: &mut Vec<Row>) -> Result<Vec<Keep>> {
+    /// Sorts one part of the sink's rows, and fills in their results.
+    pub fn compute(&self, locals: &[Local], part: usize) -> Result<Morsel> {
+        let Sorted { rows, runs } =
+            external_sort::sort(&self.run, &self.levels, locals, part, self.may_copy, |rows| self.sort(rows))?;
+        let mut keep = self.fill_in(&rows)?;
+        keep.extend(runs);
+        Ok(Morsel { rows, _keep: keep })
+    }
+
+    fn sort(&self, rows: &mut Vec<Row>) {
+        let Some(wanted) = self.wanted_rows else { return Order::new(&self.levels, &self.run).sort(rows) };
         let (partition_levels, order_levels) = self.levels.split_at(self.partition_levels);
-        match self.wanted_rows {
-            None => order::sort(&self.levels, rows),
-            Some(wanted) => {
-                order::sort(partition_levels, rows);
-                let mut kept = Vec::new();
-                for partition in rows.chunk_by_mut(|&a, &b| order::compare(partition_levels, a, b).is_eq()) {
-                    let first = order::select_first(order_levels, partition, wanted);
-                    order::sort(order_levels, &mut partition[..first]);
-                    kept.extend_from_slice(&partition[..first]);
-                }
-                *rows = kept;
-            }
+        Order::new(partition_levels, &self.run).sort(rows);
+        let mut kept = Vec::new();
+        for partition in rows.chunk_by_mut(|&a, &b| order::compare(partition_levels, a, b).is_eq()) {
+            let first = order::select_first(order_levels, partition, wanted);
+            Order::new(order_levels, &self.run).sort(&mut partition[..first]);
+            kept.extend_from_slice(&partition[..first]);
         }
+        *rows = kept;
+    }
+
+    /// Gives what holds the strings among the results.
+    fn fill_in(&self, rows: &[Row]) -> Result<Vec<Keep>> {
+        let (partition_levels, order_levels) = self.levels.split_at(self.partition_levels);
         let needs_peers = self.calls.iter().any(|call| {
             !matches!(
                 call.function.body,
@@ -92,17 +106,19 @@ impl Window {
             )
         });
         let (mut strings, memo) = (Strings::new(self.run.budget())?, Memo::default());
-        let (mut keep, mut peers) = (Vec::<Keep>::new(), Vec::new());
-        for rows in rows.chunk_by(|&a, &b| order::compare(partition_levels, a, b).is_eq()) {
-            peers.clear();
-            peers.push(0);
-            if needs_peers {
-                peers
-                    .extend((1..rows.len()).filter(|&at| order::compare(order_levels, rows[at - 1], rows[at]).is_ne()));
+        let (mut keep, mut peers) =
+            (Vec::<Keep>::new(), self.run.block((usize::from(needs_peers) * rows.len() + 2) * 8)?);
+        let is_one_partition = partition_levels.is_empty();
+        for rows in rows.chunk_by(|&a, &b| is_one_partition || order::compare(partition_levels, a, b).is_eq()) {
+            let (peers, mut groups) = (peers.words_mut::<usize>(), 1);
+            for at in (1..rows.len()).take_while(|_| needs_peers) {
+                peers[groups] = at;
+                groups += usize::from(order::compare(order_levels, rows[at - 1], rows[at]).is_ne());
             }
-            peers.push(rows.len());
+            peers[groups] = rows.len();
+            let peers = &peers[..=groups];
             for call in &self.calls {
-                let partition = Partition { window: self, call, rows, peers: &peers, tree: OnceLock::new() };
+                let partition = Partition { window: self, call, rows, peers, tree: OnceLock::new() };
                 if rows.len() <= RUN_ROWS {
                     partition.compute(0..rows.len(), &mut strings, &memo)?;
                     continue;
@@ -328,6 +344,7 @@ impl Partition<'_> {
     fn build_tree(&self, call: &Call) -> Result<Tree> {
         let (mut tree, mut nodes) = (Tree::new(), self.rows.len() / FANOUT);
         while nodes > 0 {
+            self.window.run.check_canceled()?;
             let level = (0..nodes).map(|node| {
                 let mut accumulator = self.new_accumulator();
                 self.take_nodes(&mut *accumulator, &tree, tree.len(), node * FANOUT..(node + 1) * FANOUT, call)?;

@@ -52,7 +52,7 @@ impl Cursor {
         Self { fields, stream: Rc::new(RefCell::new(stream)), left: u64::MAX, backward: false }
     }
 
-    /// Keeps the rows that it passes, within the memory budget, so that it can go back to them.
+    /// Keeps the rows that it passes, on disk if need be, so that it can go back to them.
     pub fn allow_scrolling(&self) {
         self.stream.borrow_mut().scrolls = true;
     }
@@ -110,7 +110,8 @@ impl Stream {
                 Source::Running(query) if loaded < rows.min(self.rows_max) => query,
                 _ => return Ok(loaded.min(self.rows_max)),
             };
-            match query.next_batch().inspect_err(|_| self.source = Source::Failed)? {
+            let batch = if self.scrolls { query.next_batch_to_keep() } else { query.next_batch() };
+            match batch.inspect_err(|_| self.source = Source::Failed)? {
                 Some(batch) => {
                     self.blocks.retain(|_| self.scrolls);
                     self.blocks.push((loaded, Block::Batch(batch)));

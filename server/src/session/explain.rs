@@ -77,6 +77,9 @@ impl Session {
                 paragraphs.push(format!("Pipeline {number}: {}{measures}", pipeline.description));
                 paragraphs.extend(pipeline.ir.into_iter().chain(pipeline.llvm_ir));
             }
+            if profile.spilled_bytes > 0 {
+                paragraphs.push(format!("Spilled: {}", bytesize::ByteSize(profile.spilled_bytes)));
+            }
             if recording.analyze && timing {
                 paragraphs.push(format!("Planning Time: {}\nExecution Time: {}", millis(planning), millis(running)));
             }

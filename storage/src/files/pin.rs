@@ -18,7 +18,7 @@ use crate::table::{ColumnPath, Split};
 type Pinned = Option<Vec<Vec<Arc<Chunk>>>>;
 
 /// One scan's columns may take this many percent of the budget. The rest is left for its query's own work.
-const PINNED_PERCENT_MAX: usize = 70;
+const PINNED_PERCENT_MAX: usize = 55;
 
 pub fn pin(table: &FileTable, splits: &[Split], paths: &[ColumnPath], keys: &[ColumnPath]) -> Result<Pinned> {
     let columns: Vec<_> = paths.iter().map(|path| table.column(path)).collect();

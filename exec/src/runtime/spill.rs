@@ -1,0 +1,123 @@
+//! Decides when rows leave memory, and copies them with their strings.
+//!
+//! A sink spills once it holds a fair amount and the budget is short even after the cache has given way.
+//! What is then read from disk is not `stable`: a later sink copies its strings, and does not reach back at random.
+
+use std::sync::Arc;
+
+use wimble_sql::Result;
+
+use super::memory::Block;
+use super::rows::{Page, Row, Shape};
+use super::view::View;
+use crate::run::Run;
+
+/// One part in this many of the budget is kept free, for what cannot spill and for the touched pages of what has.
+const HEADROOM_SHARE: usize = 4;
+/// All the tasks of a sink may hold one part in this many, however short memory is.
+const UNSPILLED_SHARE: usize = 32;
+/// Copied rows are cut into pages of this size, which are shared out to threads.
+const PAGE_BYTES: usize = 128 << 10;
+
+impl Run {
+    /// What a task may hold without looking at the budget.
+    pub fn unspilled_bytes(&self) -> usize {
+        self.budget().limit() / UNSPILLED_SHARE / self.threads
+    }
+
+    /// Whether the budget has these bytes and its headroom, once the cache has given way.
+    pub fn has_room(&self, bytes: usize) -> bool {
+        self.budget().make_room(bytes, HEADROOM_SHARE)
+    }
+
+    /// How much of a spill file one task may read at random.
+    pub fn resident_bytes(&self) -> usize {
+        self.executor.disk.resident_bytes_max / 2 / self.threads
+    }
+
+    /// Zeros in a spill file.
+    pub fn disk_block(&self, bytes: usize) -> Result<Block> {
+        self.check_canceled()?;
+        self.profile.lock().spilled_bytes += bytes as u64;
+        Ok(Block::mapped(self.executor.disk.map(bytes)?, bytes))
+    }
+
+    /// Zeros in memory if there is room, and otherwise on disk.
+    pub fn block(&self, bytes: usize) -> Result<Block> {
+        let fits = bytes <= self.unspilled_bytes() || self.has_room(bytes);
+        fits.then(|| Block::zeroed(self.budget(), bytes).ok()).flatten().map_or_else(|| self.disk_block(bytes), Ok)
+    }
+}
+
+/// Rows that were copied, each part's together and followed by their strings.
+pub struct Copied {
+    pub block: Arc<Block>,
+    pub parts: Vec<Page>,
+}
+
+impl Copied {
+    /// Each row comes with its part, and keeps its order there.
+    pub fn new(
+        shape: &Shape,
+        rows: impl Iterator<Item = (usize, Row)> + Clone,
+        allocate: impl FnOnce(usize) -> Result<Block>,
+    ) -> Result<Self> {
+        // For each part: its rows' bytes and its strings', and then where the next of each goes.
+        let mut cursors: Vec<[usize; 2]> = Vec::new();
+        rows.clone().for_each(|(part, row)| {
+            cursors.resize(cursors.len().max(part + 1), [0; 2]);
+            cursors[part][0] += shape.width;
+            for_each_long_string(shape, row, |_, bytes, is_repeat| {
+                cursors[part][1] += usize::from(!is_repeat) * bytes.len()
+            });
+        });
+        let block = allocate(cursors.as_flattened().iter().sum())?;
+        let mut end = block.address();
+        let parts = cursors.iter_mut().map(|cursor| {
+            let page = Page { first: Row(end), len: cursor[0] / shape.width, width: shape.width };
+            cursor.iter_mut().for_each(|bytes| end += std::mem::replace(bytes, end));
+            page
+        });
+        let parts = parts.collect();
+        rows.for_each(|(part, row)| {
+            let [next_row, next_string] = &mut cursors[part];
+            let copy = Row(std::mem::replace(next_row, *next_row + shape.width));
+            row.copy_to(copy, shape.width);
+            for_each_long_string(shape, row, |view, bytes, is_repeat| {
+                if !is_repeat {
+                    Row(bytes.as_ptr() as usize).copy_to(Row(*next_string), bytes.len());
+                    *next_string += bytes.len();
+                }
+                copy.set_word(view + View::ADDRESS_OFFSET, (*next_string - bytes.len()) as i64);
+            });
+        });
+        Ok(Self { block: Arc::new(block), parts })
+    }
+
+    /// In one part, which is empty only if there are no rows.
+    pub fn in_order(
+        shape: &Shape,
+        rows: impl Iterator<Item = Row> + Clone,
+        allocate: impl FnOnce(usize) -> Result<Block>,
+    ) -> Result<(Page, Arc<Block>)> {
+        let Self { block, parts } = Self::new(shape, rows.map(|row| (0, row)), allocate)?;
+        Ok((parts.first().copied().unwrap_or(Page { first: Row(0), len: 0, width: shape.width }), block))
+    }
+}
+
+/// Gives each one's view, its bytes, and whether it is the very string before it, as a sort's key often is.
+#[inline]
+fn for_each_long_string(shape: &Shape, row: Row, mut visit: impl FnMut(usize, &[u8], bool)) {
+    let mut before = None;
+    for &view in &shape.views {
+        // SAFETY: invariants 1 and 2.
+        let bytes = unsafe { View::bytes_at(row.at(view).0 as *const View) };
+        if bytes.len() > View::INLINE_BYTES {
+            visit(view, bytes, before.replace(bytes) == Some(bytes));
+        }
+    }
+}
+
+pub fn cut_into_pages(rows: Page) -> impl Iterator<Item = Page> {
+    rows.chunks(PAGE_BYTES.div_ceil(rows.width))
+}
