@@ -11,7 +11,7 @@ mod runtime;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use wimble_llvm::CodeCache;
@@ -112,7 +112,7 @@ impl Query {
     }
 
     pub fn profile(&self) -> Profile {
-        self.run.profile.lock().clone()
+        Profile { spilled_bytes: self.run.spilled_bytes.load(Relaxed), ..self.run.profile.lock().clone() }
     }
 }
 

@@ -36,6 +36,7 @@ pub struct Run {
     /// The most tasks that one pipeline may have.
     pub threads: usize,
     pub canceled: Arc<AtomicBool>,
+    pub spilled_bytes: AtomicU64,
     pub counts_rows: bool,
     pub keeps_code: bool,
     pub filters: Mutex<HashMap<FilterId, KeySet>>,
@@ -61,6 +62,7 @@ impl Run {
             env,
             mode,
             canceled,
+            spilled_bytes: 0.into(),
             counts_rows: analyze,
             keeps_code: keep_code,
             filters: Mutex::default(),
@@ -73,8 +75,12 @@ impl Run {
         &self.budget
     }
 
+    /// Any long loop calls this.
     #[inline]
-    pub fn check_canceled(&self) -> Result<()> {
+    pub fn checkpoint(&self) -> Result<()> {
+        if self.spilled_bytes.load(Relaxed) > 0 {
+            self.executor.disk.wait_for_release();
+        }
         if self.canceled.load(Relaxed) { Err(canceled()) } else { Ok(()) }
     }
 

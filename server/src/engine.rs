@@ -50,7 +50,7 @@ impl Engine {
             folders.insert(name, folder(existing_folder(&workspace.location)?, workspace.writable));
         }
 
-        let budget = Budget::new(config.memory_limit_bytes()?);
+        let budget = Budget::of_process(config.memory_limit_bytes()?, || mimalloc::collect(true));
         let storage = Storage::new(budget.clone(), Some(state_dir.clone()));
         let mut workspaces = BTreeMap::from([("cp.default".to_owned(), storage.workspace_on(Arc::new(Samples)))]);
         for (name, folder) in &folders {

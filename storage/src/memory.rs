@@ -9,11 +9,19 @@ use wimble_sql::{Result, error};
 /// Eviction ranks everything in a cache, so each round frees at least this fraction of the limit.
 const EVICTION_SHARE: usize = 32;
 
+/// The cache makes up for what is not counted, such as code and the gaps in the heap, with one part in this many at most.
+const SLACK_SHARE: usize = 4;
+
 pub struct Budget {
     limit: usize,
     used: AtomicUsize,
     /// The budget that this is a share of.
     whole: Option<Arc<Budget>>,
+    /// All that was ever taken, and what makes the allocator give freed memory back.
+    turnover: AtomicUsize,
+    trim: Option<fn()>,
+    /// What the process held besides the bytes in use, when it was last at its limit.
+    slack: AtomicUsize,
     /// Locked for the length of an eviction, so that threads that run short together evict once.
     caches: Mutex<Vec<Weak<dyn Evict>>>,
 }
@@ -26,13 +34,30 @@ pub trait Evict: Send + Sync {
 
 impl Budget {
     pub fn new(limit_bytes: usize) -> Arc<Self> {
-        Arc::new(Self { limit: limit_bytes, used: AtomicUsize::new(0), whole: None, caches: Mutex::default() })
+        Self::with(limit_bytes, None, None)
+    }
+
+    /// The budget of a whole process. An allocator keeps freed memory for a while, which is quick to use again;
+    /// `trim` is called when that would take the process past the limit.
+    pub fn of_process(limit_bytes: usize, trim: fn()) -> Arc<Self> {
+        Self::with(limit_bytes, None, Some(trim))
     }
 
     /// A lower limit for one query, whose bytes count here too.
     pub fn share(self: &Arc<Self>, limit_bytes: usize) -> Arc<Self> {
-        let (limit, whole) = (limit_bytes.min(self.limit), Some(self.clone()));
-        Arc::new(Self { limit, used: AtomicUsize::new(0), whole, caches: Mutex::default() })
+        Self::with(limit_bytes.min(self.limit), Some(self.clone()), None)
+    }
+
+    fn with(limit: usize, whole: Option<Arc<Self>>, trim: Option<fn()>) -> Arc<Self> {
+        Arc::new(Self {
+            limit,
+            used: 0.into(),
+            whole,
+            turnover: 0.into(),
+            trim,
+            slack: 0.into(),
+            caches: Mutex::default(),
+        })
     }
 
     pub fn limit(&self) -> usize {
@@ -57,7 +82,10 @@ impl Budget {
 
     /// Whether these bytes are free, and one part in `headroom_share` besides, once the cache has given way.
     pub fn make_room(&self, bytes: usize, headroom_share: usize) -> bool {
-        let Some(target) = (self.limit - self.limit / headroom_share).checked_sub(bytes) else { return false };
+        let Some(target) = (self.limit - self.limit / headroom_share).checked_sub(bytes + self.slack.load(Relaxed) / 2)
+        else {
+            return false;
+        };
         if self.used() > target {
             self.evict_to(&self.caches.lock(), target);
         }
@@ -73,8 +101,28 @@ impl Budget {
                 .detail(format!("Failed on a request of {bytes} bytes, with {used} of {limit} in use."))
                 .hint(format!("Raise {setting}.")));
         }
+        if let Some(trim) = self.trim {
+            let step = (self.limit / EVICTION_SHARE).max(1);
+            if self.turnover.fetch_add(bytes, Relaxed) % step + bytes >= step {
+                self.allow_for_slack(trim, bytes);
+            }
+        }
         let claimed = self.whole.as_ref().map_or(Ok(()), |whole| whole.claim(bytes));
         claimed.inspect_err(|_| _ = self.used.fetch_sub(bytes, Relaxed))
+    }
+
+    /// Looks at what the process really holds. `unused` bytes have been taken and not yet touched.
+    fn allow_for_slack(&self, trim: fn(), unused: usize) {
+        let held = || resident().map_or(0, |resident| resident.total + unused);
+        if held() <= self.limit {
+            return;
+        }
+        trim();
+        let slack = held().saturating_sub(self.used()).min(self.limit / SLACK_SHARE);
+        self.slack.store(slack, Relaxed);
+        if self.used() > self.limit - slack {
+            self.evict_to(&self.caches.lock(), self.limit - slack);
+        }
     }
 
     fn release(&self, bytes: usize) {
@@ -126,4 +174,19 @@ impl Drop for Reservation {
     fn drop(&mut self) {
         self.budget.release(self.bytes);
     }
+}
+
+/// What the process has in memory, in bytes.
+pub struct Resident {
+    pub total: usize,
+    /// The touched pages of mapped files, the program's own among them.
+    pub mapped: usize,
+}
+
+/// `None` where the system does not tell.
+pub fn resident() -> Option<Resident> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let bytes = |name| Some(status.split_once(name)?.1.split_whitespace().next()?.parse::<usize>().ok()? << 10);
+    let total = bytes("VmRSS:")?;
+    Some(Resident { total, mapped: total.saturating_sub(bytes("RssAnon:")?) })
 }

@@ -131,9 +131,7 @@ pub(super) fn open(
     }
     let is_spilled = finish_spilling(run, &mut locals, false)?;
     keep.retain(|_| !is_spilled);
-    let stored = array_rows.unwrap_or_else(|| {
-        (0..partitions).flat_map(|part| locals.iter().map(move |local| local.len(part) as u64)).sum()
-    });
+    let stored = array_rows.unwrap_or_else(|| locals.iter().map(|local| local.rows() as u64).sum());
     if array_rows.is_none() {
         locals.iter_mut().for_each(|local| local.table = None);
     }

@@ -20,7 +20,7 @@ use crate::runtime::key_set::KeySet;
 use crate::runtime::memory::Block;
 use crate::runtime::rows::{Field, Layout, RowList};
 use crate::runtime::scheduler::run_to_end;
-use crate::runtime::sink::{Sink, count_rows, finish_spilling, list_rows, pages_of};
+use crate::runtime::sink::{Arrangement, Sink, count_rows, finish_spilling, list_rows, pages_of};
 
 /// The sink's partitions: rows that can match, and rows that cannot because a key is NULL.
 const KEYED: usize = 0;
@@ -116,7 +116,7 @@ pub(super) fn build(run: &Arc<Run>, join: &Join, output_rows: f64, demand: &Dema
         KEYED => FIRST_SPILLED + spilled_part(spilled_tag.bits(row) as i64),
         _ => partition,
     };
-    let sink = Sink { regroup: Some(Box::new(regroup)), ..Sink::spilling(layout.shape(), 2) };
+    let sink = Sink { arrangement: Arrangement::Regrouped(Box::new(regroup)), ..Sink::spilling(layout.shape(), 2) };
     let (jobs, mut keep) = finish_all(pipelines, "Build", sink)?;
     let mut locals = run_to_end(jobs)?;
     let table_bytes = JoinTable::bytes_to_build(count_rows(&pages_of(&locals, KEYED)), width);

@@ -101,7 +101,7 @@ fn columns_of(node: &Node) -> Vec<ColumnId> {
 
 /// There is at least one pipeline. They must run in order.
 fn open(run: &Arc<Run>, node: &Node, demand: &Demand) -> Result<Vec<Pipeline>> {
-    run.check_canceled()?;
+    run.checkpoint()?;
     let mut pipelines = match &*node.operator {
         Operator::Scan(scan) => vec![scan::open(run, scan, node.estimated_rows, demand)?],
         Operator::Values { columns, rows } => vec![relation::open_values(run, columns, rows)?],

@@ -14,7 +14,7 @@ use crate::runtime::external_sort::{self, SORT_BYTES_FOR_EACH_ROW, Sorted};
 use crate::runtime::order::{Order, bound_words, keep_best};
 use crate::runtime::rows::{Layout, Relation};
 use crate::runtime::scheduler::run_to_end;
-use crate::runtime::sink::{Sink, finish_spilling, word};
+use crate::runtime::sink::{Arrangement, Sink, finish_spilling, word};
 
 pub(super) fn open(
     run: &Arc<Run>,
@@ -46,6 +46,7 @@ pub(super) fn open(
     }
 
     let (mut sink, levels) = (Sink::spilling(layout.shape(), 1), words.levels.clone());
+    sink.arrangement = Arrangement::Sorted(levels.clone());
     if let Some(limit) = limit {
         sink.prepare = Some(Box::new(move |local| keep_best(local, &levels, limit.max(1))));
     }

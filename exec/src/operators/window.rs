@@ -17,7 +17,7 @@ use crate::runtime::external_sort::SORT_BYTES_FOR_EACH_ROW;
 use crate::runtime::host::{Argument, Signature};
 use crate::runtime::rows::{Field, Layout, Shape};
 use crate::runtime::scheduler::run_to_end;
-use crate::runtime::sink::{Sink, finish_spilling};
+use crate::runtime::sink::{Arrangement, Local, Sink, finish_spilling};
 use crate::runtime::source::{RowSource, only};
 use crate::runtime::window::{Bound, Window, WindowCall};
 
@@ -88,13 +88,16 @@ pub(super) fn open(
         p.store_all(row, &fields, &vals);
     }
     let parts = if is_hashed { 1 << part_bits } else { 1 };
-    let (jobs, mut keep) =
-        finish_all(pipelines, "Window", Sink::spilling(Shape { width: layout.width(), views }, parts))?;
+    let (partition_levels, levels) =
+        (partition_words.levels.len(), [partition_words.levels, order_words.levels].concat());
+    let arrangement = if is_hashed { Arrangement::AsStored } else { Arrangement::Sorted(levels.clone()) };
+    let sink = Sink { arrangement, ..Sink::spilling(Shape { width: layout.width(), views }, parts) };
+    let (jobs, mut keep) = finish_all(pipelines, "Window", sink)?;
     let mut locals = run_to_end(jobs)?;
     let is_spilled = finish_spilling(run, &mut locals, false)?;
     keep.retain(|_| !is_spilled);
     let locals = Arc::new(locals);
-    let rows: usize = (0..parts).flat_map(|part| locals.iter().map(move |local| local.len(part))).sum();
+    let rows: usize = locals.iter().map(Local::rows).sum();
 
     let mut p = Pipeline::new(run, "Windowed rows", rows as u64);
     let row = p.source_row();
@@ -107,8 +110,8 @@ pub(super) fn open(
     p.keep_rows(keep, &fields);
     let window = Window {
         run: run.clone(),
-        partition_levels: partition_words.levels.len(),
-        levels: [partition_words.levels, order_words.levels].concat(),
+        partition_levels,
+        levels,
         direction: order.first().map_or_default(|key| (key.descending, key.nulls_first)),
         calls: computed,
         wanted_rows: wanted_rows(calls, demand),

@@ -7,20 +7,20 @@
 //! 1. A file has no name, so no one else can open or shorten it, and it is gone when its mapping is, or after a crash.
 //! 2. Its space is allocated before it is mapped, so a full disk is an error here and never a fault later.
 
-use std::io;
-use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use memmap2::{MmapRaw, UncheckedAdvice};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
+use rustix::fs::{FallocateFlags, fallocate};
 use wimble_sql::{Result, error};
-use wimble_storage::memory::{Budget, Reservation};
+use wimble_storage::memory::{Budget, Reservation, resident};
 use wimble_storage::write::write_error;
 
-const WATCH_INTERVAL: Duration = Duration::from_millis(4);
+const WATCH_INTERVAL: Duration = Duration::from_millis(2);
+const BASELINE_STEP_BYTES: usize = 16 << 10;
 /// Touched pages may take one part in this many of the memory limit. The budget keeps more than that free.
 const RESIDENT_SHARE: usize = 8;
 
@@ -32,6 +32,7 @@ pub struct Disk {
     pub(super) resident_bytes_max: usize,
     /// The watcher runs while this is not empty.
     mappings: Mutex<Vec<Weak<Mapping>>>,
+    releasing: RwLock<()>,
 }
 
 pub struct Mapping {
@@ -43,7 +44,8 @@ impl Disk {
     /// There must be a folder.
     pub fn new(folders: Vec<PathBuf>, quota_bytes: usize, memory: &Budget) -> Arc<Self> {
         let (quota, resident_bytes_max) = (Budget::new(quota_bytes), memory.limit() / RESIDENT_SHARE);
-        Arc::new(Self { folders, files_made: 0.into(), quota, resident_bytes_max, mappings: Mutex::default() })
+        let (files_made, mappings, releasing) = Default::default();
+        Arc::new(Self { folders, files_made, quota, resident_bytes_max, mappings, releasing })
     }
 
     /// The bytes of all spill files.
@@ -60,11 +62,8 @@ impl Disk {
         let folder = &self.folders[self.files_made.fetch_add(1, Relaxed) % self.folders.len()];
         let create = || {
             let file = tempfile::tempfile_in(folder)?;
-            // SAFETY: the descriptor is open.
-            match unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, bytes.max(1) as libc::off_t) } {
-                0 => MmapRaw::map_raw(&file),
-                code => Err(io::Error::from_raw_os_error(code)),
-            }
+            fallocate(&file, FallocateFlags::empty(), 0, bytes.max(1) as u64)?;
+            MmapRaw::map_raw(&file)
         };
         let pages = create().map_err(|cause| {
             write_error(folder, &cause)
@@ -80,7 +79,14 @@ impl Disk {
         Ok(mapping)
     }
 
+    /// A task that has spilled calls this between its steps, since it can touch pages as fast as they are handed back.
+    #[inline]
+    pub fn wait_for_release(&self) {
+        drop(self.releasing.read());
+    }
+
     fn watch(&self) {
+        let mapped_bytes = || resident().map(|resident| resident.mapped);
         let mut baseline = mapped_bytes().unwrap_or(0);
         loop {
             std::thread::sleep(WATCH_INTERVAL);
@@ -90,22 +96,17 @@ impl Disk {
             if mappings.is_empty() {
                 return;
             }
-            let held: Vec<_> = mappings.iter().filter(|_| is_over).filter_map(Weak::upgrade).collect();
-            drop(mappings);
-            for mapping in &held {
-                // SAFETY: the mapping is shared with its file, so the next touch of a page finds the same bytes.
-                _ = unsafe { mapping.pages.unchecked_advise(UncheckedAdvice::DontNeed) };
-            }
             if is_over {
-                baseline = mapped_bytes().unwrap_or(0).min(baseline + self.resident_bytes_max / 64);
+                let held: Vec<_> = mappings.iter().filter_map(Weak::upgrade).collect();
+                drop(mappings);
+                let _releasing = self.releasing.write();
+                for mapping in &held {
+                    // SAFETY: the mapping is shared with its file, so the next touch of a page finds the same bytes.
+                    _ = unsafe { mapping.pages.unchecked_advise(UncheckedAdvice::DontNeed) };
+                }
+                // Other mapped files, such as the program, may have grown.
+                baseline = mapped_bytes().unwrap_or(0).min(baseline + BASELINE_STEP_BYTES);
             }
         }
     }
-}
-
-/// How much of all mapped files, the program's own among them, the process has touched.
-fn mapped_bytes() -> Option<usize> {
-    let pages: usize = std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(2)?.parse().ok()?;
-    // SAFETY: it only reads a setting.
-    Some(pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize)
 }

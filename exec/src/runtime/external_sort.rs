@@ -19,7 +19,7 @@ use crate::run::Run;
 pub const SORT_BYTES_FOR_EACH_ROW: usize = 40;
 /// A run has at least this many rows, however little memory there is.
 const RUN_ROWS_MIN: usize = 256;
-const SAMPLES_FOR_EACH_RUN: usize = 256;
+const SAMPLE_STRIDE: usize = 128;
 
 pub struct Sorted {
     pub rows: RowList,
@@ -38,77 +38,78 @@ pub fn sort(
 ) -> Result<Sorted> {
     let pages = pages_of(locals, partition);
     let len = count_rows(&pages);
-    let spilled_row_bytes = locals.iter().filter_map(Local::spilled_row_bytes).max();
-    let shape = locals.first().map(|local| &local.sink.shape);
-    let row_bytes = spilled_row_bytes.or(shape.map(|shape| shape.width)).unwrap_or(0) + SORT_BYTES_FOR_EACH_ROW;
-    let run_rows = (run.resident_bytes().min(run.budget().limit() / 8 / run.threads) / row_bytes).max(RUN_ROWS_MIN);
-    let fits = len <= run_rows || !is_short_of_memory;
-    let Some(shape) = shape.filter(|_| !fits) else {
+    let mut runs: Vec<_> = locals.iter().flat_map(|local| local.runs.iter().cloned()).collect();
+    let row_bytes = locals.iter().map(Local::row_bytes).max().unwrap_or(0) + SORT_BYTES_FOR_EACH_ROW;
+    let run_rows = (run.resident_bytes() / row_bytes).max(RUN_ROWS_MIN);
+    if runs.is_empty() && (len <= run_rows || !is_short_of_memory) {
         let _memory = run.budget().reserve(len * SORT_BYTES_FOR_EACH_ROW)?;
         let mut rows = Vec::with_capacity(len);
         pages.iter().for_each(|page| rows.extend(page.rows()));
         in_memory(&mut rows);
-        run.check_canceled()?;
+        run.checkpoint()?;
         return Ok(Sorted { rows: rows.into(), runs: None });
-    };
-
-    let mut shares = vec![(0, Vec::new())];
-    for page in pages {
-        if shares[shares.len() - 1].0 >= run_rows {
-            shares.push((0, Vec::new()));
-        }
-        let (rows, pages) = shares.last_mut().expect("there is one");
-        *rows += pages.push_mut(page).len;
     }
-    let (order, stride) = (Order::new(levels, run), run_rows.div_ceil(SAMPLES_FOR_EACH_RUN));
-    let runs = shares.par_iter().with_max_len(1).map(|(_, pages)| SortedRun::new(run, order, shape, pages, stride));
-    let runs = runs.collect::<Result<Vec<_>>>()?;
-    let rows = merge(run, order, &runs, stride)?;
-    Ok(Sorted { rows, runs: Some(Arc::new(Vec::from_iter(runs.into_iter().map(|run| run.keep[0].clone())))) })
+
+    let mut rows_before = 0;
+    let mut shares: Vec<Vec<Page>> = Vec::new();
+    for page in pages {
+        shares.resize_with(rows_before / run_rows + 1, Vec::new);
+        rows_before += shares[rows_before / run_rows].push_mut(page).len;
+    }
+    let sort_share = |pages: &Vec<Page>| SortedRun::new(run, levels, &locals[0].sink.shape, pages).map(Arc::new);
+    runs.extend(shares.par_iter().with_max_len(1).map(sort_share).collect::<Result<Vec<_>>>()?);
+    Ok(Sorted { rows: merge(run, Order::new(levels, run), &runs)?, runs: Some(Arc::new(runs)) })
 }
 
-struct SortedRun {
-    rows: Page,
-    /// Copies of its first row and of those at each stride after it.
+pub struct SortedRun {
+    pub rows: Page,
+    /// Copies of its first row and of those at each stride after it. They lie together, so are cheap to search.
     samples: Page,
-    /// What holds each of those.
-    keep: [Keep; 2],
+    bytes: usize,
+    _files: [Keep; 2],
 }
 
 impl SortedRun {
-    fn new(run: &Run, order: Order, shape: &Shape, pages: &[Page], stride: usize) -> Result<Self> {
+    pub fn new(run: &Run, levels: &[Level], shape: &Shape, pages: &[Page]) -> Result<Self> {
         let _memory = run.budget().reserve(count_rows(pages) * SORT_BYTES_FOR_EACH_ROW)?;
         let mut sorted: Vec<_> = pages.iter().flat_map(|page| page.rows()).collect();
-        order.sort(&mut sorted);
-        let (rows, on_disk) = Copied::in_order(shape, sorted.iter().copied(), |bytes| run.disk_block(bytes))?;
-        let (samples, kept) =
-            Copied::in_order(shape, sorted.iter().copied().step_by(stride), |bytes| run.block(bytes))?;
-        Ok(Self { rows, samples, keep: [on_disk, kept] })
+        Order::new(levels, run).sort(&mut sorted);
+        let copy =
+            |stride| Copied::in_order(shape, sorted.iter().copied().step_by(stride), |bytes| run.disk_block(bytes));
+        let ((rows, file), (samples, sample_file)) = (copy(1)?, copy(SAMPLE_STRIDE)?);
+        Ok(Self { rows, samples, bytes: file.bytes(), _files: [file, sample_file] })
     }
 }
 
 /// A sample, as its run and its place there. Ties are ordered by these, so equal rows are cut into ranges too.
 type Sample = (usize, usize);
 
-fn merge(run: &Run, order: Order, runs: &[SortedRun], stride: usize) -> Result<RowList> {
+fn merge(run: &Run, order: Order, runs: &[Arc<SortedRun>]) -> Result<RowList> {
     let row_of = |(run, index): Sample| runs[run].samples.row(index);
     let mut samples: Vec<Sample> =
         runs.iter().enumerate().flat_map(|(at, run)| (0..run.samples.len).map(move |index| (at, index))).collect();
     samples.par_sort_by(|&a, &b| compare(order.levels, row_of(a), row_of(b)));
 
-    let rows_before = |cut: Sample, (at, run): (usize, &SortedRun)| {
+    let rows_before = |cut: Sample, (at, run): (usize, &Arc<SortedRun>)| {
         if at == cut.0 {
-            return cut.1 * stride;
+            return cut.1 * SAMPLE_STRIDE;
         }
         let is_before = |row| compare(order.levels, row, row_of(cut)).then(at.cmp(&cut.0)).is_lt();
         let sampled = run.samples.partition_point(0..run.samples.len, is_before);
-        run.rows.partition_point(sampled.saturating_sub(1) * stride..run.rows.len.min(sampled * stride), is_before)
+        run.rows.partition_point(
+            sampled.saturating_sub(1) * SAMPLE_STRIDE..run.rows.len.min(sampled * SAMPLE_STRIDE),
+            is_before,
+        )
     };
-    let cut_at = |&cut: &Sample| runs.iter().enumerate().map(|run| rows_before(cut, run)).collect();
-    let mut cuts: Vec<Vec<usize>> = samples.par_iter().step_by(SAMPLES_FOR_EACH_RUN).map(cut_at).collect();
+    let (len, bytes) = runs.iter().fold((0, 0), |(len, bytes), run| (len + run.rows.len, bytes + run.bytes));
+    let range_rows = run.resident_bytes() / 4 / (bytes / len.max(1) + SORT_BYTES_FOR_EACH_ROW);
+    let cut_at =
+        |&cut: &Sample| run.checkpoint().map(|()| runs.iter().enumerate().map(|run| rows_before(cut, run)).collect());
+    let cuts = samples.par_iter().step_by((range_rows / SAMPLE_STRIDE).max(runs.len())).map(cut_at);
+    let mut cuts: Vec<Vec<usize>> = cuts.collect::<Result<_>>()?;
     cuts.push(runs.iter().map(|run| run.rows.len).collect());
 
-    let mut list = RowList::zeroed(run, runs.iter().map(|run| run.rows.len).sum())?;
+    let mut list = RowList::zeroed(run, len)?;
     let mut rest = &mut list[..];
     let ranges = cuts.array_windows().map(|[from, to]| {
         let len = to.iter().sum::<usize>() - from.iter().sum::<usize>();
@@ -119,7 +120,7 @@ fn merge(run: &Run, order: Order, runs: &[SortedRun], stride: usize) -> Result<R
         let rows = runs.iter().zip(from).zip(to).flat_map(|((run, &from), &to)| (from..to).map(|at| run.rows.row(at)));
         places.iter_mut().zip(rows).for_each(|(place, row)| *place = row);
         order.sort(places);
-        run.check_canceled()
+        run.checkpoint()
     })?;
     Ok(list)
 }

@@ -124,7 +124,7 @@ impl Groups {
         let directory = directory.words_mut::<u64>();
         let (mut groups, mut pairs, mut hashes) = (Vec::with_capacity(count_rows(&pages)), Vec::new(), Vec::new());
         for page in pages {
-            self.run.check_canceled()?;
+            self.run.checkpoint()?;
             hashes.clear();
             hashes.extend(page.rows().map(|row| mix(self.tag.bits(row) as i64)));
             for (index, (row, &hash)) in page.rows().zip(&hashes).enumerate() {

@@ -116,7 +116,7 @@ impl JoinTable {
         let [_, ends @ .., _] = offsets.words_mut() else { unreachable!("there is one more on each side") };
         let work =
             ends.par_chunks_mut(part_slots).zip(parts).zip(Vec::from_iter(starts)).map(|((ends, pages), start)| {
-                run.check_canceled()?;
+                run.checkpoint()?;
                 let _memory = run.budget().reserve(count_rows(pages) * 4)?;
                 let repeats = self.place_part(pages, tag, start, ends, part_slots - 1);
                 order.map_or(Ok(()), |order| self.sort_slots(run, start, ends, order)).map(|()| repeats)

@@ -74,7 +74,7 @@ impl KeySet {
             let bits = block.words_mut::<u64>();
             let mut keys = Vec::new();
             for page in pages {
-                run.check_canceled()?;
+                run.checkpoint()?;
                 keys.clear();
                 keys.extend(page.rows().map(&key));
                 match exact {

@@ -4,6 +4,7 @@ use std::alloc::{Layout, alloc, alloc_zeroed, dealloc};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use memmap2::Advice;
 use wimble_sql::{Arena, Result, error};
 use wimble_storage::memory::{Budget, Reservation};
 
@@ -20,7 +21,7 @@ pub struct Block {
 
 enum Home {
     Memory { layout: Layout, _reservation: Reservation },
-    Disk { _mapping: Arc<Mapping> },
+    Disk(Arc<Mapping>),
 }
 
 // SAFETY: a block owns plain bytes.
@@ -53,7 +54,14 @@ impl Block {
 
     pub(super) fn mapped(mapping: Arc<Mapping>, bytes: usize) -> Self {
         let start = NonNull::new(mapping.pages.as_mut_ptr()).expect("a mapping has an address");
-        Self { start, bytes, home: Home::Disk { _mapping: mapping } }
+        Self { start, bytes, home: Home::Disk(mapping) }
+    }
+
+    /// Reading ahead makes huge pages of a file, and those who follow many places in it would hold one for each.
+    pub(super) fn read_ahead(&self, is_on: bool) {
+        if let Home::Disk(mapping) = &self.home {
+            _ = mapping.pages.advise(if is_on { Advice::Normal } else { Advice::Random });
+        }
     }
 
     pub fn address(&self) -> usize {

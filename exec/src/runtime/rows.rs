@@ -253,11 +253,10 @@ impl RowList {
         run.block(len * size_of::<Row>()).map(Self::Many)
     }
 
-    pub fn collect(run: &Run, len: usize, rows: impl Iterator<Item = Row>) -> Result<Self> {
-        let mut list = Self::zeroed(run, len)?;
-        let places = &mut list[..];
+    pub fn filled(mut self, rows: impl Iterator<Item = Row>) -> Self {
+        let places = &mut self[..];
         rows.enumerate().for_each(|(index, row)| places[index] = row);
-        Ok(list)
+        self
     }
 }
 

@@ -7,7 +7,9 @@ use wimble_sql::Result;
 use wimble_sql::function::Accumulator;
 use wimble_storage::memory::{Budget, Reservation};
 
+use super::external_sort::{SORT_BYTES_FOR_EACH_ROW, SortedRun};
 use super::memory::{Block, Strings};
+use super::order::Level;
 use super::rows::{Page, Row, RowList, Shape};
 use super::spill::{Copied, cut_into_pages};
 use crate::run::Run;
@@ -34,8 +36,16 @@ const PAGE_BYTES_MAX: usize = 128 << 10;
 /// Runs before each batch, to make room for it.
 pub type Prepare = Box<dyn Fn(&mut Local) -> Result<()> + Send + Sync>;
 
-/// Gives the partition that a row of some partition is spilled to. There may be more of those than the sink has.
-pub type Regroup = Box<dyn Fn(usize, Row) -> usize + Send + Sync>;
+/// How rows are laid out on disk.
+#[derive(Default)]
+pub enum Arrangement {
+    #[default]
+    AsStored,
+    /// Gives the partition that a row of some partition goes to. There may be more of those than the sink has.
+    Regrouped(Box<dyn Fn(usize, Row) -> usize + Send + Sync>),
+    /// The sink has one partition, and each spill is a run in this order.
+    Sorted(Vec<Level>),
+}
 
 pub struct Sink {
     pub shape: Shape,
@@ -43,13 +53,13 @@ pub struct Sink {
     pub prepare: Option<Prepare>,
     /// Whether its rows go to disk when memory is short.
     pub spills: bool,
-    pub regroup: Option<Regroup>,
+    pub arrangement: Arrangement,
 }
 
 impl Sink {
     /// For rows that are taken away as they come.
     pub fn passing(shape: Shape, partitions: usize) -> Self {
-        Self { shape, partitions, prepare: None, spills: false, regroup: None }
+        Self { shape, partitions, prepare: None, spills: false, arrangement: Arrangement::AsStored }
     }
 
     pub fn spilling(shape: Shape, partitions: usize) -> Self {
@@ -68,7 +78,9 @@ pub struct Local {
     /// By partition, and the files that they lie in.
     spilled: Vec<Vec<Page>>,
     files: Vec<Arc<Block>>,
-    spilled_rows: usize,
+    pub runs: Vec<Arc<SortedRun>>,
+    /// Rows and bytes.
+    spilled_size: (usize, usize),
     /// It looks at the budget again when it holds this much.
     bytes_at_next_look: usize,
     pub table: Option<Block>,
@@ -99,7 +111,8 @@ impl Local {
             page_bytes_max: PAGE_BYTES_MAX.min(run.unspilled_bytes() / sink.partitions.max(1)).max(1),
             spilled: Vec::new(),
             files: Vec::new(),
-            spilled_rows: 0,
+            runs: Vec::new(),
+            spilled_size: (0, 0),
             bytes_at_next_look: if sink.spills { run.unspilled_bytes() } else { usize::MAX },
             table: None,
             has_duplicates: false,
@@ -179,6 +192,12 @@ impl Local {
         self.pages(partition).map(|page| page.len).sum()
     }
 
+    /// In all its partitions and runs.
+    pub fn rows(&self) -> usize {
+        let in_runs = self.runs.iter().map(|run| run.rows.len);
+        (0..self.sink.partitions).map(|partition| self.len(partition)).chain(in_runs).sum()
+    }
+
     /// Takes what a partition has in memory. Its rows stay valid while the pages are held.
     pub fn take_pages(&mut self, partition: usize) -> Vec<Block> {
         self.cursor(partition).store(wimble_ir::Width::Wide, 0, 0);
@@ -196,7 +215,9 @@ impl Local {
     pub fn spill_if_short(&mut self, run: &Run) -> Result<()> {
         if self.bytes() >= self.bytes_at_next_look {
             // An arena doubles, so its next step must fit too.
-            if !run.has_room(self.strings.arena.allocated_bytes()) {
+            let is_sorted = matches!(self.sink.arrangement, Arrangement::Sorted(_));
+            let sorted_rows = usize::from(is_sorted) * self.page_bytes / self.sink.shape.width * run.threads;
+            if !run.has_room(self.strings.arena.allocated_bytes().max(sorted_rows * SORT_BYTES_FOR_EACH_ROW)) {
                 self.spill(run)?;
             }
             self.bytes_at_next_look = self.bytes() + run.unspilled_bytes();
@@ -205,18 +226,23 @@ impl Local {
     }
 
     fn spill(&mut self, run: &Run) -> Result<()> {
-        let (sink, this) = (self.sink.clone(), &*self);
-        let rows = (0..sink.partitions).flat_map(|partition| {
-            let regroup = sink.regroup.as_ref();
-            let place = move |row| (regroup.map_or(partition, |regroup| regroup(partition, row)), row);
-            this.pages_in_memory(partition).flat_map(Page::rows).map(place)
-        });
-        let Copied { block, parts } = Copied::new(&sink.shape, rows, |bytes| run.disk_block(bytes))?;
-        self.files.push(block);
-        self.spilled.resize(self.spilled.len().max(parts.len()), Vec::new());
-        for (pages, part) in self.spilled.iter_mut().zip(parts) {
-            pages.extend(cut_into_pages(part));
-            self.spilled_rows += part.len;
+        let sink = self.sink.clone();
+        if let Arrangement::Sorted(levels) = &sink.arrangement {
+            let pages: Vec<_> = self.pages_in_memory(0).collect();
+            let sorted = SortedRun::new(run, levels, &sink.shape, &pages)?;
+            self.runs.push(Arc::new(sorted));
+        } else {
+            let rows = (0..sink.partitions).flat_map(|partition| {
+                let regroup =
+                    if let Arrangement::Regrouped(regroup) = &sink.arrangement { Some(regroup) } else { None };
+                let place = move |row| (regroup.map_or(partition, |regroup| regroup(partition, row)), row);
+                self.pages_in_memory(partition).flat_map(Page::rows).map(place)
+            });
+            let Copied { block, parts } = Copied::new(&sink.shape, rows, |bytes| run.disk_block(bytes))?;
+            self.spilled_size = (self.spilled_size.0 + count_rows(&parts), self.spilled_size.1 + block.bytes());
+            self.files.push(block);
+            self.spilled.resize(self.spilled.len().max(parts.len()), Vec::new());
+            self.spilled.iter_mut().zip(parts).for_each(|(pages, part)| pages.extend(cut_into_pages(part)));
         }
         (0..sink.partitions).for_each(|partition| drop(self.take_pages(partition)));
         // A directory would point at rows that are gone.
@@ -224,17 +250,16 @@ impl Local {
         Ok(())
     }
 
-    /// The mean size of its spilled rows with their strings, if it has spilled.
-    pub fn spilled_row_bytes(&self) -> Option<usize> {
-        let bytes = self.files.iter().map(|file| file.bytes()).reduce(|all, bytes| all + bytes)?;
-        Some(bytes / self.spilled_rows.max(1))
+    /// The mean size of a row, with its strings if it was spilled.
+    pub fn row_bytes(&self) -> usize {
+        self.spilled_size.1.checked_div(self.spilled_size.0).unwrap_or(self.sink.shape.width)
     }
 }
 
 /// Spills what is left if anything has been spilled or if it `must`, so that the operators above have the memory.
 /// Tells whether it did. The rows then point to no strings but their own.
 pub fn finish_spilling(run: &Run, locals: &mut [Local], must: bool) -> Result<bool> {
-    let spills = must || locals.iter().any(|local| !local.files.is_empty());
+    let spills = must || locals.iter().any(|local| !local.files.is_empty() || !local.runs.is_empty());
     if spills {
         locals.par_iter_mut().try_for_each(|local| local.spill(run))?;
     }
@@ -259,5 +284,5 @@ pub fn rows_of(locals: &[Local], partition: usize) -> Vec<Row> {
 
 pub fn list_rows(run: &Run, locals: &[Local], partition: usize) -> Result<RowList> {
     let pages = pages_of(locals, partition);
-    RowList::collect(run, count_rows(&pages), pages.iter().flat_map(|page| page.rows()))
+    Ok(RowList::zeroed(run, count_rows(&pages))?.filled(pages.iter().flat_map(|page| page.rows())))
 }

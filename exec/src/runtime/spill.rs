@@ -4,6 +4,7 @@
 //! What is then read from disk is not `stable`: a later sink copies its strings, and does not reach back at random.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use wimble_sql::Result;
 
@@ -37,8 +38,8 @@ impl Run {
 
     /// Zeros in a spill file.
     pub fn disk_block(&self, bytes: usize) -> Result<Block> {
-        self.check_canceled()?;
-        self.profile.lock().spilled_bytes += bytes as u64;
+        self.checkpoint()?;
+        self.spilled_bytes.fetch_add(bytes as u64, Relaxed);
         Ok(Block::mapped(self.executor.disk.map(bytes)?, bytes))
     }
 
@@ -72,6 +73,7 @@ impl Copied {
             });
         });
         let block = allocate(cursors.as_flattened().iter().sum())?;
+        block.read_ahead(false);
         let mut end = block.address();
         let parts = cursors.iter_mut().map(|cursor| {
             let page = Page { first: Row(end), len: cursor[0] / shape.width, width: shape.width };
@@ -91,6 +93,7 @@ impl Copied {
                 copy.set_word(view + View::ADDRESS_OFFSET, (*next_string - bytes.len()) as i64);
             });
         });
+        block.read_ahead(true);
         Ok(Self { block: Arc::new(block), parts })
     }
 

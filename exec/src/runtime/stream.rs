@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use wimble_sql::Result;
 
-use super::rows::{Field, Relation, RowList, Shape};
+use super::rows::{Field, Relation, Row, RowList, Shape};
 use super::scheduler::{Crew, TIME_SLICE, contain_panic};
 use super::sink::{Local, rows_of};
 use super::source::Sources;
@@ -110,7 +110,7 @@ impl Stream {
         let rows = batches.iter().flat_map(|batch| batch.rows.iter().copied());
         let (page, file) = Copied::in_order(&self.shape, rows, |bytes| self.run.disk_block(bytes))?;
         self.has_spilled = true;
-        let rows = RowList::collect(&self.run, page.len, page.rows())?;
+        let rows = RowList::Many(self.run.disk_block(page.len * size_of::<Row>())?).filled(page.rows());
         Ok(Some(Relation { fields: self.fields.clone(), rows, keep: vec![file] }))
     }
 
@@ -118,7 +118,7 @@ impl Stream {
         let mut keep = std::mem::take(&mut self.strings);
         let batches: Vec<_> = std::iter::from_fn(|| self.next_to_keep().transpose()).collect::<Result<_>>()?;
         let len = batches.iter().map(|batch| batch.rows.len()).sum();
-        let rows = RowList::collect(&self.run, len, batches.iter().flat_map(|batch| batch.rows.iter().copied()))?;
+        let rows = RowList::zeroed(&self.run, len)?.filled(batches.iter().flat_map(|batch| batch.rows.iter().copied()));
         keep.extend(batches.into_iter().flat_map(|batch| batch.keep));
         Ok(Relation {
             fields: self.fields.iter().map(|field| field.spilled_if(self.has_spilled)).collect(),

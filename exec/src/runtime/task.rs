@@ -138,7 +138,7 @@ impl Task {
         if self.work.stopped.load(Relaxed) {
             return Ok(Step::Finished);
         }
-        self.work.job.run.check_canceled()?;
+        self.work.job.run.checkpoint()?;
         let frame = self.frame();
         if let Some(&stage) = self.pending.last() {
             let expander = self.expanders[stage].as_mut().expect("a pending stage has an expander");

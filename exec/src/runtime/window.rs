@@ -112,6 +112,9 @@ impl Window {
         for rows in rows.chunk_by(|&a, &b| is_one_partition || order::compare(partition_levels, a, b).is_eq()) {
             let (peers, mut groups) = (peers.words_mut::<usize>(), 1);
             for at in (1..rows.len()).take_while(|_| needs_peers) {
+                if at.is_multiple_of(RUN_ROWS) {
+                    self.run.checkpoint()?;
+                }
                 peers[groups] = at;
                 groups += usize::from(order::compare(order_levels, rows[at - 1], rows[at]).is_ne());
             }
@@ -138,7 +141,7 @@ impl Window {
 
 impl Partition<'_> {
     fn compute(&self, positions: Range<usize>, strings: &mut Strings, memo: &Memo) -> Result<()> {
-        self.window.run.check_canceled()?;
+        self.window.run.checkpoint()?;
         let (rows, result) = (self.rows, &self.call.result);
         match (self.call.function.body, &self.call.signature.arguments[..]) {
             (Body::Window(WindowFunction::RowNumber), _) => {
@@ -344,7 +347,7 @@ impl Partition<'_> {
     fn build_tree(&self, call: &Call) -> Result<Tree> {
         let (mut tree, mut nodes) = (Tree::new(), self.rows.len() / FANOUT);
         while nodes > 0 {
-            self.window.run.check_canceled()?;
+            self.window.run.checkpoint()?;
             let level = (0..nodes).map(|node| {
                 let mut accumulator = self.new_accumulator();
                 self.take_nodes(&mut *accumulator, &tree, tree.len(), node * FANOUT..(node + 1) * FANOUT, call)?;

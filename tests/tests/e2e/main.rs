@@ -5,5 +5,6 @@ mod messages;
 mod protocol;
 mod psql;
 mod slt;
+mod spill;
 mod sweep;
 mod writes;
