@@ -22,14 +22,14 @@ use wimble_storage::write::write_error;
 const WATCH_INTERVAL: Duration = Duration::from_millis(2);
 const BASELINE_STEP_BYTES: usize = 16 << 10;
 /// Touched pages may take one part in this many of the memory limit. The budget keeps more than that free.
-const RESIDENT_SHARE: usize = 8;
+pub(super) const RESIDENT_SHARE: usize = 8;
 
 pub struct Disk {
     /// They take turns.
     folders: Vec<PathBuf>,
     files_made: AtomicUsize,
     quota: Arc<Budget>,
-    pub(super) resident_bytes_max: usize,
+    resident_bytes_max: usize,
     /// The watcher runs while this is not empty.
     mappings: Mutex<Vec<Weak<Mapping>>>,
     releasing: RwLock<()>,

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use wimble_sql::Result;
 
+use super::disk::RESIDENT_SHARE;
 use super::memory::Block;
 use super::rows::{Page, Row, Shape};
 use super::view::View;
@@ -33,7 +34,7 @@ impl Run {
 
     /// How much of a spill file one task may read at random.
     pub fn resident_bytes(&self) -> usize {
-        self.executor.disk.resident_bytes_max / 2 / self.threads
+        self.budget().limit() / RESIDENT_SHARE / 2 / self.threads
     }
 
     /// Zeros in a spill file.

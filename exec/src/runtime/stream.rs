@@ -20,7 +20,7 @@ use crate::run::Run;
 /// A task hands its rows over once it has this many, or this many bytes.
 const OUTPUT_ROWS: usize = 4 * BATCH_ROWS;
 const OUTPUT_BYTES: usize = 4 << 20;
-/// Batches that may wait for the reader, for each thread.
+/// Batches that may wait for the reader, for each thread, unless they are large for the budget.
 const BATCHES_AHEAD: usize = 4;
 
 enum Event {
@@ -98,7 +98,9 @@ impl Stream {
     /// Like [`Self::next`], for a reader that keeps all the rows. They are on disk if memory is short.
     pub fn next_to_keep(&mut self) -> Result<Option<Relation>> {
         let Some(first) = self.next()? else { return Ok(None) };
-        if self.kept_bytes <= self.run.unspilled_bytes() || !self.has_spilled && self.run.has_room(0) {
+        if self.kept_bytes <= self.run.unspilled_bytes()
+            || !self.has_spilled && self.run.has_room(4 * self.run.unspilled_bytes())
+        {
             return Ok(Some(first));
         }
         let (mut batches, enough) = (vec![first], self.kept_bytes + self.run.unspilled_bytes());
@@ -155,20 +157,29 @@ struct Ordering {
     /// The morsel whose rows come next.
     head: usize,
     waiting_batches: usize,
+    waiting_bytes: usize,
 }
 
 impl Ordering {
     fn new(crew: Crew<Slice>) -> Result<Self> {
         let job = &crew.work.job;
         let parked = (0..crew.size()).map(|_| Task::new(&crew.work, Local::new(&job.sink, &job.run)?));
-        Ok(Self { parked: parked.collect::<Result<_>>()?, crew, events: BTreeMap::new(), head: 0, waiting_batches: 0 })
+        Ok(Self {
+            parked: parked.collect::<Result<_>>()?,
+            crew,
+            events: BTreeMap::new(),
+            head: 0,
+            waiting_batches: 0,
+            waiting_bytes: 0,
+        })
     }
 
     fn next(&mut self) -> Result<Option<Local>> {
         while self.head < self.crew.work.source.morsels() {
             match self.events.get_mut(&self.head).and_then(VecDeque::pop_front) {
                 Some(Event::Rows(local)) => {
-                    self.waiting_batches -= 1;
+                    (self.waiting_batches, self.waiting_bytes) =
+                        (self.waiting_batches - 1, self.waiting_bytes - local.bytes());
                     if self.crew.size() > 1 {
                         self.resume();
                     }
@@ -186,7 +197,8 @@ impl Ordering {
     }
 
     fn resume(&mut self) {
-        let has_room = self.waiting_batches < BATCHES_AHEAD * self.crew.size();
+        let has_room = self.waiting_batches < BATCHES_AHEAD * self.crew.size()
+            && self.waiting_bytes < self.crew.work.job.run.unspilled_bytes() * self.crew.size();
         let is_awaited =
             |task: &Task| task.morsel <= self.head && self.events.get(&self.head).is_none_or(VecDeque::is_empty);
         for task in self.parked.extract_if(.., |task| has_room || is_awaited(task)) {
@@ -199,7 +211,10 @@ impl Ordering {
         let (task, slice) = self.crew.wait().expect("a task holds the next morsel");
         let Slice { events, finished } = slice?;
         for (morsel, event) in events {
-            self.waiting_batches += usize::from(matches!(event, Event::Rows(_)));
+            if let Event::Rows(local) = &event {
+                (self.waiting_batches, self.waiting_bytes) =
+                    (self.waiting_batches + 1, self.waiting_bytes + local.bytes());
+            }
             self.events.entry(morsel).or_default().push_back(event);
         }
         if finished {

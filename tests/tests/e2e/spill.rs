@@ -9,8 +9,9 @@ use wimble_tests::{TestServer, answer};
 /// Long and short strings, NULLs, and one key that a third of the rows have.
 const TABLE: &str =
     "CREATE TABLE t AS SELECT n, CASE WHEN n % 3 = 0 THEN 7 WHEN n % 101 > 0 THEN n * 7919 % 30011 END AS k,
-    CASE WHEN n % 13 > 0 THEN left(md5((n % 50000)::text), 4 + n % 29) END AS s FROM generate_series(1, 60000) n";
-const SHORT_OF_MEMORY: &str = "SET planner.memory.max_query_memory_per_node = 2500000";
+    CASE WHEN n % 13 > 0 THEN left(md5((n % 50000)::text), 4 + n % 29) END AS s FROM generate_series(1, 100000) n";
+const SHORT_OF_MEMORY: &str =
+    "SET planner.memory.max_query_memory_per_node = 4000000; SET planner.width.max_per_node = 2";
 
 /// Each has the columns `a` and `b`.
 const QUERIES: [&str; 11] = [
@@ -36,7 +37,7 @@ async fn every_operator_spills_and_gives_the_same_rows() {
     let server = TestServer::on_samples();
     let (ample, short) = (server.connect().await, server.connect().await);
     assert_eq!(answer(&ample, TABLE).await, "");
-    assert_eq!(answer(&short, SHORT_OF_MEMORY).await, "");
+    short.batch_execute(SHORT_OF_MEMORY).await.unwrap();
     for query in QUERIES.map(digest) {
         let expected = answer(&ample, &query).await;
         assert!(!expected.contains(':'), "{query}: {expected}");
@@ -51,7 +52,7 @@ async fn a_cursor_scrolls_back_through_rows_on_disk() {
     let server = TestServer::on_samples();
     let client = server.connect().await;
     let declare = "BEGIN; DECLARE c SCROLL CURSOR FOR SELECT n, repeat('ab', 50) || n FROM generate_series(1, 60000) n";
-    assert_eq!(answer(&client, &format!("{SHORT_OF_MEMORY}; {declare}; MOVE LAST IN c")).await, "");
+    client.batch_execute(&format!("{SHORT_OF_MEMORY}; {declare}; MOVE LAST IN c")).await.unwrap();
     for row in [59_999, 30_000, 1] {
         assert_eq!(
             answer(&client, &format!("FETCH ABSOLUTE {row} IN c")).await,
@@ -71,7 +72,7 @@ async fn the_spill_limit_fails_one_query_and_is_given_back() {
     });
     let client = server.connect().await;
     let distinct = |rows| format!("SELECT count(DISTINCT md5(n::text)) FROM generate_series(1, {rows}) n");
-    answer(&client, SHORT_OF_MEMORY).await;
+    client.batch_execute(SHORT_OF_MEMORY).await.unwrap();
     assert!(answer(&client, &distinct(1_000_000)).await.starts_with("53400: spill files would exceed"));
     assert_eq!(answer(&client, &distinct(50_000)).await, "50000");
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
