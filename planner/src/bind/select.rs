@@ -208,8 +208,10 @@ impl Binder<'_> {
             let position = syntax.map_or(0, Positioned::position);
             let column =
                 Column { any_case, position, ..self.new_column(name.unwrap_or_else(|| "key".into()), expr.ty.clone()) };
-            let is_declared = expr.as_column().is_some_and(|source| self.declared.contains(source))
-                || matches!(syntax.map(form::unwrapped), Some(ast::Expr::Cast { data_type, .. }) if types::has_modifiers(data_type));
+            let is_declared = match syntax.map(form::unwrapped) {
+                Some(ast::Expr::Cast { data_type, .. }) => types::has_modifiers(data_type),
+                _ => expr.as_column().is_some_and(|source| self.declared.contains(source)),
+            };
             self.declared.extend(is_declared.then_some(column.id));
             ((column.id, expr), column)
         };

@@ -216,6 +216,13 @@ impl Binder<'_> {
         }
         if let Some(key) = key {
             let symbol = if precedes == order[0].descending { "+" } else { "-" };
+            if offset.as_constant() == Some(&Value::Float(f64::INFINITY)) {
+                // Such an offset reaches the other infinity from either, where arithmetic would give NaN.
+                let float = |value| Expr::constant(Value::Float(value), Type::Float8);
+                let is_nan = Expr::compare(Comparison::Eq, self.reuse(&key)?, float(f64::NAN));
+                let end = float(if symbol == "+" { f64::INFINITY } else { f64::NEG_INFINITY });
+                return Ok(FrameBound::Range { key, target: build::case(vec![(is_nan, float(f64::NAN))], end) });
+            }
             let args = vec![self.reuse(&key)?, offset];
             let target = self.call(symbol, args)?;
             let ty = super::compare::comparison_type(Comparison::Less, &key.ty, &target.ty)?;
