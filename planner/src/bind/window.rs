@@ -221,7 +221,8 @@ impl Binder<'_> {
                 let float = |value| Expr::constant(Value::Float(value), Type::Float8);
                 let is_nan = Expr::compare(Comparison::Eq, self.reuse(&key)?, float(f64::NAN));
                 let end = float(if symbol == "+" { f64::INFINITY } else { f64::NEG_INFINITY });
-                return Ok(FrameBound::Range { key, target: build::case(vec![(is_nan, float(f64::NAN))], end) });
+                let target = build::case(vec![(build::is_not_false(is_nan), self.reuse(&key)?)], end);
+                return Ok(FrameBound::Range { key, target });
             }
             let args = vec![self.reuse(&key)?, offset];
             let target = self.call(symbol, args)?;
