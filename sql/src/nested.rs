@@ -104,6 +104,7 @@ pub fn array_items(array: Datum) -> Items {
     Items(&array.bytes()[4..])
 }
 
+#[inline]
 pub fn row_items(row: Datum) -> Items {
     Items(row.bytes())
 }
@@ -112,12 +113,30 @@ pub fn row_items(row: Datum) -> Items {
 pub struct Items<'a>(&'a [u8]);
 
 impl<'a> Items<'a> {
+    pub fn bytes_left(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline]
     fn take_bytes<const N: usize>(&mut self) -> [u8; N] {
         let (head, rest) = self.0.split_first_chunk().expect("an item is whole");
         self.0 = rest;
         *head
     }
 
+    /// The next item, with text as `Bytes`, which spares the check that it is UTF-8.
+    #[inline(always)]
+    pub fn next_as_held(&mut self) -> Option<Datum<'a>> {
+        Some(match *self.0.split_off_first()? {
+            TEXT | BYTES => Datum::Bytes(self.take_slice()),
+            INT => Datum::Int(i64::from_le_bytes(self.take_bytes())),
+            FLOAT => Datum::Float(f64::from_le_bytes(self.take_bytes())),
+            WIDE => Datum::Wide(i128::from_le_bytes(self.take_bytes())),
+            _ => Datum::Null,
+        })
+    }
+
+    #[inline]
     fn take_slice(&mut self) -> &'a [u8] {
         let len = u32::from_le_bytes(self.take_bytes()) as usize;
         self.0.split_off(..len).expect("an item is whole")
@@ -129,13 +148,16 @@ impl<'a> Iterator for Items<'a> {
 
     #[inline]
     fn next(&mut self) -> Option<Datum<'a>> {
-        Some(match *self.0.split_off_first()? {
-            INT => Datum::Int(i64::from_le_bytes(self.take_bytes())),
-            FLOAT => Datum::Float(f64::from_le_bytes(self.take_bytes())),
-            WIDE => Datum::Wide(i128::from_le_bytes(self.take_bytes())),
-            TEXT => Datum::Text(str::from_utf8(self.take_slice()).expect("text is UTF-8")),
-            BYTES => Datum::Bytes(self.take_slice()),
-            _ => Datum::Null,
+        let is_text = self.0.first() == Some(&TEXT);
+        Some(match self.next_as_held()? {
+            Datum::Bytes(bytes) if is_text => Datum::Text(str::from_utf8(bytes).expect("text is UTF-8")),
+            item => item,
         })
+    }
+
+    #[inline]
+    fn nth(&mut self, skipped: usize) -> Option<Datum<'a>> {
+        (0..skipped).try_for_each(|_| self.next_as_held().map(drop))?;
+        self.next()
     }
 }

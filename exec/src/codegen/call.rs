@@ -2,7 +2,7 @@
 
 use wimble_ir::Value;
 use wimble_sql::function::{Call, Kernel};
-use wimble_sql::{Result, Type};
+use wimble_sql::{Datum, Result, Type, nested};
 
 use super::{Pipeline, Val};
 use crate::form::{Form, Nulls, Repr};
@@ -60,14 +60,37 @@ impl Pipeline {
         let (site, result) = self.kernel_site(kernel, args, returns);
         let reached = self.is_reached();
         let runs = if strict { self.and(reached, self.not(self.any_null(args))) } else { reached };
+        self.result_if(runs, &result, || self.call_site(site, args, self.int(0)))
+    }
+
+    /// What a call leaves in the frame, or NULL where it does not run.
+    fn result_if(&self, runs: Value, result: &Field, call: impl FnOnce()) -> Val {
         let (data, null) = (self.variable(self.constant(result.width.ty(), 0)), self.variable(self.bool(true)));
         self.when(runs, || {
-            self.call_site(site, args, self.int(0));
-            let val = self.load_field(self.frame_address(0), &result);
+            call();
+            let val = self.load_field(self.frame_address(0), result);
             self.set(data, self.convert(val.data, result.width.ty()));
             self.set(null, val.null);
         });
-        self.val(returns, result.form.repr.clone(), self.get(data), self.get(null))
+        self.val(&result.form.ty, result.form.repr.clone(), self.get(data), self.get(null))
+    }
+
+    /// One field of a row.
+    pub(super) fn field(&mut self, row: Val, index: usize, returns: &Type) -> Result<Val> {
+        let of_entry =
+            |row: Datum, _: &_, _: &_| Ok(nested::row_items(row).nth(index).unwrap_or(Datum::Null).to_value());
+        if let Some(val) = self.tabulate(&row, returns, of_entry)? {
+            return Ok(val);
+        }
+        let (row, (signature, mut result)) = (self.decode(row), self.lay_out_call(&[], returns));
+        if let Repr::View { .. } = result.form.repr {
+            // Its bytes are the row's own.
+            result = result.narrowed(row.form.repr.clone());
+        }
+        self.sites.push(Site { signature, callee: Callee::Field(index, result.clone()) });
+        let (site, reached, [head, tail]) = (self.sites.len() - 1, self.is_reached(), self.halves(row.data));
+        let call = || self.call_checked(&host::FIELD, &[self.int(site as i128), head, tail]);
+        Ok(self.result_if(self.and(reached, self.not(row.null)), &result, call))
     }
 
     /// Calls a strict kernel whose result depends on its arguments alone, through a table if that is cheaper.

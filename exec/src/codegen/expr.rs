@@ -3,11 +3,10 @@
 use wimble_ir::Value;
 use wimble_planner::expr::{ColumnId, Expr, ExprKind};
 use wimble_sql::function::{Body, Volatility};
-use wimble_sql::{Result, SqlError, Type};
+use wimble_sql::{Result, SqlError};
 
 use super::{Pipeline, Val};
 use crate::form::{Form, Nulls};
-use crate::runtime::host;
 
 impl Pipeline {
     pub fn column(&mut self, column: ColumnId) -> Result<Val> {
@@ -122,8 +121,8 @@ impl Pipeline {
             ExprKind::Case(branches, otherwise) => self.case(branches, otherwise)?,
             ExprKind::Coalesce(operands) => self.coalesce(operands)?,
             ExprKind::Field(row, index) => {
-                let args = [self.eval(row)?, self.literal(&wimble_sql::Value::Int((*index).into()), &Type::Int4)];
-                self.call_pure(host::field_kernel, &args, &expr.ty)?
+                let row = self.eval(row)?;
+                self.field(row, *index as usize, &expr.ty)?
             }
             ExprKind::Constant(_) | ExprKind::Subquery(_) => {
                 return Err(SqlError::internal("the plan still has a subquery"));

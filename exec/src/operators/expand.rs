@@ -13,7 +13,8 @@ use crate::codegen::Pipeline;
 use crate::form::{Form, Range, Repr};
 use crate::run::Run;
 use crate::runtime::BATCH_ROWS;
-use crate::runtime::expand::{SetCalls, SetExpander};
+use crate::runtime::expand::{ItemExpander, NewExpander, SetCalls, SetExpander};
+use crate::runtime::host::Signature;
 use crate::runtime::rows::Layout;
 
 pub(super) fn open(
@@ -61,7 +62,13 @@ fn expand(p: &mut Pipeline, calls: &[SetCall], ordinality: Option<ColumnId>) -> 
         .zip(&arguments)
         .for_each(|((_, _, signature, _), args)| p.store_arguments(input_row, signature, args));
     let shared = plan.clone();
-    p.expand(p.bool(true), plan.parents, Box::new(move || Box::new(SetExpander::new(shared.clone()))));
+    let gives_items = matches!((calls, &plan.calls[..]), ([call], [(_, _, Signature { types, returns, .. }, _)])
+        if call.function.get().name == "unnest" && *types == [Type::array(returns.clone())]);
+    let expander: NewExpander = match gives_items {
+        true => Box::new(move || Box::new(ItemExpander::new(shared.clone()))),
+        false => Box::new(move || Box::new(SetExpander::new(shared.clone()))),
+    };
+    p.expand(p.bool(true), plan.parents, expander);
 
     let row = p.root(p.element(p.frame_address(outputs.0), p.position(), outputs.1));
     calls.iter().zip(&plan.calls).for_each(|(call, (.., field))| p.bind_field(call.column, row, field.clone()));

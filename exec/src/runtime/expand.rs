@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wimble_ir::Width;
 use wimble_sql::function::{Call, Memo, Rows, SetKernel};
-use wimble_sql::{Datum, Result};
+use wimble_sql::{Datum, Result, nested};
 
 use super::BATCH_ROWS;
 use super::host::Signature;
@@ -172,6 +172,55 @@ impl Expander for SetExpander {
                 self.progress.start += 1;
             }
         }
+        Ok(filled)
+    }
+}
+
+/// `unnest` of an array of one dimension, which is common enough to go without a call for each row.
+pub struct ItemExpander {
+    plan: Arc<SetCalls>,
+    progress: std::ops::Range<usize>,
+    /// The items of the current parent that have been given.
+    given: usize,
+    /// The bytes of its array that are left, once some have been.
+    rest: usize,
+}
+
+impl ItemExpander {
+    pub fn new(plan: Arc<SetCalls>) -> Self {
+        Self { plan, progress: 0..0, given: 0, rest: 0 }
+    }
+}
+
+impl Expander for ItemExpander {
+    fn start(&mut self, _: Row, parents: usize) {
+        self.progress = 0..parents;
+    }
+
+    fn fill(&mut self, frame: Row, _: &Context) -> Result<usize> {
+        let SetCalls { calls, ordinality, inputs, outputs, parents } = &*self.plan;
+        let ((_, _, signature, field), mut filled) = (&calls[0], 0);
+        let (array, mut given) = (&signature.arguments[0], self.given);
+        for parent in self.progress.clone() {
+            let Datum::Bytes(bytes) = array.read(frame.at(inputs.0 + parent * inputs.1)) else { continue };
+            let mut items = match given {
+                0 => nested::array_items(Datum::Bytes(bytes)),
+                _ => nested::row_items(Datum::Bytes(&bytes[bytes.len() - self.rest..])),
+            };
+            while let Some(item) = items.next_as_held() {
+                let output = frame.at(outputs.0 + filled * outputs.1);
+                field.write(output, item);
+                frame.store(Width::U16, parents + filled * 2, parent as i128);
+                (given, filled) = (given + 1, filled + 1);
+                output.set_word(ordinality.offset, given as i64);
+                if filled == BATCH_ROWS {
+                    (self.progress.start, self.given, self.rest) = (parent, given, items.bytes_left());
+                    return Ok(filled);
+                }
+            }
+            given = 0;
+        }
+        (self.progress.start, self.given) = (self.progress.end, 0);
         Ok(filled)
     }
 }

@@ -9,7 +9,7 @@ use foldhash::HashSet;
 use wimble_ir::Host;
 use wimble_sql::function::{Accumulator, Call, Kernel};
 use wimble_sql::pattern::Like;
-use wimble_sql::{Datum, Result, SqlError, Type, Value, compare, error};
+use wimble_sql::{Datum, Result, SqlError, Type, Value, compare, error, nested};
 
 use super::codes::{Codes, hash_bytes};
 use super::rows::{Field, Row};
@@ -49,29 +49,23 @@ impl Argument {
 impl Signature {
     #[inline(always)]
     pub fn with_arguments<T>(&self, row: Row, call: impl FnOnce(&[Datum]) -> T) -> T {
-        let (one, two, three, four, more);
-        call(match &self.arguments[..] {
-            [a] => {
-                one = [a.read(row)];
-                &one
+        // Each is written in place: a copy of what was just stored in pieces would wait for those stores.
+        let (mut few, mut many) = ([Datum::Null; 4], Vec::new());
+        let args = few.get_mut(..self.arguments.len()).unwrap_or_else(|| {
+            many.resize(self.arguments.len(), Datum::Null);
+            &mut many
+        });
+        for (arg, argument) in args.iter_mut().zip(&self.arguments) {
+            match argument {
+                Argument::Constant(value) => *arg = value.datum(),
+                Argument::Stored(field) => field.read_with(
+                    row,
+                    #[inline(always)]
+                    |value| *arg = value,
+                ),
             }
-            [a, b] => {
-                two = [a.read(row), b.read(row)];
-                &two
-            }
-            [a, b, c] => {
-                three = [a.read(row), b.read(row), c.read(row)];
-                &three
-            }
-            [a, b, c, d] => {
-                four = [a.read(row), b.read(row), c.read(row), d.read(row)];
-                &four
-            }
-            all => {
-                more = all.iter().map(|argument| argument.read(row)).collect::<Vec<_>>();
-                &more
-            }
-        })
+        }
+        call(args)
     }
 }
 
@@ -83,6 +77,8 @@ pub struct Site {
 
 pub enum Callee {
     Kernel(Kernel, Field),
+    /// Takes a row's field by its index.
+    Field(usize, Field),
     /// `grows` says that the accumulator keeps its arguments.
     Accumulator {
         new: NewAccumulator,
@@ -113,7 +109,12 @@ fn fallible(frame: i64, work: impl FnOnce(&mut Context, Row) -> Result<()>) -> i
     let frame = Row(frame as usize);
     // SAFETY: the task put its context's address here, and does not touch the context while its stage runs.
     let context = unsafe { &mut *(frame.word(slot::CONTEXT) as *mut Context) };
-    let Err(error) = contain_panic(|| work(context, frame)) else { return 0 };
+    let Err(error) = contain_panic(
+        #[inline(always)]
+        || work(context, frame),
+    ) else {
+        return 0;
+    };
     context.error = Some(error);
     1
 }
@@ -160,7 +161,7 @@ fn call_site(
 }
 
 host! {
-    CALL |frame, site, _, _| fallible(frame, |context, frame| call_site(context, frame, site, |callee, call, _| {
+    CALL |frame, site, _, _| fallible(frame, #[inline(always)] |context, frame| call_site(context, frame, site, #[inline(always)] |callee, call, _| {
         let Callee::Kernel(kernel, result) = callee else { unreachable!("the site has a kernel") };
         result.write(frame, kernel(call)?);
         Ok(())
@@ -169,7 +170,7 @@ host! {
 
 host! {
     /// Gives a site's arguments to the accumulator at `state`.
-    ACCUMULATE |frame, site, state, _| fallible(frame, |context, frame| call_site(context, frame, site, |callee, call, local| {
+    ACCUMULATE |frame, site, state, _| fallible(frame, #[inline(always)] |context, frame| call_site(context, frame, site, #[inline(always)] |callee, call, local| {
         let Callee::Accumulator { new, grows } = callee else { unreachable!("the site has an accumulator") };
         let state = Row(state as usize);
         if state.word(0) == 0 {
@@ -181,6 +182,17 @@ host! {
             local.charge_accumulators(call.args.iter().map(|arg| COLLECTED_VALUE_BYTES + size(arg)).sum())?;
         }
         accumulator(state).map_or(Ok(()), |accumulator| accumulator.update(call))
+    }))
+}
+
+host! {
+    /// Writes one field of a row to the site's result.
+    FIELD |frame, site, head, tail| fallible(frame, #[inline(always)] |context, frame| with_bytes(head, tail, #[inline(always)] |row| {
+        let Callee::Field(index, result) = &context.job.sites[site as usize].callee else { unreachable!("the site has a field") };
+        let mut items = nested::row_items(Datum::Bytes(row));
+        (0..*index).for_each(|_| _ = items.next_as_held());
+        result.write(frame, items.next_as_held().unwrap_or(Datum::Null));
+        Ok(())
     }))
 }
 
@@ -240,11 +252,6 @@ pub fn key_kernel<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
         compare::write_key(&call.types[0], call.args[0], key);
         Ok(call.new_bytes(key))
     })
-}
-
-/// The kernel that gives one field of a row, by its index.
-pub fn field_kernel<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
-    Ok(wimble_sql::nested::row_items(call.args[0]).nth(call.int(1) as usize).unwrap_or(Datum::Null))
 }
 
 pub fn overflow(ty: &Type) -> SqlError {

@@ -114,13 +114,18 @@ impl Field {
 
     #[inline(always)]
     pub fn read(&self, row: Row) -> Datum<'_> {
+        self.read_with(row, |value| value)
+    }
+
+    #[inline(always)]
+    pub fn read_with<'a, T>(&'a self, row: Row, take: impl FnOnce(Datum<'a>) -> T) -> T {
         match (self.class, &self.form.repr) {
-            _ if self.is_null(row) => Datum::Null,
-            (Class::Int, _) => Datum::Int(self.bits(row) as i64),
-            (Class::Wide, _) => Datum::Wide(self.bits(row)),
-            (Class::Float, _) => Datum::Float(f64::from_bits(row.word(self.offset) as u64)),
-            (class, Repr::Code(dictionary)) => View::datum(dictionary.bytes(self.bits(row) as usize), class),
-            (class, _) => View::datum(self.bytes(row), class),
+            _ if self.is_null(row) => take(Datum::Null),
+            (Class::Int, _) => take(Datum::Int(self.bits(row) as i64)),
+            (Class::Wide, _) => take(Datum::Wide(self.bits(row))),
+            (Class::Float, _) => take(Datum::Float(f64::from_bits(row.word(self.offset) as u64))),
+            (class, Repr::Code(dictionary)) => take(View::datum(dictionary.bytes(self.bits(row) as usize), class)),
+            (class, _) => take(View::datum(self.bytes(row), class)),
         }
     }
 

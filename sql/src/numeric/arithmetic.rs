@@ -44,8 +44,8 @@ impl Finite {
     #[inline]
     pub(super) fn divide(&self, divisor: &Self, scale: i32, rounding: Rounding) -> Self {
         let places = scale + divisor.scale - self.scale;
-        let dividend = self.units.shift(places.max(0), rounding);
-        Self { units: dividend.divide(&divisor.units.shift((-places).max(0), rounding), rounding), scale }
+        let divisor = divisor.units.shift((-places).max(0), rounding);
+        Self { units: self.units.shift_and_divide(places.max(0) as u32, &divisor, rounding), scale }
     }
 }
 

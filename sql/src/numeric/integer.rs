@@ -19,6 +19,9 @@ pub const POWERS_OF_TEN: [i128; 39] = {
     powers
 };
 
+/// Any number of this many digits is `Small`.
+const SMALL_DIGITS: u32 = 38;
+
 /// `Big` never holds a value that `Small` could.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Integer {
@@ -58,6 +61,13 @@ fn quotient(a: i128, b: i128) -> Option<i128> {
         (Ok(a), Ok(b @ 1..)) => Some((a / b).into()),
         _ => a.checked_div(b),
     }
+}
+
+/// Counting bits is quicker than looking for an overflow.
+#[inline(always)]
+fn product(a: i128, b: i128) -> Option<i128> {
+    let fits = a.unsigned_abs().bit_width() + b.unsigned_abs().bit_width() < i128::BITS;
+    if fits { Some(a.wrapping_mul(b)) } else { a.checked_mul(b) }
 }
 
 impl From<BigInt> for Integer {
@@ -113,7 +123,7 @@ impl Integer {
     }
 
     /// The count of decimal digits. Zero has none.
-    #[inline]
+    #[inline(always)]
     pub fn digits(&self) -> u32 {
         match self {
             Small(value) => {
@@ -129,7 +139,7 @@ impl Integer {
     }
 
     /// Multiplies by `10^places`, rounding if `places` is negative.
-    #[inline]
+    #[inline(always)]
     pub fn shift(&self, places: i32, rounding: Rounding) -> Self {
         match places.cmp(&0) {
             Ordering::Equal => self.clone(),
@@ -172,6 +182,19 @@ impl Integer {
             let is_half = remainder.magnitude() * 2_u32 >= *b.magnitude();
             (quotient + rounding.step(Self::from(remainder).signum() * divisor.signum(), is_half)).into()
         })
+    }
+
+    /// Multiplies by `10^places` and then divides, as on paper: some digits at a time, so that each step fits 128 bits.
+    #[inline]
+    pub fn shift_and_divide(&self, places: u32, divisor: &Self, rounding: Rounding) -> Self {
+        let (room, step_max) =
+            (SMALL_DIGITS.saturating_sub(self.digits()), SMALL_DIGITS.saturating_sub(divisor.digits()));
+        if places <= room || step_max == 0 || places - room > step_max {
+            return self.shift(places as i32, rounding).divide(divisor, rounding);
+        }
+        let (leading, remainder) = self.shift(room as i32, rounding).div_rem(divisor);
+        let rest = (places - room) as i32;
+        &leading.shift(rest, rounding) + &remainder.shift(rest, rounding).divide(divisor, rounding)
     }
 
     /// Calls `read` with the digits of the absolute value.
@@ -219,14 +242,14 @@ pub(super) fn significant_bytes(value: i128) -> usize {
 }
 
 macro_rules! operator {
-    ($trait:ident, $method:ident, $checked:ident) => {
+    ($trait:ident, $method:ident, $checked:path) => {
         impl $trait for &Integer {
             type Output = Integer;
 
             #[inline]
             fn $method(self, other: Self) -> Integer {
                 match (self, other) {
-                    (Small(a), Small(b)) if let Some(result) = a.$checked(*b) => Small(result),
+                    (Small(a), Small(b)) if let Some(result) = $checked(*a, *b) => Small(result),
                     _ => self.in_big(other, |a, b| a.$method(b).into()),
                 }
             }
@@ -234,9 +257,9 @@ macro_rules! operator {
     };
 }
 
-operator!(Add, add, checked_add);
-operator!(Sub, sub, checked_sub);
-operator!(Mul, mul, checked_mul);
+operator!(Add, add, i128::checked_add);
+operator!(Sub, sub, i128::checked_sub);
+operator!(Mul, mul, product);
 
 impl Neg for &Integer {
     type Output = Integer;
