@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::NullBufferBuilder;
+use arrow::array::{BooleanBufferBuilder, NullBufferBuilder};
 use wimble_sql::{Class, Datum, Type};
 
 use crate::chunk::{Chunk, Data, Dictionary, Packed};
@@ -99,11 +99,54 @@ impl ChunkBuilder {
             Values::Strings(strings) => strings.push(value),
             Values::Coded(codes, interner) => {
                 codes.push(interner.intern(value));
-                if interner.len() >= DICTIONARY_TRIAL_ROWS && interner.len() > (codes.len() - self.null_count) / 8 * 7 {
-                    self.drop_dictionary();
-                }
+                self.review_dictionary();
             }
             _ => panic!("the column does not hold strings"),
+        }
+    }
+
+    /// Adds rows up to `end`. Those that are listed must then be [`set`](Self::set), and the others are NULL.
+    pub fn lengthen(&mut self, end: usize, valid_rows: impl ExactSizeIterator<Item = usize>) {
+        self.review_dictionary();
+        let (start, null_count) = (self.rows(), end - self.rows() - valid_rows.len());
+        if null_count == 0 {
+            self.nulls.append_n_non_nulls(end - start);
+        } else {
+            let mut valid = BooleanBufferBuilder::new(end - start);
+            valid.append_n(end - start, false);
+            valid_rows.for_each(|row| valid.set_bit(row - start, true));
+            self.nulls.append_buffer(&valid.finish().into());
+        }
+        self.null_count += null_count;
+        match &mut self.values {
+            Values::Int(values) => values.resize(end, 0),
+            Values::Float(values) => values.resize(end, 0.0),
+            Values::Wide(values) => values.resize(end, 0),
+            Values::Coded(codes, _) => codes.resize(end, 0),
+            Values::Strings(strings) => strings.lengthen(end),
+        }
+    }
+
+    /// The value is not NULL.
+    #[inline(always)]
+    pub fn set(&mut self, row: usize, value: Datum) {
+        match (&mut self.values, value) {
+            (Values::Int(values), Datum::Int(value)) => values[row] = value,
+            (Values::Float(values), Datum::Float(value)) => values[row] = value,
+            (Values::Wide(values), Datum::Wide(value)) => values[row] = value,
+            (Values::Coded(codes, interner), _) => codes[row] = interner.intern(value.bytes()),
+            (Values::Strings(strings), _) => strings.set(row, value.bytes()),
+            _ => panic!("the value does not suit the column"),
+        }
+    }
+
+    #[inline(always)]
+    fn review_dictionary(&mut self) {
+        if let Values::Coded(codes, interner) = &self.values
+            && interner.len() >= DICTIONARY_TRIAL_ROWS
+            && interner.len() > (codes.len() - self.null_count) / 8 * 7
+        {
+            self.drop_dictionary();
         }
     }
 

@@ -10,7 +10,6 @@ use arrow::array::BinaryViewArray;
 use arrow::buffer::Buffer;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 
 /// A string this short lies within its view.
 const INLINE_BYTES_MAX: usize = 12;
@@ -22,7 +21,7 @@ pub struct Strings {
 }
 
 /// The view of `value`, which lies at `offset` in the data buffer unless it is short.
-#[inline]
+#[inline(always)]
 fn view(value: &[u8], offset: usize) -> u128 {
     let len = value.len();
     let word = |at: usize| u128::from(u32::from_le_bytes(value[at..at + 4].try_into().expect("four bytes")));
@@ -30,8 +29,10 @@ fn view(value: &[u8], offset: usize) -> u128 {
     let body = match len {
         0 => 0,
         1..4 => [0, len / 2, len - 1].iter().fold(0, |body, &at| body | u128::from(value[at]) << (8 * at)),
-        4..8 => word(0) | word(len - 4) << (8 * (len - 4)),
-        8..=INLINE_BYTES_MAX => word(0) | word(4) << 32 | word(len - 4) << (8 * (len - 4)),
+        4..=INLINE_BYTES_MAX => {
+            let (middle, last) = ((len - 4).min(4), len - 4);
+            u128::from((word(0) | word(middle) << (8 * middle)) as u64) | word(last) << (8 * last)
+        }
         _ => {
             assert!(offset + len <= u32::MAX as usize, "a chunk's strings fit 4 GiB");
             word(0) | (offset as u128) << 64
@@ -77,10 +78,27 @@ impl Strings {
 
     #[inline]
     pub fn push(&mut self, value: &[u8]) {
-        self.views.push(view(value, self.data.len()));
+        let view = self.store(value);
+        self.views.push(view);
+    }
+
+    /// Adds empty strings.
+    pub fn lengthen(&mut self, len: usize) {
+        self.views.resize(len, 0);
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, index: usize, value: &[u8]) {
+        self.views[index] = self.store(value);
+    }
+
+    #[inline(always)]
+    fn store(&mut self, value: &[u8]) -> u128 {
+        let view = view(value, self.data.len());
         if value.len() > INLINE_BYTES_MAX {
             self.data.extend_from_slice(value);
         }
+        view
     }
 
     /// Appends strings that lie in the data, each after its length as a little-endian `u32`.
@@ -132,8 +150,15 @@ impl Strings {
 #[derive(Default)]
 pub struct Interner {
     strings: Strings,
-    codes: HashTable<u32>,
+    /// Each with half of its string's hash, which spares looking at the strings when the table grows.
+    codes: HashTable<(u32, u32)>,
     hasher: RandomState,
+}
+
+/// The table looks at both ends of a hash.
+#[inline(always)]
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl Interner {
@@ -141,31 +166,32 @@ impl Interner {
         self.strings.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn intern(&mut self, value: &[u8]) -> u32 {
-        let Self { strings, codes, hasher } = self;
-        let hash_of = |code: &u32| match strings.views[*code as usize] {
-            short if is_inline(short) => hasher.hash_one(short),
-            long => hasher.hash_one(&strings.data[Strings::range(long)]),
-        };
+        let Self { strings, codes, hasher } = &*self;
         let wanted = view(value, 0);
-        let entry = if value.len() <= INLINE_BYTES_MAX {
-            codes.entry(hasher.hash_one(wanted), |&code| strings.views[code as usize] == wanted, hash_of)
+        let (hash, found);
+        if is_inline(wanted) {
+            hash = hasher.hash_one(wanted) as u32;
+            found = codes.find(spread(hash), |&(code, _)| strings.views[code as usize] == wanted);
         } else {
-            let equals = |&code: &u32| {
-                let held = strings.views[code as usize];
-                held as u64 == wanted as u64 && strings.data[Strings::range(held)] == *value
-            };
-            codes.entry(hasher.hash_one(value), equals, hash_of)
-        };
-        match entry {
-            Entry::Occupied(entry) => *entry.get(),
-            Entry::Vacant(entry) => {
-                let code = *entry.insert(strings.len() as u32).get();
-                strings.push(value);
-                code
-            }
+            hash = hasher.hash_one(value) as u32;
+            found = codes.find(spread(hash), |&(code, held_hash)| {
+                held_hash == hash && {
+                    let held = strings.views[code as usize];
+                    held as u64 == wanted as u64 && strings.data[Strings::range(held)] == *value
+                }
+            });
         }
+        found.map(|&(code, _)| code).unwrap_or_else(|| self.add(value, hash))
+    }
+
+    #[inline(never)]
+    fn add(&mut self, value: &[u8], hash: u32) -> u32 {
+        let code = self.strings.len() as u32;
+        self.codes.insert_unique(spread(hash), (code, hash), |&(_, hash)| spread(hash));
+        self.strings.push(value);
+        code
     }
 
     pub fn into_strings(self) -> Strings {

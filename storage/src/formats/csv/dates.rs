@@ -9,37 +9,40 @@ use wimble_sql::datetime::{MICROS_PER_DAY, MICROS_PER_SECOND, MONTH_NAMES, days_
 use crate::formats::text::seen::Seen;
 use crate::formats::text::window::Window;
 
-/// Where `2024-01-31` and `2024-01-31 12:30:00` have bytes other than digits, the byte that follows included.
-const DATE_MARKS: u64 = 1 << 4 | 1 << 7 | 1 << 10;
-const TIMESTAMP_MARKS: u64 = DATE_MARKS | 1 << 13 | 1 << 16 | 1 << 19;
-
-/// For each value of four bits. A leap day takes the slow way.
-const MONTH_DAYS: [u8; 16] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31, 0, 0, 0];
+/// A leap day takes the slow way.
+const MONTH_DAYS: [u8; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
 
 /// The microseconds since 1970 of the two commonest spellings, with no branch on the digits.
 #[inline(always)]
 pub fn iso(window: &Window, span: Range<usize>) -> Option<(i64, Seen)> {
-    let bytes: [u8; 19] = window.load(span.start);
-    let two = |at: usize| (bytes[at] & 15) * 10 + (bytes[at + 1] & 15);
-    let marks = window.non_digits.bits(span.start);
     let (seconds, kind) = match span.len() {
-        10 if marks & 0x7FF == DATE_MARKS => (0, Seen::DATE),
-        19 if marks & 0xF_FFFF == TIMESTAMP_MARKS => {
-            let is_spelled = ((bytes[10] == b' ') | (bytes[10] == b'T')) & (bytes[13] == b':') & (bytes[16] == b':');
-            if !(is_spelled & (two(11) < 24) & (bytes[14] < b'6') & (bytes[17] < b'6')) {
-                return None;
-            }
-            (i64::from(two(11)) * 3600 + i64::from(two(14)) * 60 + i64::from(two(17)), Seen::TIMESTAMP)
+        10 => (0, Seen::DATE),
+        19 if matches!(window.byte(span.start + 10), b' ' | b'T') => {
+            let [hour, _, _, minute, _, _, second, _] = pairs(window.load(span.start + 11), b"29:59:59")?;
+            (
+                (hour < 24).then_some(i64::from(hour) * 3600 + i64::from(minute) * 60 + i64::from(second))?,
+                Seen::TIMESTAMP,
+            )
         }
         _ => return None,
     };
-    let (century, month, day) = (two(0), two(5), two(8));
-    let is_in_month = (month < 16) & (day.wrapping_sub(1) < MONTH_DAYS[usize::from(month & 15)]);
-    if !((bytes[4] == b'-') & (bytes[7] == b'-') & (century > 0) & is_in_month) {
+    let [century, ..] = pairs(window.load(span.start), b"9999-19-")?;
+    let [year, _, _, month, _, _, day, _] = pairs(window.load(span.start + 2), b"99-19-39")?;
+    if century == 0 || day.wrapping_sub(1) >= *MONTH_DAYS.get(usize::from(month))? {
         return None;
     }
-    let days = days_from_civil(i64::from(century) * 100 + i64::from(two(2)), month.into(), day.into());
+    let days = days_from_civil(i64::from(century) * 100 + i64::from(year), month.into(), day.into());
     Some((days * MICROS_PER_DAY + seconds * MICROS_PER_SECOND, kind))
+}
+
+/// The number of two digits that starts at each byte, if the text has the pattern's marks and no digit above its own.
+#[inline(always)]
+fn pairs(text: [u8; 8], pattern: &[u8; 8]) -> Option<[u8; 8]> {
+    const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
+    let least = u64::from_le_bytes(pattern.map(|byte| if byte.is_ascii_digit() { b'0' } else { byte }));
+    let (digits, greatest) = (u64::from_le_bytes(text) ^ least, u64::from_le_bytes(*pattern) ^ least);
+    let is_valid = (digits.wrapping_add(0x7F * EACH_BYTE - greatest) | digits) & (0x80 * EACH_BYTE) == 0;
+    is_valid.then(|| (digits * 10 + (digits >> 8)).to_le_bytes())
 }
 
 /// The microseconds since 1970 of any spelling. `month_first` decides what `01/02/2024` means.

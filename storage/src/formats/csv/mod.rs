@@ -13,7 +13,7 @@ mod values;
 
 use std::ops::Range;
 
-use wimble_sql::{Datum, Result, SqlError};
+use wimble_sql::{Datum, Result, SqlError, Type};
 
 use self::cells::{Cell, Dialect};
 use super::text::marks::Alphabet;
@@ -254,6 +254,20 @@ impl Syntax for Layout {
     }
 
     #[inline(always)]
+    fn int(&self, window: &Window, span: Range<usize>, ty: &Type) -> Option<i64> {
+        values::int(window, span, ty).filter(|_| !self.is_raw)
+    }
+
+    #[inline(always)]
+    fn float(&self, window: &Window, span: Range<usize>, reading: &Reading) -> Option<f64> {
+        values::float(window, span, reading).filter(|_| !self.is_raw)
+    }
+
+    #[inline(always)]
+    fn verbatim(&self, window: &Window, span: Range<usize>) -> Option<Range<usize>> {
+        (!self.is_raw && window.quotes.next(span.start) >= span.end).then_some(span)
+    }
+
     fn decode<'a>(
         &self,
         window: &Window<'a>,
@@ -265,7 +279,7 @@ impl Syntax for Layout {
         if self.is_raw {
             return values::array(window, span.start, &self.dialect, &reading.ty, out);
         }
-        values::decode(window, span, &self.dialect, reading, out, decoder)
+        values::decode(self.dialect.text(window, span, out), reading, decoder)
     }
 
     /// Where other columns have decimal commas, `1.234` among integers is one too. Among its like it could be either.

@@ -105,37 +105,28 @@ fn truth(text: &[u8]) -> Option<bool> {
 }
 
 #[inline(always)]
-pub fn decode<'a>(
-    window: &Window<'a>,
-    span: Range<usize>,
-    dialect: &Dialect,
-    reading: &Reading,
-    out: &'a mut Vec<u8>,
-    decoder: &'a mut Decoder,
-) -> Result<Datum<'a>> {
-    let mark = if reading.conventions.has(Seen::COMMA) { b',' } else { b'.' };
-    Ok(match reading.ty {
-        Type::Text | Type::Drifted => Datum::Text(dialect.text(window, span, out)),
-        Type::Int8 if let Some(value) = window.int(span.clone()) => Datum::Int(value),
-        Type::Float8 if let Some(value) = window.decimal(span.clone(), mark) => Datum::Float(value),
-        Type::Float8
-            if mark == b'.'
-                && let Some(value) = window.float(span.clone()) =>
-        {
-            Datum::Float(value)
-        }
-        Type::Bool if let Some(value) = truth(window.bytes(span.clone())) => Datum::from(value),
+pub fn int(window: &Window, span: Range<usize>, ty: &Type) -> Option<i64> {
+    match ty {
+        Type::Int8 => window.int(span),
+        Type::Timestamp => dates::iso(window, span).map(|(micros, _)| micros),
         Type::Date if let Some((micros, Seen::DATE)) = dates::iso(window, span.clone()) => {
-            Datum::Int(micros / MICROS_PER_DAY)
+            Some(micros / MICROS_PER_DAY)
         }
-        Type::Timestamp if let Some((micros, _)) = dates::iso(window, span.clone()) => Datum::Int(micros),
-        _ => return decode_unusual(dialect.text(window, span, out), reading, decoder),
-    })
+        Type::Bool => truth(window.bytes(span)).map(i64::from),
+        _ => None,
+    }
 }
 
-fn decode_unusual<'a>(text: &str, reading: &Reading, decoder: &'a mut Decoder) -> Result<Datum<'a>> {
+#[inline(always)]
+pub fn float(window: &Window, span: Range<usize>, reading: &Reading) -> Option<f64> {
+    let mark = if reading.conventions.has(Seen::COMMA) { b',' } else { b'.' };
+    window.decimal(span.clone(), mark).or_else(|| window.float(span).filter(|_| mark == b'.'))
+}
+
+pub fn decode<'a>(text: &'a str, reading: &Reading, decoder: &'a mut Decoder) -> Result<Datum<'a>> {
     let Reading { ty, conventions } = reading;
     match ty {
+        Type::Text | Type::Drifted => Ok(Datum::Text(text)),
         Type::Date | Type::Timestamp | Type::TimestampTz
             if let Some((micros, kind)) = dates::parse(text, conventions.has(Seen::MONTH_FIRST))
                 && (*ty == Type::TimestampTz || !kind.has(Seen::ZONED))

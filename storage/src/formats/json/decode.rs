@@ -21,6 +21,42 @@ impl From<Fault> for SqlError {
 }
 
 #[inline(always)]
+pub fn int(window: &Window, span: Range<usize>, ty: &Type) -> Option<i64> {
+    match (ty, window.byte(span.start)) {
+        (Type::Int8, _) => window.int(span),
+        (Type::Bool, first @ (b't' | b'f')) => Some((first == b't').into()),
+        _ => None,
+    }
+}
+
+/// What lies between the quotes of a string that has no escapes.
+#[inline(always)]
+pub fn verbatim(window: &Window, span: Range<usize>) -> Option<Range<usize>> {
+    let body = span.start + 1..span.end - 1;
+    (window.byte(span.start) == b'"' && window.stops.next(body.start) == body.end).then_some(body)
+}
+
+/// Appends an item of a list or a field of an object. The commonest kinds take no detour through a `Result`.
+#[inline(always)]
+fn push_item(
+    window: &Window,
+    span: Range<usize>,
+    ty: &Type,
+    out: &mut Vec<u8>,
+    scratch: &mut Vec<u8>,
+    decoder: &mut Decoder,
+) -> Result<()> {
+    match ty {
+        Type::Text if let Some(body) = verbatim(window, span.clone()) => {
+            nested::push_item(out, Datum::Text(window.text(body)));
+        }
+        _ if let Some(value) = int(window, span.clone(), ty) => nested::push_item(out, Datum::Int(value)),
+        _ => nested::push_item(out, value(window, span, ty, scratch, decoder)?),
+    }
+    Ok(())
+}
+
+#[inline(always)]
 pub fn value<'a>(
     window: &Window<'a>,
     span: Range<usize>,
@@ -31,10 +67,8 @@ pub fn value<'a>(
     Ok(match (ty, window.byte(span.start)) {
         (_, b'n') => Datum::Null,
         (Type::Text | Type::Drifted, b'"') => Datum::Text(string(window, span.start + 1..span.end - 1, out)),
-        (Type::Int8, _) if let Some(value) = window.int(span.clone()) => Datum::Int(value),
         (Type::Float8, _) if let Some(value) = window.decimal(span.clone(), b'.') => Datum::Float(value),
         (Type::Float8, _) if let Some(value) = window.float(span.clone()) => Datum::Float(value),
-        (Type::Bool, first @ (b't' | b'f')) => Datum::from(first == b't'),
         _ => return other_value(window, span, ty, out, decoder),
     })
 }
@@ -81,7 +115,7 @@ fn list(tokens: &Tokens, start: usize, item: &Type, out: &mut Vec<u8>, decoder: 
             return Ok(end);
         }
         let end = tokens.skip(at, 0)?;
-        nested::push_item(out, value(&tokens.window, at..end, item, &mut scratch, decoder)?);
+        push_item(&tokens.window, at..end, item, out, &mut scratch, decoder)?;
         Ok(end)
     })?;
     out[..4].copy_from_slice(&count.to_le_bytes());
@@ -110,8 +144,11 @@ fn object(tokens: &Tokens, start: usize, fields: &[Field], out: &mut Vec<u8>, de
     };
     for (position, field) in fields.iter().enumerate() {
         let span = decoder.spans[base + position].clone();
-        let item = if span.is_empty() { Datum::Null } else { value(window, span, &field.ty, &mut scratch, decoder)? };
-        nested::push_item(out, item);
+        if span.is_empty() {
+            nested::push_item(out, Datum::Null);
+        } else {
+            push_item(window, span, &field.ty, out, &mut scratch, decoder)?;
+        }
     }
     decoder.spans.truncate(base);
     decoder.buffers.push(scratch);

@@ -8,7 +8,7 @@ mod tokens;
 
 use std::ops::Range;
 
-use wimble_sql::{Datum, Result, SqlError};
+use wimble_sql::{Datum, Result, SqlError, Type};
 
 use self::scan::Scan;
 use self::tokens::{Dialect, Tokens};
@@ -169,6 +169,7 @@ fn next_token(text: &Text, mut offset: u64) -> Result<(u64, Option<u8>, usize)> 
 
 impl Syntax for Layout {
     const SKIP_OPTION: &str = "skipMalformedJSONRecords";
+    const NULL_START: Option<u8> = Some(b'n');
 
     type BulkState = bulk::Known;
 
@@ -248,6 +249,20 @@ impl Syntax for Layout {
     }
 
     #[inline(always)]
+    fn int(&self, window: &Window, span: Range<usize>, ty: &Type) -> Option<i64> {
+        decode::int(window, span, ty)
+    }
+
+    #[inline(always)]
+    fn float(&self, window: &Window, span: Range<usize>, _: &Reading) -> Option<f64> {
+        window.decimal(span.clone(), b'.').or_else(|| window.float(span))
+    }
+
+    #[inline(always)]
+    fn verbatim(&self, window: &Window, span: Range<usize>) -> Option<Range<usize>> {
+        decode::verbatim(window, span)
+    }
+
     fn decode<'a>(
         &self,
         window: &Window<'a>,

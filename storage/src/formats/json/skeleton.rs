@@ -1,4 +1,4 @@
-//! Strips JSON down to its skeleton, 64 bytes at a time: string values are emptied, and each run of digits is `0`.
+//! Strips JSON down to its skeleton, 512 bytes at a time: string values are emptied, and each run of digits is `0`.
 //!
 //! Invariant: two records with the same skeleton, if it has no [`POISON`], are valid or not together, and have the
 //! same keys and kinds of value at the same places in it. What could make a difference if dropped is poisoned.
@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use crate::formats::text::window::Window;
-use crate::lanes::{self, BLOCK, Carry, Lanes, Shift, long_runs};
+use crate::lanes::{self, BLOCK, Carry, Lanes, LongRuns, Mask, STRIPE_BLOCKS, Shift, Stripe, only};
 
 /// Stands for a byte that calls for a closer look. UTF-8 never has it.
 pub const POISON: u8 = 0xFF;
@@ -15,34 +15,34 @@ const EVEN_BITS: u64 = 0x5555_5555_5555_5555;
 
 #[derive(Default)]
 pub struct Skeleton {
-    blocks: Vec<Block>,
+    classes: Vec<[Mask; 10]>,
+    stripes: Vec<Roles>,
     bytes: Vec<u8>,
     positions: Vec<u16>,
 }
 
-/// Each field has a bit for each of 64 bytes.
-#[derive(Clone, Copy, Default)]
-struct Block {
+/// What the bytes of one stripe are.
+struct Roles {
     /// From an opening quote up to the closing one.
-    strings: u64,
+    strings: Mask,
     /// What lies between quotes, and the digits after a sign or a digit.
-    droppable: u64,
-    numbers: u64,
+    droppable: Mask,
+    numbers: Mask,
     /// Outside strings. Each follows a key's closing quote, or is poisoned.
-    colons: u64,
-    poisoned: u64,
+    colons: Mask,
+    poisoned: Mask,
 }
 
 impl Skeleton {
     /// The skeleton of text that starts outside any string, and where each of its bytes is, counted from the start.
     /// It is empty on a processor that cannot make one quickly.
     pub fn of(&mut self, window: &Window, span: Range<usize>) -> (&[u8], &[u16]) {
-        let text = window.blocks(span);
+        let text = window.stripes(span);
         let len = lanes::run(
             #[inline(always)]
             |lanes| {
                 self.classify(lanes, text);
-                self.spare_keys();
+                self.spare_keys(lanes);
                 self.strip(lanes, text)
             },
         );
@@ -50,73 +50,99 @@ impl Skeleton {
     }
 
     #[inline(always)]
-    fn classify(&mut self, lanes: Lanes, text: &[[u8; BLOCK]]) {
-        self.blocks.resize(text.len(), Block::default());
-        let [mut escape, mut quote, mut digit, mut digit_or_point, mut sign, mut zero]: [Shift; 6] = Default::default();
-        let (mut strings, mut unicode) = (0, 0);
-        for (text, block) in text.iter().zip(&mut self.blocks) {
-            let bytes = lanes.load(text);
+    fn classify(&mut self, lanes: Lanes, text: &[Stripe]) {
+        let ranges = [
+            only(b'\\'),
+            only(b'"'),
+            only(b':'),
+            0..=0x1F,
+            b'0'..=b'9',
+            only(b'0'),
+            only(b'.'),
+            only(b'-'),
+            only(b'e'),
+            only(b'E'),
+        ];
+        lanes.classify(text, ranges, &mut self.classes);
+
+        self.stripes.clear();
+        let [mut escape, mut quote, mut digit, mut digit_or_point, mut sign, mut zero] = [Shift::new(lanes); 6];
+        let (mut hex_digits, mut long_runs, mut is_in_string) = ([Shift::new(lanes); 4], LongRuns::new(lanes), false);
+        let (nothing, even) = (lanes.repeat(0), lanes.repeat(EVEN_BITS));
+        for (stripe, &classes) in text.iter().zip(&self.classes) {
+            let [all_backslashes, all_quotes, all_colons, controls, all_digits, zeros, points, dashes, e, upper_e] =
+                classes;
+
             // In a run of backslashes every second one escapes the next byte. The carry of an addition tells a run
             // that starts on an odd bit from one that starts on an even bit.
-            let backslashes = bytes.equal(b'\\') & !(escape.0 >> 63);
-            let odd_runs = backslashes & !backslashes.wrapping_add(backslashes & !(backslashes << 1) & !EVEN_BITS);
-            let escaped = escape.after(backslashes & (EVEN_BITS ^ odd_runs));
-            let quotes = bytes.equal(b'"') & !escaped;
-            strings = lanes.between(quotes, strings);
+            let backslashes = all_backslashes & !nothing.shift(1, escape.0);
+            let odd_starts = backslashes & !backslashes.shift(1, nothing) & !even;
+            let odd_runs = backslashes & !Carry::default().add(backslashes, odd_starts);
+            let escaped = escape.after(backslashes & (even ^ odd_runs));
+            let quotes = all_quotes & !escaped;
+            let strings = quotes.between(&mut is_in_string);
 
-            let mut poisoned = strings & bytes.within(0, 0x1F);
-            let earlier_unicode = std::mem::take(&mut unicode);
-            if (escaped & !bytes.equal(b'"')) | earlier_unicode >> 60 != 0 {
-                unicode = escaped & bytes.equal(b'u');
-                let hex = (1..5).fold(0, |hex, by| hex | unicode << by | earlier_unicode >> (64 - by));
-                poisoned |= hex & !(bytes.within(b'0', b'9') | bytes.within(b'a', b'f') | bytes.within(b'A', b'F'));
-                let mut unknown = escaped;
-                for &known in b"\"\\/bfnrtu" {
-                    unknown &= !bytes.equal(known);
+            let (mut poisoned, mut unicode) = (strings & controls, nothing);
+            let mut unknown = escaped & !all_quotes & !all_backslashes;
+            if unknown.any() {
+                unicode = escaped & lanes.within(stripe, only(b'u'));
+                for &known in b"/bfnrt" {
+                    unknown = unknown & !lanes.within(stripe, only(known));
                 }
-                poisoned |= unknown;
+                poisoned = poisoned | (unknown & !unicode);
+            }
+            let mut hex = nothing;
+            for next in &mut hex_digits {
+                unicode = next.after(unicode);
+                hex = hex | unicode;
+            }
+            if hex.any() {
+                let valid = all_digits | lanes.within(stripe, b'a'..=b'f') | lanes.within(stripe, b'A'..=b'F');
+                poisoned = poisoned | (hex & !valid);
             }
 
-            let digits = bytes.within(b'0', b'9') & !strings;
-            // A long number or an exponent may overflow, and so change the type.
-            poisoned |= long_runs(digits, digit.0);
+            let (digits, colons) = (all_digits & !strings, all_colons & !strings);
             let follows_digit = digit.after(digits);
-            poisoned |= follows_digit & (bytes.equal(b'e') | bytes.equal(b'E'));
-            let may_start = !digit_or_point.after(digits | bytes.equal(b'.')) & !strings;
-            let signs = bytes.equal(b'-') & may_start;
+            let may_start = !digit_or_point.after(digits | points) & !strings;
+            let signs = dashes & may_start;
             let follows_sign = sign.after(signs);
-            let colons = bytes.equal(b':') & !strings;
-            poisoned |= (follows_sign & !digits) | (zero.after(bytes.equal(b'0') & may_start) & digits);
-            poisoned |= colons & !quote.after(quotes);
-
+            // A long number or an exponent may overflow, and so change the type.
+            let poisoned = poisoned
+                | long_runs.mark(digits)
+                | (follows_digit & (e | upper_e))
+                | (follows_sign & !digits)
+                | (zero.after(zeros & may_start) & digits)
+                | (colons & !quote.after(quotes));
             let droppable = (strings & !quotes) | (digits & (follows_digit | follows_sign));
-            *block = Block { strings, droppable, numbers: digits | signs, colons, poisoned };
+            self.stripes.push(Roles { strings, droppable, numbers: digits | signs, colons, poisoned });
         }
     }
 
     /// A string is a key if a colon follows it. With the bits reversed, a carry runs from its end to its start.
     #[inline(always)]
-    fn spare_keys(&mut self) {
-        let (mut later_colons, mut carry) = (0, Carry::default());
-        for block in self.blocks.iter_mut().rev() {
-            let key_ends = block.colons >> 2 | later_colons << 62;
-            let values = carry.add(block.strings.reverse_bits(), key_ends.reverse_bits()).reverse_bits();
-            block.droppable &= values | !block.strings;
-            later_colons = block.colons;
+    fn spare_keys(&mut self, lanes: Lanes) {
+        let (mut colon, mut carry) = (Shift::new(lanes), Carry::default());
+        for stripe in self.stripes.iter_mut().rev() {
+            let key_ends = colon.by(2, stripe.colons.reversed());
+            let values = carry.add(stripe.strings.reversed(), key_ends).reversed();
+            stripe.droppable = stripe.droppable & (values | !stripe.strings);
         }
     }
 
     #[inline(always)]
-    fn strip(&mut self, lanes: Lanes, text: &[[u8; BLOCK]]) -> usize {
-        self.bytes.resize((text.len() + 1) * BLOCK, 0);
+    fn strip(&mut self, lanes: Lanes, text: &[Stripe]) -> usize {
+        self.bytes.resize(size_of_val(text) + BLOCK, 0);
         self.positions.resize(self.bytes.len(), 0);
         let (bytes, positions, mut len) = (&mut self.bytes[..], &mut self.positions[..], 0);
-        for (index, (text, block)) in text.iter().zip(&self.blocks).enumerate() {
-            let kept = !block.droppable | block.poisoned;
-            let replaced = lanes.load(text).replace(block.numbers, b'0').replace(block.poisoned, POISON);
-            replaced.store_marked(kept, &mut bytes[len..]);
-            lanes.store_positions(kept, index * BLOCK, &mut positions[len..]);
-            len += kept.count_ones() as usize;
+        for (index, (stripe, roles)) in text.iter().zip(&self.stripes).enumerate() {
+            let kept = (!roles.droppable | roles.poisoned).words();
+            let (numbers, poisoned) = (roles.numbers.words(), roles.poisoned.words());
+            for (at, block) in stripe.iter().enumerate() {
+                let replaced = lanes.load(block).replace(numbers[at], b'0').replace(poisoned[at], POISON);
+                replaced.store_marked(kept[at], &mut bytes[len..]);
+                lanes.store_positions(kept[at], true, (index * STRIPE_BLOCKS + at) * BLOCK, &mut positions[len..]);
+                len += kept[at].count_ones() as usize;
+            }
         }
         len
     }

@@ -52,7 +52,7 @@ pub fn read_validity(bytes: &[u8], max: u16, count: usize, out: &mut BooleanBuff
     if max > 1 {
         let is_max: Vec<u8> = (0..=max).map(|level| u8::from(level == max)).collect();
         let mut valid = Vec::new();
-        Table::new(&is_max).read_through(bytes, max.bit_width() as u8, count, &mut valid)?;
+        read_through(&is_max, bytes, max.bit_width() as u8, count, &mut valid)?;
         out.append_buffer(&BooleanBuffer::collect_bool(count, |row| valid[row] == 1));
         return Some(());
     }
@@ -66,31 +66,25 @@ pub fn read_validity(bytes: &[u8], max: u16, count: usize, out: &mut BooleanBuff
     })
 }
 
-/// What each number stands for.
-pub struct Table<T> {
-    padded: Vec<T>,
-}
-
-impl<T: ArrowNativeType> Table<T> {
-    pub fn new(entries: &[T]) -> Self {
-        Self { padded: [entries, &[T::default(); Vector::TABLE_PADDING]].concat() }
-    }
-
-    /// Appends the entry for each number.
-    pub fn read_through(&self, bytes: &[u8], bits: u8, count: usize, out: &mut Vec<T>) -> Option<()> {
-        let (entries, vector) = (&self.padded[..self.padded.len() - Vector::TABLE_PADDING], Vector::detect());
-        let start = out.len();
-        out.resize(start + count, T::default());
-        let mut rest = &mut out[start..];
-        each_run(bytes, (bits <= BITS_MAX).then_some(bits.into())?, count, |run, len| {
-            let out = rest.split_off_mut(..len)?;
-            match (run, vector) {
-                (Run::Repeated(number), _) => entries.get(number as usize).map(|&entry| out.fill(entry)),
-                (Run::Packed(bytes), Some(vector)) => vector.look_up(bytes, bits, &self.padded, out),
-                (Run::Packed(bytes), None) => look_up(bytes, bits.into(), entries, out),
-            }
-        })
-    }
+/// Appends the entry for each number.
+pub fn read_through<T: ArrowNativeType>(
+    entries: &[T],
+    bytes: &[u8],
+    bits: u8,
+    count: usize,
+    out: &mut Vec<T>,
+) -> Option<()> {
+    let (start, vector) = (out.len(), Vector::detect());
+    out.resize(start + count, T::default());
+    let mut rest = &mut out[start..];
+    each_run(bytes, (bits <= BITS_MAX).then_some(bits.into())?, count, |run, len| {
+        let out = rest.split_off_mut(..len)?;
+        match (run, vector) {
+            (Run::Repeated(number), _) => entries.get(number as usize).map(|&entry| out.fill(entry)),
+            (Run::Packed(bytes), Some(vector)) => vector.look_up(bytes, bits, entries, out),
+            (Run::Packed(bytes), None) => look_up(bytes, bits.into(), entries, out),
+        }
+    })
 }
 
 fn look_up<T: Copy>(packed: &[u8], bits: usize, entries: &[T], out: &mut [T]) -> Option<()> {

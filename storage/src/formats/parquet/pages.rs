@@ -12,7 +12,7 @@ use parquet::column::page::Page;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 
-use super::hybrid::{self, Table};
+use super::hybrid;
 use super::source::Source;
 use super::stretch::Extent;
 use super::vector::Vector;
@@ -123,10 +123,10 @@ impl Pages {
 
     /// The entry for each code of the coded pages, with room for the plain pages' values after them.
     pub fn look_up<T: ArrowNativeType>(&self, entries: &[T]) -> Option<Vec<T>> {
-        let (table, mut values) = (Table::new(entries), Vec::with_capacity(self.count()));
+        let mut values = Vec::with_capacity(self.count());
         for page in &self.coded {
             let (&bits, codes) = self.bytes(page).split_first()?;
-            table.read_through(codes, bits, page.count, &mut values)?;
+            hybrid::read_through(entries, codes, bits, page.count, &mut values)?;
         }
         Some(values)
     }

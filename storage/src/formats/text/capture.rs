@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use wimble_sql::{Datum, SqlError, error};
+use wimble_sql::{Datum, Result, SqlError, Type, error};
 
 use super::window::Window;
 use super::{Decoder, Reading, Syntax};
@@ -17,6 +17,13 @@ struct Place {
     row: u32,
     start: u32,
     end: u32,
+}
+
+impl Place {
+    #[inline(always)]
+    fn span(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
 }
 
 pub struct Capture {
@@ -65,7 +72,7 @@ impl Capture {
 
     #[inline(always)]
     pub fn span_of(&self, row: u32) -> Option<Range<usize>> {
-        self.places.last().filter(|place| place.row == row).map(|place| place.start as usize..place.end as usize)
+        self.places.last().filter(|place| place.row == row).map(|place| place.span())
     }
 
     pub fn is_abandoned(&self) -> bool {
@@ -98,32 +105,62 @@ impl Capture {
         window: &Window,
         decoder: &mut Decoder,
     ) -> Result<(), (usize, SqlError)> {
-        let places = self.places.drain(..);
-        let State::Building { reading, builder, bytes } = &mut self.state else { return Ok(()) };
-        let (mut rows, mut out) = (builder.rows(), Vec::new());
-        for Place { row, start, end } in places {
-            (rows..row as usize).for_each(|_| builder.push_null());
-            rows = row as usize + 1;
-            let span = start as usize..end as usize;
-            match syntax.decode(window, span, reading, &mut out, decoder) {
-                Ok(Datum::Bytes(value)) => {
-                    *bytes += value.len();
-                    if *bytes > CHUNK_BYTES_MAX {
-                        let error = error!(PROGRAM_LIMIT_EXCEEDED, "the values of one column take too much memory");
-                        return Err((start as usize, error.hint("Set the option blockSize lower.")));
-                    }
-                    builder.push_bytes(value);
-                }
-                Ok(value) => builder.push(value),
-                Err(error) => return Err((start as usize, error)),
+        let Self { places, state: State::Building { reading, builder, bytes }, .. } = self else {
+            self.places.clear();
+            return Ok(());
+        };
+        if let Some(null) = S::NULL_START {
+            // With no branch, since nulls come at random.
+            let mut len = 0;
+            for at in 0..places.len() {
+                let place = places[at];
+                places[len] = place;
+                len += usize::from(window.byte(place.start as usize) != null);
             }
+            places.truncate(len);
         }
-        Ok(())
+        let Some(last) = places.last() else { return Ok(()) };
+        builder.lengthen(last.row as usize + 1, places.iter().map(|place| place.row as usize));
+        let mut out = Vec::new();
+        let decode = &mut |builder: &mut ChunkBuilder, place: Place| {
+            let value = syntax.decode(window, place.span(), reading, &mut out, decoder)?;
+            *bytes += if let Datum::Bytes(value) = value { value.len() } else { 0 };
+            if *bytes > CHUNK_BYTES_MAX {
+                return Err(error!(PROGRAM_LIMIT_EXCEEDED, "the values of one column take too much memory")
+                    .hint("Set the option blockSize lower."));
+            }
+            builder.set(place.row as usize, value);
+            Ok(())
+        };
+        match &reading.ty {
+            Type::Float8 => fill(builder, places, decode, |span| syntax.float(window, span, reading).map(Datum::Float)),
+            Type::Text | Type::Drifted => {
+                fill(builder, places, decode, |span| Some(Datum::Bytes(window.bytes(syntax.verbatim(window, span)?))))
+            }
+            ty => fill(builder, places, decode, |span| syntax.int(window, span, ty).map(Datum::Int)),
+        }
     }
 
     pub fn finish(self, rows: usize) -> Option<(Reading, Chunk)> {
         let State::Building { reading, mut builder, .. } = self.state else { return None };
-        (builder.rows()..rows).for_each(|_| builder.push_null());
+        builder.lengthen(rows, std::iter::empty());
         Some((reading, builder.finish()))
     }
+}
+
+/// A loop for each kind of value, which `quick` keeps in registers. `decode` sets the rows that it does not take.
+#[inline(never)]
+fn fill<'a>(
+    builder: &mut ChunkBuilder,
+    places: &mut Vec<Place>,
+    decode: &mut dyn FnMut(&mut ChunkBuilder, Place) -> Result<()>,
+    quick: impl Fn(Range<usize>) -> Option<Datum<'a>>,
+) -> Result<(), (usize, SqlError)> {
+    for place in places.drain(..) {
+        match quick(place.span()) {
+            Some(value) => builder.set(place.row as usize, value),
+            None => decode(builder, place).map_err(|error| (place.start as usize, error))?,
+        }
+    }
+    Ok(())
 }

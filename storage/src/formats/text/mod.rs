@@ -35,6 +35,8 @@ pub const BULK_BYTES: usize = 16 << 10;
 pub trait Syntax: Send + Sync + 'static {
     /// The option that has bad records skipped.
     const SKIP_OPTION: &str;
+    /// The first byte of a value that is NULL, and of no other.
+    const NULL_START: Option<u8> = None;
 
     /// What `scan_bulk` keeps while it fills one tree.
     type BulkState: Default;
@@ -69,6 +71,14 @@ pub trait Syntax: Send + Sync + 'static {
 
     /// The likely start of the first record after the window's first byte. A wrong guess costs only time.
     fn guess(&self, window: &Window) -> Option<usize>;
+
+    /// The quick way to a value of class `Int`. This and the next two give `None` for what they leave to `decode`.
+    fn int(&self, window: &Window, span: Range<usize>, ty: &Type) -> Option<i64>;
+
+    fn float(&self, window: &Window, span: Range<usize>, reading: &Reading) -> Option<f64>;
+
+    /// Where a string lies, if it needs no unescaping.
+    fn verbatim(&self, window: &Window, span: Range<usize>) -> Option<Range<usize>>;
 
     /// Gives the value that `scan` found at `span`. What does not lie in the window is built in `out`.
     fn decode<'a>(

@@ -11,7 +11,7 @@ use wimble_sql::Result;
 use super::Fault;
 use super::marks::{Alphabet, Marks};
 use super::source::Text;
-use crate::lanes::BLOCK;
+use crate::lanes::{BLOCK, Stripe};
 
 /// No token that is cut short fails further than this from the cut.
 const CUT_BYTES_MAX: usize = 16;
@@ -43,7 +43,7 @@ impl Buffer {
             self.len -= tail.map_or(0, |continuations| continuations + 1);
         }
         self.bytes.truncate(self.len);
-        self.bytes.resize(self.len.next_multiple_of(BLOCK) + 2 * BLOCK, 0);
+        self.bytes.resize(self.len.next_multiple_of(BLOCK) + size_of::<Stripe>(), 0);
         self.invalid.clear();
         Ok(())
     }
@@ -143,10 +143,10 @@ impl<'a> Window<'a> {
         &self.text[span]
     }
 
-    /// As much of the span as the window has, and then enough to make whole blocks.
-    pub fn blocks(&self, span: Range<usize>) -> &'a [[u8; BLOCK]] {
+    /// As much of the span as the window has, and then enough to make whole stripes.
+    pub fn stripes(&self, span: Range<usize>) -> &'a [Stripe] {
         let len = span.end.min(self.len) - span.start;
-        self.bytes(span.start..span.start + len.next_multiple_of(BLOCK)).as_chunks().0
+        self.bytes(span.start..span.start + len.next_multiple_of(size_of::<Stripe>())).as_chunks().0.as_chunks().0
     }
 
     pub fn rest(&self, at: usize) -> &'a [u8] {

@@ -10,9 +10,6 @@ mod snappy;
 pub struct Vector(());
 
 impl Vector {
-    /// How many entries must follow a table's own, since a gather loads four bytes for each.
-    pub const TABLE_PADDING: usize = 3;
-
     pub fn detect() -> Option<Self> {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx512vbmi") && is_x86_feature_detected!("avx512vl") {

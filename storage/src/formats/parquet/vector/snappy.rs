@@ -16,6 +16,7 @@ use std::mem::transmute;
 use std::ptr;
 
 use super::Vector;
+use crate::lanes::PLACES;
 use crate::varint;
 
 const WINDOW: usize = 64;
@@ -111,14 +112,6 @@ impl Batch {
     #[inline]
     #[target_feature(enable = "avx512vbmi,avx512vl")]
     fn new(window: &[u8; INPUT_REACH], produced: usize) -> Self {
-        const PLACES: [u8; WINDOW] = {
-            let (mut places, mut at) = ([0; WINDOW], 0);
-            while at < WINDOW {
-                places[at] = at as u8;
-                at += 1;
-            }
-            places
-        };
         // SAFETY: the slice has 64 bytes.
         let load = |bytes: &[u8]| unsafe { _mm512_loadu_si512(bytes[..WINDOW].as_ptr().cast()) };
         // SAFETY: both are 64 plain bytes.
