@@ -12,6 +12,7 @@
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
+use std::hint::black_box;
 use std::mem::transmute;
 use std::ptr;
 
@@ -91,10 +92,17 @@ struct Batch {
 /// Stops at an unusual element, or near the end of the input or of the room for output.
 #[target_feature(enable = "avx512vbmi,avx512vl")]
 fn run_batches(input: &mut &[u8], out: &mut Vec<u8>, start: usize) {
-    while let Some(window) = input.first_chunk::<INPUT_REACH>()
-        && out.capacity() - out.len() >= OUTPUT_REACH
-    {
-        let batch = Batch::new(window, out.len() - start);
+    let (mut waiting, mut end) = (None::<(Batch, &_)>, out.len());
+    loop {
+        let window = input.first_chunk::<INPUT_REACH>().filter(|_| out.capacity() - end >= OUTPUT_REACH);
+        // Finding a window's elements is one long chain, which the processor follows while it runs the batch before.
+        let next = window.map(|window| (Batch::new(window, end - start), window));
+        black_box(&next);
+        if let Some((batch, window)) = &waiting {
+            // SAFETY: see the invariants.
+            unsafe { batch.run(batch.count, window, out) };
+        }
+        let Some((batch, window)) = &next else { return };
         let first_unusual = batch.unusual.trailing_zeros() as usize;
         if first_unusual < batch.count {
             // SAFETY: see the invariants.
@@ -102,9 +110,9 @@ fn run_batches(input: &mut &[u8], out: &mut Vec<u8>, start: usize) {
             *input = &input[batch.tags[first_unusual].into()..];
             return;
         }
-        // SAFETY: see the invariants.
-        unsafe { batch.run(batch.count, window, out) };
         *input = &input[batch.input_ends[batch.count - 1].into()..];
+        end += usize::from(batch.ends[batch.count - 1]);
+        waiting = next;
     }
 }
 
