@@ -47,6 +47,8 @@ pub struct Workspace {
     /// Whether statements may create tables in it, and drop its files.
     #[serde(default)]
     pub writable: bool,
+    /// The format of the files whose name and content do not tell theirs.
+    pub default_input_format: Option<String>,
 }
 
 impl Config {

@@ -26,6 +26,8 @@ pub struct Engine {
     pub backends: Backends,
     /// By full name in lower case, such as `dfs.data`.
     pub workspaces: BTreeMap<String, Arc<Workspace>>,
+    /// By the name of the workspace.
+    pub default_formats: BTreeMap<String, String>,
     pub database: Arc<Database>,
     /// The operating-system user.
     pub owner: String,
@@ -44,9 +46,11 @@ impl Engine {
         let folder = |root, is_writable| WorkspaceFolder { root, is_writable };
         let mut folders =
             BTreeMap::from([(SERVED.into(), folder(served, false)), ("dfs.tmp".into(), folder(tmp, true))]);
+        let mut default_formats = BTreeMap::new();
         for (name, workspace) in &config.workspaces {
             let name = format!("dfs.{}", name.to_lowercase());
             ensure!(name != SERVED, "cannot configure the workspace {SERVED}: it is the served folder");
+            default_formats.extend(workspace.default_input_format.clone().map(|format| (name.clone(), format)));
             folders.insert(name, folder(existing_folder(&workspace.location)?, workspace.writable));
         }
 
@@ -67,6 +71,7 @@ impl Engine {
             budget,
             backends: Backends::default(),
             workspaces,
+            default_formats,
             database: Arc::new(Database::open(&state_dir, access, storage, folders)?),
             owner: whoami::username().unwrap_or_else(|_| "wimble".into()),
             started: jiff::Timestamp::now().as_microsecond(),

@@ -18,6 +18,7 @@ mod compare;
 mod conditional;
 mod cte;
 mod group;
+mod inline_schema;
 mod intrinsic;
 mod join;
 mod json_table;

@@ -2,6 +2,7 @@
 
 use wimble_sql::{Arena, Datum, Field, Result, SqlError, Type, Value, bail, error};
 
+use super::inline_schema::InlineSchema;
 use super::mentions::Survey;
 use super::query::Literals;
 use super::scope::{self, Clause, Column, Range, Source, Table};
@@ -77,7 +78,10 @@ impl Binder<'_> {
         range.schema = Some(qualifiers.last().map_or("public".into(), |schema| naming::identifier(schema)));
         let visible_name = self.label(alias.map_or(last, |alias| &alias.name));
         let pruning = pruning.unless(alias.is_some_and(|alias| !alias.columns.is_empty()));
-        let mut table = match self.open(&parts, options, &visible_name, pruning, sample.is_none())? {
+        let (schemas, options): (Vec<_>, Vec<_>) =
+            options.iter().cloned().partition(|(name, _)| name.eq_ignore_ascii_case("schema"));
+        let schema = schemas.last().map(|(_, text)| InlineSchema::parse(text)).transpose()?;
+        let mut table = match self.open(&parts, &options, schema.as_ref(), &visible_name, pruning, sample.is_none())? {
             TableSource::View(view) => self.view(&view)?,
             TableSource::Table { id, columns } => {
                 self.reads_lists_of_lists |= columns.iter().any(|column| has_list_of_lists(&column.ty));
@@ -91,6 +95,9 @@ impl Binder<'_> {
                 Table { plan: Plan::Scan { table: id, name: self.label(last), columns: scanned }, columns }
             }
         };
+        if let Some(schema) = &schema {
+            table = self.apply_schema(table, schema)?;
+        }
         if let Some(ast::TableSampleKind::AfterTableAlias(sample) | ast::TableSampleKind::BeforeTableAlias(sample)) =
             sample
         {
@@ -114,19 +121,18 @@ impl Binder<'_> {
         &self,
         name: &[&ast::Ident],
         options: &[(String, String)],
+        schema: Option<&InlineSchema>,
         range: &str,
         pruning: Pruning,
         is_whole: bool,
     ) -> Result<TableSource> {
-        let (schemas, options): (Vec<_>, Vec<_>) =
-            options.iter().cloned().partition(|(name, _)| name.eq_ignore_ascii_case("schema"));
-        let schema = schemas.last().map(|(_, text)| inline_schema(text)).transpose()?;
+        let schema = schema.map(InlineSchema::stored_fields);
         let file_filter = |fields: &[Field], files: &[Vec<Value>]| self.needed_files(range, pruning, fields, files);
         self.catalog.table(&TableRequest {
             name: &name.iter().map(|part| Name::from(*part)).collect::<Vec<_>>(),
             alias: range,
             view: self.views.last().copied(),
-            options: &options,
+            options,
             schema: schema.as_deref(),
             mentions: &self.survey.mentions,
             preview: self.survey.preview.filter(|_| is_whole),
@@ -244,15 +250,4 @@ fn has_list_of_lists(ty: &Type) -> bool {
 fn conjuncts<'a>(exprs: impl IntoIterator<Item = &'a ast::Expr>) -> Vec<&'a ast::Expr> {
     let split = |expr| form::arguments(form::unwrapped(expr), form::AND).map_or_else(|| vec![expr], conjuncts);
     exprs.into_iter().flat_map(split).collect()
-}
-
-fn inline_schema(text: &str) -> Result<Vec<Field>> {
-    match text.split_once('=') {
-        Some((kind, columns)) if kind.trim().eq_ignore_ascii_case("inline") => {
-            // The position would be within the option, not within the statement.
-            parse::parse_schema(columns)
-                .map_err(|error| SqlError::new(error.state, format!("invalid inline schema: {}", error.message)))
-        }
-        _ => Err(SqlError::unsupported("a schema that is not inline").hint("Write schema => 'inline=(name type, …)'.")),
-    }
 }

@@ -8,6 +8,15 @@ use super::ast::Query;
 use super::reader::Reader;
 use super::{DrillStatement, Name, types};
 
+/// A column of a schema that is declared for files.
+pub struct DeclaredColumn {
+    pub field: Field,
+    pub not_null: bool,
+    /// A Joda or DecimalFormat pattern.
+    pub format: Option<String>,
+    pub default: Option<String>,
+}
+
 impl Reader<'_, '_> {
     pub fn drill_statement(&mut self) -> Result<Option<DrillStatement>> {
         Ok(Some(if self.eat("use") {
@@ -83,21 +92,27 @@ impl Reader<'_, '_> {
         Ok(DrillStatement::Analyze(table))
     }
 
-    pub fn inline_schema(&mut self) -> Result<Vec<Field>> {
-        let fields = self.declared_columns()?;
-        if self.at_end() { Ok(fields) } else { Err(self.unexpected()) }
+    pub fn inline_schema(&mut self) -> Result<Vec<DeclaredColumn>> {
+        let columns = self.parenthesized(|reader| reader.list(Self::declared_column))?;
+        if self.at_end() { Ok(columns) } else { Err(self.unexpected()) }
     }
 
+    /// The catalog keeps only their names and types.
     pub fn declared_columns(&mut self) -> Result<Vec<Field>> {
-        let column = |reader: &mut Self| {
-            let name = reader.ident()?.value;
-            let ty = types::resolve(&reader.delegate(Parser::parse_data_type)?, Dialect::Drill)?.ty;
-            reader.eat("null");
-            match reader.eat_any(&["NOT NULL", "FORMAT", "DEFAULT", "PROPERTIES"]) {
-                Some(clause) => Err(SqlError::unsupported(clause)),
-                None => Ok(Field::new(name, ty)),
-            }
+        let column = |reader: &mut Self| match reader.declared_column()? {
+            DeclaredColumn { field, not_null: false, format: None, default: None } => Ok(field),
+            _ => Err(SqlError::unsupported("NOT NULL, FORMAT or DEFAULT in a stored schema")
+                .hint("Use them in a view over table(name(schema => 'inline=(…)')).")),
         };
         self.parenthesized(|reader| reader.list(column))
+    }
+
+    fn declared_column(&mut self) -> Result<DeclaredColumn> {
+        let name = self.ident()?.value;
+        let ty = types::resolve(&self.delegate(Parser::parse_data_type)?, Dialect::Drill)?.ty;
+        let not_null = self.choose([("not null", true), ("null", false)]) == Some(true);
+        let (format, default) = (self.after("format", Self::string)?, self.after("default", Self::string)?);
+        self.refuse_any(&["PROPERTIES"])?;
+        Ok(DeclaredColumn { field: Field::new(name, ty), not_null, format, default })
     }
 }

@@ -32,9 +32,10 @@ mod write;
 pub use datafusion_sql::sqlparser::ast;
 use datafusion_sql::sqlparser::parser::Parser;
 use datafusion_sql::sqlparser::tokenizer::Token;
+pub(crate) use drill::DeclaredColumn;
 pub use name::{Name, Quoting};
 pub use statement::*;
-use wimble_sql::{Dialect, Field, Result, bail};
+use wimble_sql::{Dialect, Result, bail};
 pub use write::*;
 
 use self::dialect::Grammar;
@@ -73,7 +74,7 @@ pub fn parse(text: &str, dialect: Dialect) -> Result<Vec<Statement>> {
 }
 
 /// Parses Drill's list of columns: `(zip varchar, n int)`.
-pub(crate) fn parse_schema(text: &str) -> Result<Vec<Field>> {
+pub(crate) fn parse_schema(text: &str) -> Result<Vec<DeclaredColumn>> {
     read(text, Dialect::Drill, |reader| reader.inline_schema())
 }
 

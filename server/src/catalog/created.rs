@@ -6,6 +6,7 @@ use wimble_planner::catalog::{self, TableSource, differ_beyond_case};
 use wimble_planner::parse::{Name, Quoting};
 use wimble_sql::{Dialect, Field, Result, bail, quote_ident};
 use wimble_storage::files::Workspace;
+use wimble_storage::options::DEFAULT_FORMAT_OPTION;
 use wimble_storage::plugin::{Plugin, Request, Source};
 use wimble_storage::relabeled::Relabeled;
 
@@ -108,6 +109,9 @@ impl Scope {
         request: &Request,
     ) -> Result<Option<Arc<dyn Source>>> {
         let mut request = Request { exact_name: name.quoting == Quoting::Double, ..request.clone() };
+        if let Some(format) = self.engine.default_formats.get(schema) {
+            request.options.set_default(DEFAULT_FORMAT_OPTION, format);
+        }
         if !self.objects.declared.is_empty()
             && request.options.schema.is_empty()
             && self.settings.is_on("store.table.use_schema_file")

@@ -84,11 +84,12 @@ fn query_ends_quietly_when_its_reader_leaves() {
 fn a_flag_beats_a_variable_which_beats_the_file() {
     let home = TempDir::new().unwrap();
     fs::create_dir_all(home.path().join("etc/logs")).unwrap();
-    fs::write(home.path().join("etc/logs/a.json"), r#"{"n": 7}"#).unwrap();
-    let config = "memory-limit = '1GiB'\nformat = 'csv'\n[workspaces.logs]\nlocation = 'logs'";
+    fs::write(home.path().join("etc/logs/a.log"), r#"{"n": 7}"#).unwrap();
+    let config =
+        "memory-limit = '1GiB'\nformat = 'csv'\n[workspaces.logs]\nlocation = 'logs'\ndefault-input-format = 'json'";
     fs::write(home.path().join("etc/wimble.toml"), config).unwrap();
 
-    let sql = "SELECT n, direct_max >> 30 AS gib FROM dfs.logs.a, sys.memory";
+    let sql = "SELECT n, direct_max >> 30 AS gib FROM dfs.logs.`a.log`, sys.memory";
     let mut command = wimble(&home, &["query", "--config", "etc/wimble.toml", sql]);
     assert_eq!(outcome(&mut command), "n,gib\n7,1\n[0]");
     assert_eq!(outcome(command.env("WIMBLE_MEMORY_LIMIT", "2GiB")), "n,gib\n7,2\n[0]");

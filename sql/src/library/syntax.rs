@@ -20,6 +20,7 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         hidden("$spread", spread).called_on_null(),
         hidden("$constrain", constrain),
         hidden("$fit_length", |call| cast::fit_length(call.returns, call.args[0], call.env, call.arena)),
+        hidden("$not_null", not_null).called_on_null(),
         hidden("$limit", limit),
         hidden("$offset", offset),
         hidden("$draw", draw),
@@ -39,6 +40,14 @@ fn make_row<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
 fn quoting_depth(ty: &Type) -> u32 {
     let inner = ty.leaf().fields().map(|fields| fields.iter().map(|field| quoting_depth(&field.ty)).max());
     u32::from(ty.element().is_some()) + inner.map_or(0, |inner| inner.unwrap_or(0) + 1)
+}
+
+/// The second argument is the column's name.
+fn not_null<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    if call.args[0].is_null() {
+        bail!(NOT_NULL_VIOLATION, "null value in column \"{}\" violates not-null constraint", call.text(1));
+    }
+    Ok(call.args[0])
 }
 
 fn make_array<'a>(call: &Call<'a>) -> Result<Datum<'a>> {

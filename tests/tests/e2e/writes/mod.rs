@@ -31,7 +31,9 @@ impl Site {
     }
 
     fn try_start(&self) -> Result<Server, String> {
-        let workspace = |name: &str| (name.into(), Workspace { location: self.path(name), writable: name == "open" });
+        let workspace = |name: &str| {
+            (name.into(), Workspace { location: self.path(name), writable: name == "open", default_input_format: None })
+        };
         let (any_port, workspaces) = (Some("127.0.0.1:0".to_owned()), ["open", "closed"].map(workspace).into());
         let (dir, state_dir) = (Some(self.path("data")), Some(self.path("state")));
         let config =
