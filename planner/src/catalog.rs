@@ -108,6 +108,8 @@ pub struct TableColumn {
     pub any_case: bool,
     /// Its type has a scale that its values share, but that no one declared.
     pub inferred: bool,
+    /// Its lists of lists are a file's, and not PostgreSQL's arrays of several dimensions.
+    pub ragged: bool,
 }
 
 /// Whether each of these names of columns is alone but for case, so that matching it in any case finds no other column

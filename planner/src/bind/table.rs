@@ -84,8 +84,9 @@ impl Binder<'_> {
         let mut table = match self.open(&parts, &options, schema.as_ref(), &visible_name, pruning, sample.is_none())? {
             TableSource::View(view) => self.view(&view)?,
             TableSource::Table { id, columns } => {
-                self.reads_lists_of_lists |= columns.iter().any(|column| has_list_of_lists(&column.ty));
-                let column = |TableColumn { name, ty, hidden, any_case, inferred }| {
+                self.reads_lists_of_lists |=
+                    columns.iter().any(|column| column.ragged && has_list_of_lists(&column.ty));
+                let column = |TableColumn { name, ty, hidden, any_case, inferred, ragged: _ }| {
                     let column = Column { hidden, any_case, ..self.new_column(name, ty) };
                     self.declared.extend((!inferred).then_some(column.id));
                     column

@@ -40,6 +40,7 @@ impl Catalog for Logs {
             hidden: false,
             any_case: true,
             inferred: false,
+            ragged: true,
         });
         Ok(TableSource::Table { id: TableId(0), columns: columns.into() })
     }

@@ -41,6 +41,7 @@ impl Catalog for Shop {
             hidden: false,
             any_case: true,
             inferred: false,
+            ragged: true,
         });
         Ok(TableSource::Table { id, columns: columns.collect() })
     }
