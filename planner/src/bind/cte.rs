@@ -8,7 +8,8 @@ use super::query::Literals;
 use super::scope::{Column, Table};
 use super::{Binder, Locate, naming, refuse};
 use crate::logical::{CteId, Plan};
-use crate::parse::{ast, form};
+use crate::parse::ast::{self, Visit, Visitor};
+use crate::parse::form;
 
 pub struct Cte {
     pub name: String,
@@ -106,14 +107,9 @@ impl Binder<'_> {
     }
 
     fn tables_named(&self, query: &ast::Query) -> Vec<String> {
-        let mut names = Vec::new();
-        let _ = ast::visit_relations(query, |name| {
-            if let [name] = form::parts(name)[..] {
-                names.push(self.label(name));
-            }
-            ControlFlow::<()>::Continue(())
-        });
-        names
+        let mut free = FreeNames { binder: self, scopes: Vec::new(), names: Vec::new() };
+        let _ = query.visit(&mut free);
+        free.names
     }
 
     /// Reads the CTE with this name, if there is one.
@@ -142,5 +138,45 @@ impl Binder<'_> {
             plan: Plan::CteScan { id, columns: columns.iter().map(|column| column.id).collect() },
             columns,
         }))
+    }
+}
+
+/// Finds the tables that a query names, but for its own CTEs.
+struct FreeNames<'a, 'b> {
+    binder: &'a Binder<'b>,
+    /// For each open query, the names of its CTEs and how many of them are in scope so far.
+    scopes: Vec<(Vec<String>, usize)>,
+    names: Vec<String>,
+}
+
+impl Visitor for FreeNames<'_, '_> {
+    type Break = ();
+
+    fn pre_visit_query(&mut self, query: &ast::Query) -> ControlFlow<()> {
+        let ctes = query.with.iter().flat_map(|with| &with.cte_tables);
+        let names: Vec<_> = ctes.map(|cte| self.binder.label(&cte.alias.name)).collect();
+        let in_scope = if query.with.as_ref().is_some_and(|with| with.recursive) { names.len() } else { 0 };
+        self.scopes.push((names, in_scope));
+        ControlFlow::Continue(())
+    }
+
+    /// The first queries within another are its CTEs.
+    fn post_visit_query(&mut self, _: &ast::Query) -> ControlFlow<()> {
+        self.scopes.pop();
+        if let Some((_, in_scope)) = self.scopes.last_mut() {
+            *in_scope += 1;
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_relation(&mut self, name: &ast::ObjectName) -> ControlFlow<()> {
+        if let [name] = form::parts(name)[..] {
+            let name = self.binder.label(name);
+            let mut own = self.scopes.iter().flat_map(|(names, in_scope)| names.iter().take(*in_scope));
+            if own.all(|cte| *cte != name) {
+                self.names.push(name);
+            }
+        }
+        ControlFlow::Continue(())
     }
 }
