@@ -34,6 +34,11 @@ pub trait Store: Send + Sync {
     /// The names in a folder, in any order.
     fn list(&self, folder: &str) -> Result<Vec<String>>;
 
+    /// As [`Store::list`], with true beside each name that is known to be a plain file without a further look.
+    fn list_marking_files(&self, folder: &str) -> Result<Vec<(String, bool)>> {
+        Ok(self.list(folder)?.into_iter().map(|name| (name, false)).collect())
+    }
+
     /// Gives `None` if nothing is there, and an error if the path leads out of the tree.
     fn metadata(&self, path: &str) -> Result<Option<Metadata>>;
 

@@ -33,6 +33,11 @@ pub trait Table: Send + Sync {
     /// The splits that may hold rows within all the bounds, in the table's order.
     fn splits(&self, bounds: &[Bound]) -> Result<Vec<Split>>;
 
+    /// About how many rows a scan with no bounds reads. It is cheap, even where making the splits is not.
+    fn rows_to_scan(&self) -> usize {
+        self.splits(&[]).unwrap_or_default().iter().map(|split| split.rows).sum()
+    }
+
     /// A chunk for each column, of that column's type, from the cache where it is there.
     fn read(&self, split: Split, columns: &[ColumnPath]) -> Result<Vec<Arc<Chunk>>>;
 

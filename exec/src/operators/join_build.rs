@@ -183,10 +183,7 @@ pub(super) fn build(run: &Arc<Run>, join: &Join, output_rows: f64, demand: &Dema
 /// About how many rows the largest scan at or below a node reads.
 fn rows_read(run: &Run, node: &Node) -> f64 {
     let below = match &*node.operator {
-        Operator::Scan(scan) => {
-            let splits = run.tables[scan.table.0 as usize].splits(&[]).unwrap_or_default();
-            splits.iter().map(|split| split.rows as f64).sum()
-        }
+        Operator::Scan(scan) => run.tables[scan.table.0 as usize].rows_to_scan() as f64,
         Operator::Join(join) => rows_read(run, &join.probe).max(rows_read(run, &join.build)),
         Operator::Union { inputs, .. } => inputs.iter().map(|(input, _)| rows_read(run, input)).sum(),
         Operator::Filter { input, .. } | Operator::Map { input, .. } | Operator::Aggregate { input, .. } => {

@@ -110,10 +110,14 @@ fn parent(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(parent, _)| parent)
 }
 
-/// Leaves out the markers and scratch files that tools put beside data.
+/// The markers and scratch files that tools put beside data.
+pub fn is_hidden(name: &str) -> bool {
+    name.starts_with(['_', '.'])
+}
+
 pub fn visible_names(store: &dyn Store, folder: &str) -> Result<Vec<String>> {
     let mut names = store.list(folder)?;
-    names.retain(|name| !name.starts_with(['_', '.']));
+    names.retain(|name| !is_hidden(name));
     names.sort_unstable();
     Ok(names)
 }

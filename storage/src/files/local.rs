@@ -60,11 +60,17 @@ impl Store for LocalStore {
     }
 
     fn list(&self, folder: &str) -> Result<Vec<String>> {
+        Ok(self.list_marking_files(folder)?.into_iter().map(|(name, _)| name).collect())
+    }
+
+    fn list_marking_files(&self, folder: &str) -> Result<Vec<(String, bool)>> {
         self.metadata(folder)?;
         let entries = fs::read_dir(self.root.join(folder.trim_start_matches('/')));
-        let names = entries.and_then(|entries| {
-            entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect::<io::Result<_>>()
-        });
+        let marked = |entry: fs::DirEntry| match entry.file_name().into_string() {
+            Ok(name) => (name, entry.file_type().is_ok_and(|kind| kind.is_file())),
+            Err(name) => (name.to_string_lossy().into_owned(), false),
+        };
+        let names = entries.and_then(|entries| entries.map(|entry| entry.map(marked)).collect());
         names.map_err(|error| io_error(folder, &error))
     }
 

@@ -110,21 +110,29 @@ impl Workspace {
         let mut entries = Vec::new();
         for name in listing::visible_names(&*self.store, &folder)? {
             let path = listing::join(&folder, &name);
-            match self.store.metadata(&path) {
-                Ok(metadata) => entries.extend(metadata.map(|metadata| Entry { name, path, metadata })),
-                Err(error) if error.state == SqlState::INSUFFICIENT_PRIVILEGE => {}
-                Err(error) => return Err(error),
-            }
+            entries.extend(self.reachable(&path)?.map(|metadata| Entry { name, path, metadata }));
         }
         Ok(Some(entries))
+    }
+
+    /// `None` also for a link that leads outside.
+    fn reachable(&self, path: &str) -> Result<Option<Metadata>> {
+        match self.store.metadata(path) {
+            Err(error) if error.state == SqlState::INSUFFICIENT_PRIVILEGE => Ok(None),
+            found => found,
+        }
     }
 
     /// Each bare name, with the file or folder that it stands for unless it is ambiguous.
     pub fn table_paths(&self) -> Result<BTreeMap<String, Option<String>>> {
         let mut tables = BTreeMap::new();
-        for Entry { name, path, metadata } in self.entries("")?.unwrap_or_default() {
-            if let Some(bare) = listing::bare_name(&name, metadata.is_folder) {
-                tables.entry(bare.to_owned()).and_modify(|path| *path = None).or_insert(Some(path));
+        for (name, is_file) in self.store.list_marking_files("")? {
+            if !listing::is_hidden(&name)
+                && let Some(is_folder) =
+                    if is_file { Some(false) } else { self.reachable(&name)?.map(|it| it.is_folder) }
+                && let Some(bare) = listing::bare_name(&name, is_folder)
+            {
+                tables.entry(bare.to_owned()).and_modify(|path| *path = None).or_insert(Some(name));
             }
         }
         Ok(tables)

@@ -120,6 +120,11 @@ impl Table for SystemSource {
         Ok(Vec::from_iter(Some(Split { id, rows: made[id].len() }).filter(|split| split.rows > 0)))
     }
 
+    /// It counts one for each table, which is about what a join leaves of them.
+    fn rows_to_scan(&self) -> usize {
+        self.pending.as_ref().map_or_else(|| self.rows(), |pending| pending.tables.len())
+    }
+
     fn read(&self, split: Split, columns: &[ColumnPath]) -> Result<Vec<Arc<Chunk>>> {
         Ok(columns.iter().map(|path| self.chunk(split, path)).collect())
     }
