@@ -59,7 +59,9 @@ impl Database {
                     .filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.metadata().ok()?.len())));
                 files.filter(|(name, _)| !name.starts_with(['.', '_'])).collect::<BTreeMap<_, _>>()
             });
-            if latest.unpublished.contains_key(&oid) || listed.is_ok_and(|listed| listed == shown_files(relation)) {
+            let is_as_written = listed.is_ok_and(|listed| listed == shown_files(relation))
+                && self.hidden_folder(&workspace.root).is_dir();
+            if latest.unpublished.contains_key(&oid) || is_as_written {
                 return true;
             }
             // A commit may have been changing the folder.

@@ -19,6 +19,7 @@ mod rows;
 mod work;
 
 use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -227,19 +228,22 @@ impl Database {
     fn recover(&self) {
         self.settle(&mut self.log.lock());
         let (objects, mut named) = (self.latest(), HashSet::new());
-        for relation in objects.relations.values() {
-            let (Some(table), Ok(folder)) = (relation.table(), self.folder(&relation.namespace)) else { continue };
+        for (relation, table) in objects.relations.values().filter_map(|relation| Some((relation, relation.table()?))) {
+            let names = |part: &Part| part.file_names(table.encoding.format).collect::<Vec<_>>();
+            // They count by name alone, since a workspace may be configured under another name than it was.
+            named.extend(table.parts.iter().flat_map(|part| names(part)).map(OsString::from));
             let is_writable = relation.namespace.workspace().is_none_or(|name| self.writable_root(name).is_some());
-            for part in table.parts.iter().filter(|_| is_writable) {
-                let paths = part.file_names(table.encoding.format).map(|name| folder.join(name));
-                let files = paths.inspect(|path| _ = named.insert(path.clone()));
-                part.files.get_or_init(|| files.map(|path| OwnedFile::new(part.id, path, &self.remover)).collect());
+            let Some(folder) = self.folder(&relation.namespace).ok().filter(|_| is_writable) else { continue };
+            for part in &table.parts {
+                let files =
+                    names(part).into_iter().map(|name| OwnedFile::new(part.id, folder.join(name), &self.remover));
+                part.files.get_or_init(|| files.collect());
                 part.keep(true);
             }
         }
         let workspaces = self.workspaces.keys().filter_map(|name| Some(self.hidden_folder(self.writable_root(name)?)));
         let entries = workspaces.chain([self.state_dir.join(TABLES)]).flat_map(fs::read_dir).flatten().flatten();
-        self.remover.remove(entries.map(|entry| entry.path()).filter(|path| !named.contains(path)));
+        self.remover.remove(entries.filter(|entry| !named.contains(&entry.file_name())).map(|entry| entry.path()));
     }
 
     /// Where the files of a schema's tables are.

@@ -31,10 +31,14 @@ impl Site {
     }
 
     fn try_start(&self) -> Result<Server, String> {
-        let workspace = |name: &str| {
-            (name.into(), Workspace { location: self.path(name), writable: name == "open", default_input_format: None })
-        };
-        let (any_port, workspaces) = (Some("127.0.0.1:0".to_owned()), ["open", "closed"].map(workspace).into());
+        self.try_start_with("open")
+    }
+
+    fn try_start_with(&self, name_of_open: &str) -> Result<Server, String> {
+        let workspace =
+            |folder| Workspace { location: self.path(folder), writable: folder == "open", default_input_format: None };
+        let workspaces = [(name_of_open.into(), workspace("open")), ("closed".into(), workspace("closed"))].into();
+        let any_port = Some("127.0.0.1:0".to_owned());
         let (dir, state_dir) = (Some(self.path("data")), Some(self.path("state")));
         let config =
             Config { dir, state_dir, listen: any_port.clone(), http: any_port, workspaces, ..Config::default() };

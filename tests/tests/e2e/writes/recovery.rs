@@ -105,3 +105,11 @@ async fn many_small_inserts_leave_few_files_and_keep_their_order() {
         assert!((1..=17).contains(&files.len()), "{files:?}");
     }
 }
+
+#[tokio::test]
+async fn a_workspace_under_another_name_keeps_its_files() {
+    let site = Site::new();
+    run(&site.start().await.1, "CREATE TABLE dfs.open.t AS SELECT 5").await;
+    drop(site.try_start_with("renamed").unwrap());
+    assert_eq!(answer(&site.start().await.1, "TABLE dfs.open.t").await, "5");
+}

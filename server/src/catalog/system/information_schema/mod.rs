@@ -70,7 +70,8 @@ fn tables(scope: &Scope) -> Result<Rows> {
             _ if scope.is_view(oid) => "VIEW",
             _ => "BASE TABLE",
         };
-        row![database, schema.name(), name, kind, yes_or_no(scope.is_writable(oid))]
+        let is_insertable = scope.objects.relation(oid).is_some() && scope.is_writable(oid);
+        row![database, schema.name(), name, kind, yes_or_no(is_insertable)]
     });
     Ok(tables.collect())
 }
