@@ -108,7 +108,7 @@ pub struct TableColumn {
     pub any_case: bool,
     /// Its type has a scale that its values share, but that no one declared.
     pub inferred: bool,
-    /// Its lists of lists are a file's, and not PostgreSQL's arrays of several dimensions.
+    /// Lists within its lists may differ in length, as a file's may and an array's may not.
     pub ragged: bool,
 }
 
@@ -129,6 +129,9 @@ pub struct ColumnDefinition {
     pub not_null: bool,
     /// An expression in the `postgres` dialect.
     pub default: Option<String>,
+    /// It was made from a column that is [`TableColumn::ragged`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ragged: bool,
 }
 
 /// A modifier of a type that [`Type`] does not keep. It rounds the values that are stored.
@@ -147,7 +150,7 @@ pub enum Modifier {
 
 impl ColumnDefinition {
     pub fn new(name: String, ty: Type) -> Self {
-        Self { name, ty, modifier: None, not_null: false, default: None }
+        Self { name, ty, modifier: None, not_null: false, default: None, ragged: false }
     }
 
     pub(crate) fn declared(name: String, declared: TypeName) -> Self {

@@ -244,7 +244,7 @@ impl Binder<'_> {
     }
 }
 
-fn has_list_of_lists(ty: &Type) -> bool {
+pub(super) fn has_list_of_lists(ty: &Type) -> bool {
     ty.dimensions() > 1 || ty.leaf().fields().unwrap_or_default().iter().any(|field| has_list_of_lists(&field.ty))
 }
 

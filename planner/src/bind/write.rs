@@ -9,6 +9,7 @@ use wimble_sql::{Dialect, Env, Result, SqlError, SqlState, Type, bail, error};
 use super::mentions::Survey;
 use super::query::Literals;
 use super::scope::{Clause, Column, Range, Table};
+use super::table::has_list_of_lists;
 use super::{Binder, Bound, Parameters, build};
 use crate::Catalog;
 use crate::catalog::{ColumnDefinition, differ_beyond_case};
@@ -49,19 +50,28 @@ pub fn insert(
     binder.conclude(table)
 }
 
-/// Binds the query of `CREATE TABLE AS`. It also says of each column whether a table or a cast declared its type's
-/// precision and scale, which the binder otherwise infers.
+/// Binds the query of `CREATE TABLE AS` or `CREATE VIEW`, and gives the columns that hold its result. As in PostgreSQL,
+/// a `numeric` one has a precision and a scale only if a table or a cast declared them.
 pub fn table_query(
     query: &ast::Query,
     catalog: &dyn Catalog,
     env: &Env,
     parameters: Parameters,
-) -> Result<(Bound, Vec<bool>)> {
+) -> Result<(Bound, Vec<ColumnDefinition>)> {
     let mut binder = Binder::new(catalog, env, parameters);
     binder.survey = Survey::of_part(query, env.dialect)?;
     let table = binder.query(query, Literals::Text)?;
-    let declared = table.columns.iter().map(|column| binder.declared.contains(column.id)).collect();
-    Ok((binder.conclude(table)?, declared))
+    let definition = |column: &Column| {
+        let ty = match binder.columns.ty(column.id) {
+            Type::Unknown | Type::Drifted => Type::Text,
+            ty if ty.leaf().is_numeric() && !binder.declared.contains(column.id) => ty.unconstrained(),
+            ty => ty.clone(),
+        };
+        let ragged = binder.reads_lists_of_lists && has_list_of_lists(&ty);
+        ColumnDefinition { ragged, ..ColumnDefinition::new(column.name.clone(), ty) }
+    };
+    let columns = table.columns.iter().map(definition).collect();
+    Ok((binder.conclude(table)?, columns))
 }
 
 /// How `COPY FROM` makes each of a table's columns, if not by reading it as its type. `ColumnId(n)` stands for the

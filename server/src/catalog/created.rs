@@ -159,7 +159,7 @@ impl Scope {
 pub(super) fn adjust_columns(relation: &Relation, columns: &mut [catalog::TableColumn]) {
     let any_case = differ_beyond_case(columns.iter().map(|column| column.name.as_str()));
     for ((column, definition), any_case) in columns.iter_mut().zip(&*relation.columns).zip(any_case) {
-        (column.any_case, column.inferred) = (any_case, column.ty != definition.ty);
+        (column.any_case, column.inferred, column.ragged) = (any_case, column.ty != definition.ty, definition.ragged);
     }
 }
 

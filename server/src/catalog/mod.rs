@@ -276,7 +276,7 @@ impl Catalog for StatementCatalog {
             hidden: index >= source.visible_fields(),
             any_case: true,
             inferred: false,
-            ragged: created.is_none(),
+            ragged: true,
         });
         let mut columns: Vec<_> = columns.collect();
         if let Some(relation) = created {

@@ -189,6 +189,7 @@ impl Session {
         Ok(Reply::Rows(self.table(drill::summary_fields(), summary), Tag::Counted("SELECT")))
     }
 
+    /// Drill's clients expect a row from a change of one of its options, and PostgreSQL's expect none.
     fn replies_as_drill(&self, scope: SettingScope, name: Option<&str>) -> bool {
         let is_drills_dialect = || self.backend.settings.lock().dialect() == Dialect::Drill;
         scope == SettingScope::AlterSession || name.map_or_else(is_drills_dialect, settings::is_drill_option)
@@ -246,7 +247,6 @@ impl Session {
     }
 }
 
-/// Drill's clients expect a row from a change of one of its options, and PostgreSQL's expect none.
 fn refusal(what: &str) -> SqlError {
     match what {
         "UPDATE" | "DELETE" | "MERGE" => {

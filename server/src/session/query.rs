@@ -48,6 +48,14 @@ impl BoundQuery {
     pub fn heading(&self) -> Heading {
         Heading::new(self.fields.clone(), self.catalog.origins(&self.query))
     }
+
+    /// Its rows, if it is a `VALUES` list that the binder has reduced to constants.
+    pub fn constant_rows(&self) -> Option<Vec<Vec<Value>>> {
+        let logical::Plan::Values { columns, rows } = &self.query.plan else { return None };
+        let is_output = columns.iter().eq(self.query.output.iter().map(|(_, column)| column));
+        is_output
+            .then(|| rows.iter().map(|row| row.iter().map(|value| value.as_constant().cloned()).collect()).collect())?
+    }
 }
 
 impl Session {

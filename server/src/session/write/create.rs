@@ -22,15 +22,14 @@ const NESTING_MAX: usize = 32;
 const COLUMNS_MAX: usize = i16::MAX as usize;
 
 impl Session {
-    /// Also says of each column whether its scale was declared.
     pub(super) fn bind_table_query(
         &mut self,
         query: &ast::Query,
         parameters: Parameters,
-    ) -> Result<(BoundQuery, Vec<bool>)> {
+    ) -> Result<(BoundQuery, Vec<ColumnDefinition>)> {
         let catalog = self.catalog();
-        let (bound, declared) = bind::table_query(query, &catalog, &catalog.env, parameters)?;
-        Ok((BoundQuery::new(bound, catalog)?, declared))
+        let (bound, columns) = bind::table_query(query, &catalog, &catalog.env, parameters)?;
+        Ok((BoundQuery::new(bound, catalog)?, columns))
     }
 
     /// Gives the count of rows, if it ran a query.
@@ -48,8 +47,8 @@ impl Session {
                 (columns.clone(), columns.iter().map(|column| column.ty.clone()).collect::<Vec<_>>(), None)
             }
             Content::Query { names, query, with_data } => {
-                let (bound, declared) = self.bind_table_query(query, Parameters::Values(arguments))?;
-                let columns = result_columns(&bound.fields, &declared, names, "too many column names were specified")?;
+                let (bound, columns) = self.bind_table_query(query, Parameters::Values(arguments))?;
+                let columns = renamed(columns, names, "too many column names were specified")?;
                 (columns, bound.fields.iter().map(|field| field.ty.clone()).collect(), with_data.then_some(bound))
             }
         };
@@ -94,25 +93,17 @@ impl Session {
     }
 }
 
-/// The columns of a table or a view that has a query's rows.
-pub(super) fn result_columns(
-    fields: &[Field],
-    declared: &[bool],
+/// Gives `names` to the first columns.
+pub(super) fn renamed(
+    mut columns: Vec<ColumnDefinition>,
     names: &[String],
     too_many: &str,
 ) -> Result<Vec<ColumnDefinition>> {
-    if names.len() > fields.len() {
+    if names.len() > columns.len() {
         bail!(SYNTAX_ERROR, "{too_many}");
     }
-    let column = |(place, field): (usize, &Field)| {
-        let ty = match &field.ty {
-            Type::Unknown | Type::Drifted => Type::Text,
-            ty if ty.leaf().is_numeric() && !declared[place] => ty.unconstrained(),
-            ty => ty.clone(),
-        };
-        ColumnDefinition::new(names.get(place).unwrap_or(&field.name).clone(), ty)
-    };
-    Ok(fields.iter().enumerate().map(column).collect())
+    columns.iter_mut().zip(names).for_each(|(column, name)| column.name.clone_from(name));
+    Ok(columns)
 }
 
 pub(super) fn check_columns(columns: &[ColumnDefinition]) -> Result<()> {

@@ -39,6 +39,12 @@ struct Run {
     constraints: Arc<Constraints>,
 }
 
+/// Rows that need no query to be run, which is most of what a small `INSERT` would cost.
+struct Constants {
+    rows: Vec<Vec<Value>>,
+    constraints: Constraints,
+}
+
 impl Session {
     pub(super) fn bind_insert(
         &mut self,
@@ -54,7 +60,15 @@ impl Session {
         let table = self.edit(write, |edit| edit.table_to_fill(&insert.table, "insert into"))?;
         let bound = self.bind_insert(insert, &table, Parameters::Values(arguments))?;
         let returning = bound.fields[table.columns.len()..].to_vec();
-        let Stored { parts, rows, returned } = self.store(bound, &table, true)?;
+        let Stored { parts, rows, returned } = match bound.constant_rows() {
+            Some(rows) => {
+                let (count, constraints) = (rows.len(), Constraints::new(&table, bound.catalog.env.clone()));
+                let parts = PartWriter::new(&self.engine.database, &table)?
+                    .finish_with(Constants { rows, constraints }, count)?;
+                Stored { parts, rows: count as u64, returned: Vec::new() }
+            }
+            None => self.store(bound, &table, true)?,
+        };
         self.append(&table, parts)?;
         Ok(match returning.is_empty() {
             true => Reply::Done(format!("INSERT 0 {rows}")),
@@ -126,6 +140,15 @@ impl Rows for Run {
             }
         }
         Ok(())
+    }
+}
+
+impl Rows for Constants {
+    fn each(&self, take: &mut TakeRow) -> Result<()> {
+        self.rows.iter().try_for_each(|row| {
+            let values = Vec::from_iter(row.iter().map(Value::datum));
+            self.constraints.check(&values).and_then(|()| take(&values))
+        })
     }
 }
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use wimble_planner::bind::{self, Parameters};
 use wimble_planner::catalog::ColumnDefinition;
 use wimble_planner::parse::{CreateView, ObjectKind};
-use wimble_sql::{Field, Result, bail, error};
+use wimble_sql::{Result, bail, error};
 
-use super::create::{check_columns, result_columns};
+use super::create::{check_columns, renamed};
 use super::edit::{Edit, last, not_a};
 use crate::catalog::Found;
 use crate::database::{Body, Change, Mode, Relation, Source, View, is_temporary};
@@ -15,11 +15,9 @@ use crate::database::{Body, Change, Mode, Relation, Source, View, is_temporary};
 impl Edit<'_> {
     pub(super) fn create_view(&mut self, create: &CreateView) -> Result<()> {
         let env = &self.catalog.env;
-        let (bound, declared) = bind::table_query(&create.query, self.catalog, env, Parameters::Values(&[]))?;
-        let output = bound.query.output.iter().map(|(name, id)| Field::new(name, bound.query.columns.ty(*id).clone()));
-        let fields: Vec<_> = output.collect();
-        let columns =
-            result_columns(&fields, &declared, &create.names, "CREATE VIEW specifies more column names than columns")?;
+        let (_, columns) = bind::table_query(&create.query, self.catalog, env, Parameters::Values(&[]))?;
+        let origins = columns.iter().map(|column| column.name.clone()).collect();
+        let columns = renamed(columns, &create.names, "CREATE VIEW specifies more column names than columns")?;
         check_columns(&columns)?;
 
         let (sources, mut temporary) = (self.catalog.named_sources(), create.temporary);
@@ -30,7 +28,6 @@ impl Edit<'_> {
                 self.notice(format!("view \"{}\" will be a temporary view", last(&create.name)));
             }
         }
-        let origins = fields.into_iter().map(|field| field.name).collect();
         let view = View { text: create.text.as_str().into(), dialect: env.dialect, origins, sources };
 
         let namespace = self.namespace_to_create_in(&create.name, temporary)?;
