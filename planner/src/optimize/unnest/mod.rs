@@ -111,7 +111,10 @@ fn unnest_join(kind: JoinKind, mut left: Plan, mut right: Plan, on: Vec<Expr>, c
         } else if kind == JoinKind::Full {
             extract_by_side(&mut predicate, &mut left, &mut right, context)?;
         } else {
-            right = unnest_filter(right, predicate, context)?;
+            // Where the subquery makes the join lateral, the other conditions must still narrow its pairs.
+            let earlier =
+                if predicate.columns().intersects(&left.output_columns()) { take(&mut on) } else { Vec::new() };
+            right = unnest_filter(filter(right, earlier), predicate, context)?;
             continue;
         }
         on.push(predicate);
