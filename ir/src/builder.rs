@@ -133,6 +133,9 @@ impl Builder {
     pub fn compare(&self, op: Compare, left: Value, right: Value) -> Value {
         match (op, self.definition(left), self.as_constant(right)) {
             (Compare::NotEq, Op::Unary(Unary::FromBool, condition), Some(0)) => condition,
+            (Compare::NotEq, Op::Constant(bits), Some(other)) if self.type_of(left) != Type::Float => {
+                self.bool(bits != other)
+            }
             _ => self.emit(Op::Compare(op, left, right), Some(Type::Bool)),
         }
     }
@@ -259,7 +262,11 @@ impl Builder {
     }
 
     pub fn jump_unless(&self, condition: Value, target: Label) {
-        self.jump_if(self.not(condition), target);
+        if self.as_constant(condition) != Some(1) {
+            let onward = self.label();
+            self.branch(condition, onward, target, false);
+            self.place(onward);
+        }
     }
 
     /// Runs what `then` emits only where the condition holds. It is not called if that is never.

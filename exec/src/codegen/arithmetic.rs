@@ -43,13 +43,14 @@ impl Pipeline {
     ) -> Result<Option<Val>> {
         let op = match name {
             "+" => Binary::Add,
-            "-" => Binary::Sub,
+            "-" if args.len() == 2 => Binary::Sub,
             "*" => Binary::Mul,
             "/" => Binary::Div,
             "%" => Binary::Rem,
             "~~" | "!~~" => return Ok(self.like(args, name == "!~~")),
             "extract" | "date_part" | "date_trunc" => return self.by_time_step(kernel, args, returns),
-            _ => return Ok(None),
+            "greatest" | "least" => return Ok(self.extreme(args, returns, name == "greatest")),
+            _ => return Ok(self.of_number(name, kernel, args, returns)),
         };
         let [left, right] = args else { return Ok(None) };
         let number = match (left.ty(), right.ty(), returns, op) {

@@ -1,6 +1,7 @@
 //! The IR forms of common casts.
 
 use wimble_ir::Unary;
+use wimble_sql::numeric::Rounding;
 use wimble_sql::{Result, Type, cast};
 
 use super::arithmetic::{DAY_MICROS, ORDINARY_DAYS, ORDINARY_MICROS, scale_of};
@@ -37,9 +38,10 @@ impl Pipeline {
             (Type::Timestamp, Type::Date) => {
                 Some(self.time_steps(self.limited(self.number(&operand), ORDINARY_MICROS), DAY_MICROS))
             }
-            _ => scale_of(to)
-                .zip(scale_of(&from))
-                .and_then(|(to, from)| self.rescale(self.number(&operand), to.checked_sub(from)?)),
+            _ => scale_of(to).zip(scale_of(&from)).and_then(|(to, from)| match to.checked_sub(from) {
+                Some(added) => self.rescale(self.number(&operand), added),
+                None => self.drop_digits(self.number(&operand), from - to, Rounding::Nearest),
+            }),
         };
         match number {
             Some(number) => Ok(self.settle(number, kernel, args, to)),

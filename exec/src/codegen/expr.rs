@@ -46,7 +46,7 @@ impl Pipeline {
             });
         }
         let guard_uses = self.guard_uses;
-        let mut val = self.compute(expr)?;
+        let mut val = self.tabulate_nest(expr)?.map_or_else(|| self.compute(expr), Ok)?;
         val.form.ty = expr.ty.clone();
         if !expr.is_volatile() {
             self.known.insert(expr.clone(), (val.clone(), self.guard.filter(|_| self.guard_uses > guard_uses)));

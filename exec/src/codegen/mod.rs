@@ -9,6 +9,7 @@ mod cast;
 mod compare;
 mod expr;
 mod keys;
+mod numbers;
 mod pipeline;
 mod rows;
 mod tabulate;

@@ -96,7 +96,7 @@ impl Stage {
         self.held.iter().for_each(|&(variable, width, address)| b.store(width, address, b.get(variable)));
         b.ret(b.get(self.passed));
         b.place(self.failed);
-        b.ret(b.int(FAILED.into()));
+        b.ret(b.sub(b.int(FAILED.into()), b.get(self.passed)));
         (b.finish(), self.expander)
     }
 }

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use rayon::prelude::*;
 use wimble_ir::Type as Register;
+use wimble_planner::eval::Evaluator;
+use wimble_planner::expr::{Expr, ExprKind};
 use wimble_sql::function::Memo;
 use wimble_sql::{Arena, Class, Datum, Result, Type, Value};
 
@@ -28,6 +30,35 @@ impl Pipeline {
         returns: &Type,
         function: impl Fn(Datum, &Arena, &Memo) -> Result<Value> + Sync,
     ) -> Result<Option<Val>> {
+        self.tabulate_with(operand, returns, Memo::default, |value, arena, memo| function(value, arena, memo))
+    }
+
+    /// Tabulates a nest of calls on one column as a whole. The values between them may be too many for tables.
+    pub(super) fn tabulate_nest(&mut self, expr: &Expr) -> Result<Option<Val>> {
+        let is_call = |expr: &Expr| matches!(expr.kind, ExprKind::Call(..) | ExprKind::Cast(_));
+        let needs_kernel = |part: &Expr| matches!(part.ty, Type::TimestampTz | Type::Numeric) && is_call(part);
+        if !is_call(expr) || !expr.children().into_iter().any(|child| child.any(&needs_kernel)) || expr.is_volatile() {
+            return Ok(None);
+        }
+        let [column] = Vec::from_iter(expr.columns().iter())[..] else { return Ok(None) };
+        let (operand, env) = (self.column(column)?, self.run.env.clone());
+        let evaluate = |value: Datum, arena: &Arena, evaluator: &Evaluator| {
+            Ok(evaluator.evaluate(&|_| value, &env, arena)?.to_value())
+        };
+        if operand.form.nullable() && evaluate(Datum::Null, &Arena::new(), &Evaluator::new(expr)) != Ok(Value::Null) {
+            return Ok(None);
+        }
+        self.tabulate_with(&operand, &expr.ty, || Evaluator::new(expr), evaluate)
+    }
+
+    /// Each thread has a state of its own.
+    fn tabulate_with<State>(
+        &mut self,
+        operand: &Val,
+        returns: &Type,
+        new_state: impl Fn() -> State + Sync + Send,
+        function: impl Fn(Datum, &Arena, &State) -> Result<Value> + Sync,
+    ) -> Result<Option<Val>> {
         let Form { ty, repr, .. } = &operand.form;
         let Some(domain) = repr.range().filter(|range| range.within(Range::INT) && range.span() < ENTRIES_MAX as u128)
         else {
@@ -43,10 +74,10 @@ impl Pipeline {
             _ => Datum::Int(domain.min as i64 + index as i64),
         };
         let results = (0..entries).into_par_iter().with_min_len(ENTRIES_IN_PARALLEL).map_init(
-            <(Arena, Memo)>::default,
-            |(arena, memo), index| {
+            || (Arena::new(), new_state()),
+            |(arena, state), index| {
                 arena.reset();
-                value_at(index).non_null().map_or(Ok(Value::Null), |value| function(value, arena, memo))
+                value_at(index).non_null().map_or(Ok(Value::Null), |value| function(value, arena, state))
             },
         );
         let Some((repr, bits)) = results.collect::<Result<Vec<_>>>().ok().and_then(|results| encode(&results, returns))

@@ -131,11 +131,14 @@ impl States {
                 ("sum", Repr::Float) if is_plain && call.ty == Type::Float8 => {
                     State::Sum(layout.add(result(Repr::Float)))
                 }
-                (name @ ("min" | "max"), repr @ (Repr::Int(_) | Repr::Float))
+                (name @ ("min" | "max" | "bool_and" | "every" | "bool_or"), repr @ (Repr::Int(_) | Repr::Float))
                     if forms[0].ty.compares_as_held() || matches!(repr, Repr::Float) =>
                 {
                     let field = layout.add(Form { nulls: Nulls::Maybe, ..result(repr.clone()) });
-                    State::Extreme(field, if name == "min" { Ordering::Less } else { Ordering::Greater })
+                    State::Extreme(
+                        field,
+                        if matches!(name, "max" | "bool_or") { Ordering::Greater } else { Ordering::Less },
+                    )
                 }
                 ("any_value", repr) if is_plain => {
                     State::Any(layout.add(Form { nulls: Nulls::Maybe, ..result(repr.clone()) }))

@@ -117,7 +117,6 @@ impl JoinTable {
         let work =
             ends.par_chunks_mut(part_slots).zip(parts).zip(Vec::from_iter(starts)).map(|((ends, pages), start)| {
                 run.checkpoint()?;
-                let _memory = run.budget().reserve(count_rows(pages) * 4)?;
                 let repeats = self.place_part(pages, tag, start, ends, part_slots - 1);
                 order.map_or(Ok(()), |order| self.sort_slots(run, start, ends, order)).map(|()| repeats)
             });
@@ -227,16 +226,15 @@ impl JoinTable {
     /// Puts one part's rows in the order of their slots, from row `start` on, and writes where each slot ends.
     /// Gives the most rows that share a tag, or a bound on it.
     fn place_part(&self, pages: &[Page], tag: &Field, start: usize, ends: &mut [u32], slot_mask: usize) -> usize {
-        let mut slots = Vec::with_capacity(count_rows(pages));
-        pages.iter().for_each(|page| slots.extend(page.rows().map(|row| (self.slot_of(row, tag) & slot_mask) as u32)));
-        slots.iter().for_each(|&slot| ends[slot as usize] += 1);
+        let slot_of = |row| self.slot_of(row, tag) & slot_mask;
+        pages.iter().for_each(|page| page.rows().for_each(|row| ends[slot_of(row)] += 1));
         let fullest = ends.iter().copied().max().unwrap_or(0) as usize;
         ends.iter_mut().fold(start as u32, |start, end| start + std::mem::replace(end, start));
-        let mut slots = slots.into_iter();
         for page in pages {
-            for (row, slot) in page.rows().zip(&mut slots) {
-                row.copy_to(self.row(ends[slot as usize] as usize), self.width);
-                ends[slot as usize] += 1;
+            for row in page.rows() {
+                let end = &mut ends[slot_of(row)];
+                row.copy_to(self.row(*end as usize), self.width);
+                *end += 1;
             }
         }
 
@@ -257,12 +255,12 @@ impl JoinTable {
             if slot.rows().is_sorted_by_key(|row| row.word(order)) {
                 continue;
             }
-            let (copy, _memory) = (run.block(slot.len * width)?, run.budget().reserve(slot.len * 16)?);
+            let (copy, mut entries) = (run.block(slot.len * width)?, run.block(slot.len * size_of::<[i64; 2]>())?);
             slot.first.copy_to(Row(copy.address()), copy.bytes());
-            let copies = Page { first: Row(copy.address()), ..slot };
-            let mut sorted: Vec<_> = copies.rows().map(|row| (row.word(order), row)).collect();
-            sorted.par_sort_unstable_by_key(|&(word, _)| word);
-            sorted.iter().zip(slot.rows()).for_each(|((_, row), place)| row.copy_to(place, width));
+            let (copies, entries) = (Page { first: Row(copy.address()), ..slot }, entries.words_mut::<[i64; 2]>());
+            entries.iter_mut().zip(copies.rows()).for_each(|(entry, row)| *entry = [row.word(order), row.0 as i64]);
+            entries.par_sort_unstable_by_key(|&[word, _]| word);
+            entries.iter().zip(slot.rows()).for_each(|(&[_, row], place)| Row(row as usize).copy_to(place, width));
         }
         Ok(())
     }

@@ -35,6 +35,7 @@ impl Word for u32 {}
 impl Word for u64 {}
 impl Word for usize {}
 impl Word for Row {}
+impl Word for [i64; 2] {}
 
 impl Block {
     pub fn zeroed(budget: &Arc<Budget>, bytes: usize) -> Result<Self> {

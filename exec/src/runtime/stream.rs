@@ -207,6 +207,8 @@ impl Ordering {
     }
 
     fn receive(&mut self) -> Result<()> {
+        // A task that is canceled between morsels reports it under one that has already ended.
+        self.crew.work.job.run.checkpoint()?;
         self.resume();
         let (task, slice) = self.crew.wait().expect("a task holds the next morsel");
         let Slice { events, finished } = slice?;

@@ -31,7 +31,7 @@ pub mod slot {
     pub const FIRST_FREE: usize = 24;
 }
 
-/// What a stage returns, in place of a count, once the context holds an error.
+/// Once the context holds an error, a stage returns this less the count of the rows that it had passed on.
 pub const FAILED: i64 = -1;
 
 /// A finished pipeline: its code, and all that the code points to.
@@ -97,6 +97,8 @@ pub struct Task {
     expanders: Vec<Option<Box<dyn Expander>>>,
     /// The stages whose expanders have rows left, in order.
     pending: Vec<usize>,
+    /// An error waits for the rows before it, which may be all that a `LIMIT` needs.
+    deferred: Option<SqlError>,
     tiers: Tiers,
     progress: Progress,
     rows: u64,
@@ -124,6 +126,7 @@ impl Task {
             reader: work.source.clone().reader(),
             expanders: job.expanders.iter().map(|new| new.as_ref().map(|new| new())).collect(),
             pending: Vec::new(),
+            deferred: None,
             tiers: Tiers::default(),
             progress: Progress { taken: 0, total: work.source.rows().div_ceil(BATCH_ROWS).max(work.source.morsels()) },
             rows: 0,
@@ -146,6 +149,8 @@ impl Task {
                 0 => _ = self.pending.pop(),
                 rows => self.run_from(stage, rows)?,
             }
+        } else if let Some(error) = self.deferred.take() {
+            return Err(error);
         } else if !self.in_morsel {
             self.morsel = self.work.next_morsel.fetch_add(1, Relaxed);
             if self.morsel >= self.work.source.morsels() {
@@ -195,8 +200,13 @@ impl Task {
         frame.set_word(slot::CONTEXT, (&raw mut self.context) as i64);
         // SAFETY: the frame was made for this job, and the source or the stage before has filled it.
         match unsafe { self.tiers.run(&self.work.job, stage, frame, rows as i64, self.progress) }? {
-            FAILED => Err(self.context.error.take().unwrap_or_else(|| SqlError::internal("a pipeline failed"))),
-            passed => Ok(passed as usize),
+            passed @ 0.. => Ok(passed as usize),
+            failed => {
+                // What the expanders before this stage have left comes after the row that failed.
+                self.pending.clear();
+                self.deferred = Some(self.context.error.take().unwrap_or_else(|| SqlError::internal("a stage failed")));
+                Ok((FAILED - failed) as usize)
+            }
         }
     }
 

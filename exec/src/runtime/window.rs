@@ -8,18 +8,20 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use rayon::prelude::*;
+use wimble_ir::Width;
 use wimble_planner::expr::FrameExclusion;
 use wimble_sql::function::{Accumulator, Body, Call, Function, Memo, WindowFunction};
 use wimble_sql::{Arena, Datum, Result, bail, compare};
 
-use super::Keep;
 use super::external_sort::{self, Sorted};
-use super::host::{Argument, Signature};
+use super::host::{Argument, Signature, overflow};
 use super::memory::Strings;
 use super::order::{self, Level, Order};
 use super::rows::{Field, Row};
 use super::sink::Local;
 use super::source::Morsel;
+use super::{BATCH_ROWS, Keep};
+use crate::form::{self, Repr};
 use crate::run::Run;
 
 /// An accumulator, and the frame that it holds.
@@ -28,6 +30,8 @@ type Running = (Box<dyn Accumulator>, [Range<usize>; 3]);
 const RUN_ROWS: usize = 1 << 14;
 /// Rows under a leaf of the tree, and children of its other nodes.
 const FANOUT: usize = 8;
+/// A frame of floats up to this size is added up in its order, as PostgreSQL does, and not through the tree.
+const ROUNDED_IN_ORDER_ROWS: usize = 400;
 
 #[expect(clippy::large_enum_variant, reason = "a call has only two")]
 pub enum Bound {
@@ -45,6 +49,12 @@ pub struct WindowCall {
     pub end: Bound,
     pub exclude: FrameExclusion,
     pub result: Field,
+}
+
+impl WindowCall {
+    fn rounds(&self) -> bool {
+        matches!(self.result.form.repr, Repr::Float) && !matches!(self.function.name, "min" | "max")
+    }
 }
 
 pub struct Window {
@@ -122,7 +132,8 @@ impl Window {
             let peers = &peers[..=groups];
             for call in &self.calls {
                 let partition = Partition { window: self, call, rows, peers, tree: OnceLock::new() };
-                if rows.len() <= RUN_ROWS {
+                // A float's rounding depends on the order of its terms, so a running one is not cut into runs.
+                if rows.len() <= RUN_ROWS || call.rounds() && matches!(call.start, Bound::Unbounded) {
                     partition.compute(0..rows.len(), &mut strings, &memo)?;
                     continue;
                 }
@@ -154,7 +165,48 @@ impl Partition<'_> {
                     None => result.set_bits(rows[at], None),
                 })
             }
+            (Body::Aggregate(_), [Argument::Stored(term)]) if self.slides_a_sum(term) => {
+                self.slide_sum(positions, term)?
+            }
             _ => self.compute_in_general(positions, strings, memo)?,
+        }
+        Ok(())
+    }
+
+    /// Whether it is an exact sum, whose first frame in a run of rows is quick to add up.
+    fn slides_a_sum(&self, term: &Field) -> bool {
+        let WindowCall { function, filter, start, end, exclude, result, .. } = self.call;
+        let is_near = |bound: &Bound| matches!(bound, Bound::Rows(offset) if offset.unsigned_abs() <= RUN_ROWS as u64);
+        let is_exact = |field: &Field| matches!(field.form.repr, Repr::Int(_)) && field.form.ty.compares_as_held();
+        function.name == "sum"
+            && filter.is_none()
+            && *exclude == FrameExclusion::NoOthers
+            && is_exact(term)
+            && is_exact(result)
+            && term.width != Width::Wide
+            && (self.rows.len() <= RUN_ROWS || is_near(start) && is_near(end))
+    }
+
+    /// Adds the rows that enter the frame, and subtracts those that leave it.
+    fn slide_sum(&self, positions: Range<usize>, term: &Field) -> Result<()> {
+        let (result, limits) = (&self.call.result, form::Range::of(&self.call.result.form.ty));
+        let mut group = self.peers.partition_point(|&start| start <= positions.start) - 1;
+        let [first, ..] = self.frame(positions.start, group);
+        let (mut held, mut sum, mut count) = (first.start..first.start, 0, 0);
+        for at in positions {
+            group += usize::from(at == self.peers[group + 1]);
+            let [frame, ..] = self.frame(at, group);
+            for (from, to) in [(held.end, frame.end), (frame.start, held.start)] {
+                let sign = if from <= to { 1 } else { -1 };
+                for &row in self.rows[from.min(to)..from.max(to)].iter().filter(|&&row| !term.is_null(row)) {
+                    (sum, count) = (sum + sign * term.bits(row), count + sign);
+                }
+            }
+            if !form::Range::point(sum).within(limits) {
+                return Err(overflow(&result.form.ty));
+            }
+            result.set_bits(self.rows[at], (count > 0).then_some(sum));
+            held = frame;
         }
         Ok(())
     }
@@ -163,6 +215,9 @@ impl Partition<'_> {
         let mut group = self.peers.partition_point(|&start| start <= positions.start) - 1;
         let mut running = None;
         for at in positions {
+            if at.is_multiple_of(BATCH_ROWS) {
+                self.window.run.checkpoint()?;
+            }
             group += usize::from(at == self.peers[group + 1]);
             match self.call.function.body {
                 Body::Window(function) => {
@@ -293,7 +348,8 @@ impl Partition<'_> {
             _ => {
                 let mut accumulator = self.new_accumulator();
                 for range in frame.clone() {
-                    let is_cheap = range.len() <= 4 * FANOUT || at == 0;
+                    let is_cheap =
+                        range.len() <= if self.call.rounds() { ROUNDED_IN_ORDER_ROWS } else { 4 * FANOUT } || at == 0;
                     if is_cheap {
                         self.update(&mut *accumulator, range, call)
                     } else {

@@ -22,6 +22,9 @@ use crate::logical::{CteId, Plan, Relation};
 /// The scale of nested `COALESCE`s repeats their operands, so only small expressions are taken apart.
 const PARTS_MAX: usize = 60;
 
+/// A `Decimal` sum of a larger scale would leave too few digits before the point.
+const SUMMED_SCALE_MAX: u8 = 12;
+
 /// A `Numeric` expression taken apart.
 #[derive(Clone)]
 struct Fixed {
@@ -175,7 +178,7 @@ impl Pass<'_, '_> {
         let name = standard_name(original.function).unwrap_or_default();
         let parts = original.args.first().and_then(|arg| self.numeric_parts(arg)).filter(|parts| match name {
             "count" => true,
-            "sum" => parts.scale.is_none() || !original.distinct,
+            "sum" => parts.largest_scale() <= SUMMED_SCALE_MAX && (parts.scale.is_none() || !original.distinct),
             "min" | "max" => parts.scale.is_none(),
             _ => false,
         });
