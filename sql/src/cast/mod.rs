@@ -121,6 +121,7 @@ fn cast_array<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     let mut array = ArrayBuilder::default();
     for item in array_items(call.args[0]) {
         array.push(convert(from, to, item, call.env, call.arena)?);
+        crate::check_size(array.datum().bytes().len())?;
     }
     Ok(array.datum().copy_to(call.arena))
 }

@@ -4,10 +4,12 @@ use std::any::Any;
 use std::cell::{Ref, RefCell};
 
 use crate::numeric::Numeric;
-use crate::{Arena, Datum, Env, Result, Type, check_size};
+use crate::{Arena, Datum, Env, Result, Type, check_size, error};
 
 /// A call site keeps this many patterns, for those that come from a column.
 const PREPARED_MAX: usize = 16;
+/// What is prepared is many times larger than its text.
+const PATTERN_BYTES_MAX: usize = 1 << 20;
 /// A buffer that has grown beyond this is not kept.
 const BUFFER_BYTES_MAX: usize = 1 << 20;
 
@@ -121,6 +123,10 @@ impl Memo {
         let mut all = self.prepared.borrow_mut();
         match all.iter().position(|prepared| *prepared.key == *key) {
             Some(index) => all[..=index].rotate_right(1),
+            None if key.len() > PATTERN_BYTES_MAX => {
+                let error = error!(PROGRAM_LIMIT_EXCEEDED, "pattern or template is too long");
+                return Err(error.detail(format!("The limit is {} MB.", PATTERN_BYTES_MAX >> 20)));
+            }
             None => {
                 all.truncate(PREPARED_MAX - 1);
                 all.insert(0, Prepared { key: key.into(), value: Box::new(prepare()?) });

@@ -99,6 +99,7 @@ fn build<'a>(element: &Type, items: &[Item], env: &Env, arena: &'a Arena) -> Res
             (Item::Array(items), Some(inner)) => build(inner, items, env, arena)?,
             _ => return Err(other_dimensions()),
         });
+        check_size(array.datum().bytes().len())?;
     }
     Ok(array.datum().copy_to(arena))
 }

@@ -8,8 +8,8 @@ use memchr::memmem::Finder;
 
 use crate::{Result, SqlError, bail, error};
 
-/// A segment in the middle is tried at each place in the text, so its pieces and `_` multiply the work.
-const WILDCARDS_MAX: usize = 256;
+/// A segment in the middle is tried at each place in the text, so its length multiplies the work.
+const RETRIED_BYTES_MAX: usize = 256;
 /// Each piece has a searcher of some hundred bytes.
 const SYMBOLS_MAX: usize = 100_000;
 
@@ -56,8 +56,10 @@ impl Like {
             }
         }
         segment.push(&mut literal);
-        if segments.iter().skip(1).any(|middle: &Segment| middle.wildcards() > WILDCARDS_MAX) {
-            return Err(too_complex(format!("The limit is {WILDCARDS_MAX} of \"_\" between two of \"%\".")));
+        if segments.iter().skip(1).any(|middle: &Segment| middle.retried_bytes() > RETRIED_BYTES_MAX) {
+            return Err(too_complex(format!(
+                "Between two of \"%\", a part that has \"_\" may be {RETRIED_BYTES_MAX} bytes long."
+            )));
         }
         let mut segments = segments.into_iter();
         Ok(match segments.next() {
@@ -91,9 +93,11 @@ fn too_complex(detail: String) -> SqlError {
 }
 
 impl Segment {
-    /// Those after the first literal, which are passed again at each try.
-    fn wildcards(&self) -> usize {
-        self.pieces.iter().skip(1).map(|(before, _)| before).sum()
+    /// What each try may pass again. One literal is found at the first try.
+    fn retried_bytes(&self) -> usize {
+        let retries = self.pieces.len() + usize::from(self.trailing > 0) > 1;
+        let bytes: usize = self.pieces.iter().map(|(before, piece)| before + piece.needle().len()).sum();
+        if retries { bytes + self.trailing } else { 0 }
     }
 
     fn push(&mut self, literal: &mut String) {

@@ -81,6 +81,10 @@ impl<'a> Query<'a> {
         Ok(())
     }
 
+    fn weight(item: &Item) -> usize {
+        item.json().map_or(0, |value| value.datum().bytes().len() / BYTES_FOR_EACH_STEP)
+    }
+
     pub fn finds_any(&self) -> Flow<bool> {
         self.in_root_scope(|scope| self.exists(&self.path.root, scope))
     }
@@ -153,7 +157,9 @@ impl<'a> Query<'a> {
             Expr::Arithmetic(first, rest) => {
                 let mut left = self.collect(first, scope, true)?;
                 for (operator, operand) in rest {
-                    left = vec![self.number(&calculate(&left, *operator, &self.collect(operand, scope, true)?)?)?];
+                    let result = self.number(&calculate(&left, *operator, &self.collect(operand, scope, true)?)?)?;
+                    self.spend(Self::weight(&result).pow(2))?;
+                    left = vec![result];
                 }
                 left.into_iter().try_for_each(sink)
             }
@@ -205,7 +211,7 @@ impl<'a> Query<'a> {
             Step::AnyIndex => next(item),
             Step::Indexes(indexes) => self.take_indexes(indexes, item, scope, next),
             Step::Descendants(first, last) => {
-                self.spend(item.json().map_or(0, |value| value.datum().bytes().len() / BYTES_FOR_EACH_STEP))?;
+                self.spend(Self::weight(&item))?;
                 descend(item, *first, *last, next)
             }
             Step::Filter(predicate) => match self.test(predicate, Scope { current: &item, ..scope })? {

@@ -1,4 +1,4 @@
-//! Percentiles, which select the values that they need, and `mode`, over values that arrive sorted.
+//! Percentiles and `mode`, which take their values in any order.
 
 use super::collect::Items;
 use super::{Start, State, start};
@@ -28,23 +28,78 @@ pub(super) fn declare(table: &mut Vec<Function>) {
     add("percentile_disc", [fractions(), Param::Element], Returns::Array, discrete, doc);
 
     let doc = "The most frequent value, or the first of several.";
-    table.push(Function::new("mode", [Param::Element], Returns::Element, Body::OrderedSet(|| start(mode)), doc));
+    table.push(Function::new(
+        "mode",
+        [Param::Element],
+        Returns::Element,
+        Body::OrderedSet(|| start(Values::mode)),
+        doc,
+    ));
 }
 
-fn mode<'a>(items: &Items, call: &Call<'a>) -> Result<Datum<'a>> {
-    let values: Vec<Datum> = items.iter().collect();
-    let runs = values.chunk_by(|a, b| compare(&call.types[0], *a, *b).is_eq());
-    Ok(runs.rev().max_by_key(|run| run.len()).map(|run| run[0].copy_to(call.arena)).into())
+#[derive(Default)]
+struct Values {
+    descending: bool,
+    /// Integers, and floats as integers in the same order, which are quick to sort. Other types are in `others`.
+    words: Vec<i64>,
+    others: Items,
+}
+
+fn from_word(ty: &Type, word: i64) -> Datum<'static> {
+    if ty.is_float() { Datum::Float(f64::from_bits(flip_negative(word) as u64)) } else { Datum::Int(word) }
+}
+
+impl Values {
+    fn mode<'a>(&self, call: &Call<'a>) -> Result<Datum<'a>> {
+        let (ty, mut words, mut others) = (call.returns, self.words.clone(), Vec::from_iter(self.others.iter()));
+        words.sort_unstable();
+        others.sort_by(|a, b| compare(ty, *a, *b));
+        let word = self.most_frequent(&words, |a, b| compare(ty, from_word(ty, *a), from_word(ty, *b)).is_eq());
+        let other = self.most_frequent(&others, |a, b| compare(ty, *a, *b).is_eq());
+        Ok(word.map(|word| from_word(ty, word)).or(other).map(|value| value.copy_to(call.arena)).into())
+    }
+
+    fn most_frequent<T: Copy>(&self, ascending: &[T], is_equal: impl Fn(&T, &T) -> bool) -> Option<T> {
+        let runs = ascending.chunk_by(is_equal);
+        // Of the longest runs this gives the last.
+        if self.descending { runs.max_by_key(|run| run.len()) } else { runs.rev().max_by_key(|run| run.len()) }
+            .map(|run| run[0])
+    }
+
+    #[inline]
+    fn push(&mut self, value: Datum) -> Result<()> {
+        match value {
+            Datum::Null => {}
+            Datum::Int(value) => self.words.push(value),
+            Datum::Float(value) if value.is_nan() => self.words.push(i64::MAX),
+            Datum::Float(value) => self.words.push(flip_negative(value.to_bits() as i64)),
+            value => self.others.push(value)?,
+        }
+        Ok(())
+    }
+}
+
+impl State for Values {
+    fn update(&mut self, call: &Call) -> Result<()> {
+        self.push(call.args[0])
+    }
+
+    fn merge(&mut self, later: &Self) -> Result<()> {
+        self.words.extend(&later.words);
+        self.others.merge(&later.others)
+    }
+
+    fn sort_by_itself(&mut self, descending: bool) -> bool {
+        self.descending = descending;
+        true
+    }
 }
 
 #[derive(Default)]
 struct Percentiles {
     /// One fraction, or an array of them.
     fractions: Option<Value>,
-    descending: bool,
-    /// Floats as integers in the same order, which are quick to select among. Other types are in `others`.
-    floats: Vec<i64>,
-    others: Items,
+    values: Values,
 }
 
 /// Gives the value of a rank, counted from 0.
@@ -60,12 +115,12 @@ fn flip_negative(bits: i64) -> i64 {
 
 impl Percentiles {
     fn finish<'a>(&self, call: &Call<'a>, percentile: Percentile) -> Result<Datum<'a>> {
-        let (mut floats, mut others): (_, Vec<Datum>) = (self.floats.clone(), self.others.iter().collect());
-        let count = floats.len() + others.len();
+        let (mut words, mut others) = (self.values.words.clone(), Vec::from_iter(self.values.others.iter()));
+        let count = words.len() + others.len();
         let mut ranked = |rank| {
-            let rank = if self.descending { count - 1 - rank } else { rank };
+            let rank = if self.values.descending { count - 1 - rank } else { rank };
             if others.is_empty() {
-                return Datum::Float(f64::from_bits(flip_negative(*floats.select_nth_unstable(rank).1) as u64));
+                return from_word(&call.types[1], *words.select_nth_unstable(rank).1);
             }
             *others.select_nth_unstable_by(rank, |a, b| compare(&call.types[1], *a, *b)).1
         };
@@ -91,25 +146,16 @@ impl Percentiles {
 impl State for Percentiles {
     fn update(&mut self, call: &Call) -> Result<()> {
         self.fractions.get_or_insert_with(|| call.args[0].to_value());
-        match call.args[1] {
-            Datum::Null => {}
-            Datum::Float(value) => {
-                self.floats.push(if value.is_nan() { i64::MAX } else { flip_negative(value.to_bits() as i64) })
-            }
-            value => self.others.push(value)?,
-        }
-        Ok(())
+        self.values.push(call.args[1])
     }
 
     fn merge(&mut self, later: &Self) -> Result<()> {
         self.fractions = self.fractions.take().or_else(|| later.fractions.clone());
-        self.floats.extend(&later.floats);
-        self.others.merge(&later.others)
+        self.values.merge(&later.values)
     }
 
     fn sort_by_itself(&mut self, descending: bool) -> bool {
-        self.descending = descending;
-        true
+        self.values.sort_by_itself(descending)
     }
 }
 

@@ -4,7 +4,7 @@ use super::cast_to_text;
 use super::keywords::needs_quotes;
 use crate::Type::{Bool, Text};
 use crate::function::{Call, Function, Param};
-use crate::{Datum, Result, Type, error, nested};
+use crate::{Datum, Result, Type, check_size, error, nested};
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     table.extend([
@@ -25,7 +25,11 @@ pub(super) fn declare(table: &mut Vec<Function>) {
 }
 
 fn quote<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
-    Ok(if call.args[0].is_null() { "NULL".into() } else { call.new_text(&quote_literal(cast_to_text(call, 0))) })
+    if call.args[0].is_null() {
+        return Ok("NULL".into());
+    }
+    let quoted = quote_literal(cast_to_text(call, 0));
+    check_size(quoted.len()).map(|_| call.new_text(&quoted))
 }
 
 pub fn quote_ident(name: &str) -> String {
@@ -68,6 +72,7 @@ pub fn split_ident(text: &str, strict: bool) -> Result<Vec<String>> {
             return Err(invalid());
         }
         names.push(name);
+        check_size(names.len() * size_of::<String>())?;
         rest = rest.trim_ascii_start();
         match rest.strip_prefix('.') {
             Some(after) => rest = after.trim_ascii_start(),

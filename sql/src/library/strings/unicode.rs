@@ -5,7 +5,7 @@ use unicode_normalization::char::is_public_assigned;
 
 use crate::Type::{Bool, Text};
 use crate::function::{Call, Function};
-use crate::{Datum, Result, Type, bail, error};
+use crate::{Datum, Result, Type, bail, check_size, error};
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     table.extend([
@@ -36,7 +36,10 @@ pub(super) fn declare(table: &mut Vec<Function>) {
 }
 
 fn normalize(call: &Call) -> Result<String> {
+    /// The most that a compatibility form lengthens a text.
+    const GROWTH_MAX: usize = 11;
     let text = call.text(0);
+    check_size(text.len() * if text.is_ascii() { 1 } else { GROWTH_MAX })?;
     Ok(match &*call.text(1).to_ascii_uppercase() {
         "NFC" => text.nfc().collect(),
         "NFD" => text.nfd().collect(),

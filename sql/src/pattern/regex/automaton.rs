@@ -17,7 +17,7 @@ use crate::{Result, error};
 /// Nodes compiled for all the automata of one pattern. Counted repeats inside one another multiply them.
 const NODES_MAX: usize = 1_000_000;
 /// Work on one text before giving up, some seconds' worth. Back references can take exponential time.
-const STEPS_MAX: usize = 300_000_000;
+pub const STEPS_MAX: usize = 300_000_000;
 /// Back references to groups that hold back references nest deeper than the pattern's parentheses do.
 const DEPTH_MAX: usize = 400;
 
@@ -89,6 +89,12 @@ pub struct Program {
     states: Vec<State>,
     start: usize,
     direction: Direction,
+}
+
+impl Program {
+    pub fn state_count(&self) -> usize {
+        self.states.len()
+    }
 }
 
 /// Compiles the automata of one pattern.

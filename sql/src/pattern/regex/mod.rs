@@ -20,7 +20,7 @@ mod trial;
 
 use std::ops::Range;
 
-use automaton::{Automata, Direction, Program, Subject};
+use automaton::{Automata, Direction, Program, STEPS_MAX, Subject};
 pub use class::is_word;
 use dissect::Plan;
 use fast::Fast;
@@ -132,7 +132,9 @@ impl Regex {
     }
 
     fn fast_for(&self, text: &str) -> Option<&Fast> {
-        self.fast.as_ref().filter(|fast| fast.accepts(text))
+        // At worst it visits every state for every byte, and it cannot be stopped.
+        let is_bounded = text.len().saturating_mul(self.forward.state_count()) <= STEPS_MAX;
+        self.fast.as_ref().filter(|fast| is_bounded && fast.accepts(text))
     }
 }
 

@@ -14,6 +14,9 @@ const NESTING_MAX: usize = 64;
 /// PostgreSQL's limit on the numbers in `{m,n}`.
 const COUNT_MAX: u32 = 255;
 
+/// Ranges of characters in all classes. `\w` alone has hundreds.
+const RANGES_MAX: usize = 200_000;
+
 pub struct Pattern {
     pub root: Node,
     /// The body of each group. `None` until its parenthesis closes.
@@ -23,8 +26,15 @@ pub struct Pattern {
 }
 
 pub fn parse(pattern: &str, flags: Flags) -> Result<Pattern> {
-    let mut parser =
-        Parser { rest: pattern, flags, groups: Vec::new(), lookarounds: Vec::new(), depth: 0, in_lookaround: false };
+    let mut parser = Parser {
+        ranges: 0,
+        rest: pattern,
+        flags,
+        groups: Vec::new(),
+        lookarounds: Vec::new(),
+        depth: 0,
+        in_lookaround: false,
+    };
     parser.options()?;
     let root = match parser.flags.syntax {
         Syntax::Literal => Node::Sequence(parser.rest.chars().map(|char| parser.literal(char)).collect()),
@@ -34,6 +44,7 @@ pub fn parse(pattern: &str, flags: Flags) -> Result<Pattern> {
 }
 
 struct Parser<'a> {
+    ranges: usize,
     rest: &'a str,
     flags: Flags,
     groups: Vec<Option<Rc<Node>>>,
@@ -50,6 +61,11 @@ enum Item {
 }
 
 impl Parser<'_> {
+    fn counted(&mut self, class: ClassUnicode) -> Result<Node> {
+        self.ranges += class.ranges().len();
+        if self.ranges > RANGES_MAX { Err(too_complex()) } else { Ok(Node::Class(Rc::new(class))) }
+    }
+
     fn eat(&mut self, prefix: &str) -> bool {
         self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
     }
@@ -197,7 +213,7 @@ impl Parser<'_> {
             '$' => self.anchor(Assertion::LineEnd, Assertion::TextEnd),
             '\\' if advanced => match self.escape()? {
                 Item::Char(char) => self.literal(char),
-                Item::Class(class) => Node::Class(Rc::new(class)),
+                Item::Class(class) => self.counted(class)?,
                 Item::Other(node) => node,
             },
             '\\' => self.next().map(|char| self.literal(char)).ok_or_else(bad_escape)?,
@@ -231,7 +247,7 @@ impl Parser<'_> {
             '[' if self.eat("[:<:]]") => Node::Assertion(Assertion::WordStart),
             '[' if self.eat("[:>:]]") => Node::Assertion(Assertion::WordEnd),
             '[' if self.eat("^") => self.brackets().map(|class| self.any_but(class))?,
-            '[' => Node::Class(Rc::new(self.brackets()?)),
+            '[' => self.brackets().and_then(|class| self.counted(class))?,
             _ => self.literal(char),
         })
     }
