@@ -97,7 +97,7 @@ fn positions<'a>(call: &Call<'a>) -> Result<Option<impl Iterator<Item = i64> + u
 }
 
 fn first_position<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
-    let Some(mut positions) = positions(call)? else { return Ok(Datum::Null) };
+    let Some(mut positions) = positions(call)?.filter(|_| array_len(call.args[0]) > 0) else { return Ok(Datum::Null) };
     let Datum::Int(start) = call.args.get(2).copied().unwrap_or(Datum::Int(1)) else {
         bail!(NULL_VALUE_NOT_ALLOWED, "initial position must not be null");
     };

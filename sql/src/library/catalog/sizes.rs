@@ -4,7 +4,7 @@ use crate::Type::{Int8, Name, Oid, Text};
 use crate::cast::checked_integer;
 use crate::function::{Call, Function};
 use crate::numeric::Numeric;
-use crate::{Datum, Reg, Result, Type, bail, io};
+use crate::{Datum, Reg, Result, SqlError, Type, bail, io};
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     for name in ["pg_table_size", "pg_relation_size", "pg_total_relation_size"] {
@@ -21,7 +21,9 @@ pub(super) fn declare(table: &mut Vec<Function>) {
     }
     let doc = "A number of bytes, in a fitting unit.";
     table.extend([
-        Function::scalar("pg_size_pretty", [Int8], Text, doc, |call| Ok(call.new_text(&pretty_size(call.int(0))))),
+        Function::scalar("pg_size_pretty", [Int8], Text, doc, |call| {
+            Ok(call.new_text(&pretty_size(call.int(0).into())))
+        }),
         Function::scalar("pg_size_pretty", [Type::Numeric], Text, doc, pretty_numeric_size),
         Function::scalar("pg_size_bytes", [Text], Int8, "The bytes in a size such as `1.5 GB`.", size_bytes),
     ]);
@@ -30,8 +32,10 @@ pub(super) fn declare(table: &mut Vec<Function>) {
 fn pretty_numeric_size<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     let text = io::to_text(&call.types[0], call.args[0], call.env);
     let whole = text.split_once('.').map_or(&*text, |(whole, _)| whole);
-    Ok(call.new_text(&match whole.parse::<i64>() {
-        Ok(bytes) if bytes.unsigned_abs() >= UNIT_MAX => pretty_size(bytes),
+    Ok(call.new_text(&match whole.parse::<i128>() {
+        Ok(bytes) if bytes.unsigned_abs() >= UNIT_MAX.into() => pretty_size(bytes),
+        Err(_) if call.numeric(0).is_finite() => return Err(SqlError::unsupported("a size of more than 38 digits")),
+        Err(_) => format!("{text} PB"),
         _ => format!("{text} bytes"),
     }))
 }
@@ -53,10 +57,10 @@ const UNITS: [&str; 5] = ["kB", "MB", "GB", "TB", "PB"];
 /// A unit is used until its number would round to this.
 const UNIT_MAX: u64 = 10 * 1024;
 
-fn pretty_size(bytes: i64) -> String {
+fn pretty_size(bytes: i128) -> String {
     let (mut number, mut unit) = (bytes, "bytes");
     for (larger, shift) in UNITS.into_iter().zip((9..).step_by(10)) {
-        if number.unsigned_abs() < UNIT_MAX {
+        if number.unsigned_abs() < UNIT_MAX.into() {
             break;
         }
         let halves = bytes / (1 << shift);

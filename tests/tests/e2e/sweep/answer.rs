@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use tokio_postgres::types::{FromSql, Type};
+use tokio_postgres::types::{FromSql, Kind, Type};
 use tokio_postgres::{Client, SimpleQueryMessage};
 
 #[derive(Debug, PartialEq)]
@@ -30,7 +30,12 @@ impl FromSql<'_> for Binary {
             Type::FLOAT8 => f64::from_sql(ty, raw)?.is_nan(),
             _ => false,
         };
-        Ok(Self(if is_nan { Vec::new() } else { raw.into() }))
+        let mut bytes = if is_nan { Vec::new() } else { raw.to_vec() };
+        if let Kind::Array(_) = ty.kind() {
+            // This flag says only that the array may have a NULL.
+            bytes[4..8].fill(0);
+        }
+        Ok(Self(bytes))
     }
 
     fn accepts(_: &Type) -> bool {
