@@ -95,6 +95,10 @@ impl<'a> Query<'a> {
 
     /// Strict mode reads on after the first item, to see if there is an error.
     pub(super) fn exists(&self, expr: &'a Expr, scope: Scope<'_, 'a>) -> Flow<bool> {
+        // PostgreSQL passes over what is no number here, though it is an error where the values are wanted.
+        if let (Expr::Sign(_, operand), true) = (expr, self.path.is_lax) {
+            return Ok(self.collect(operand, scope, true)?.iter().any(|item| item.as_number().is_some()));
+        }
         let mut found = false;
         let flow = self.evaluate(expr, scope, &mut |_| {
             found = true;

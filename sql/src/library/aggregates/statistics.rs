@@ -160,12 +160,19 @@ impl State for Moments {
     }
 
     fn merge(&mut self, later: &Self) -> Result<()> {
+        self.join(later, |product, weight| product / weight)
+    }
+}
+
+impl Moments {
+    /// PostgreSQL divides in one aggregate and multiplies by the inverse in another, and these round differently.
+    fn join(&mut self, later: &Self, divide: fn(f64, f64) -> f64) -> Result<()> {
         if self.count == 0.0 || later.count == 0.0 {
             *self = if self.count == 0.0 { *later } else { *self };
             return Ok(());
         }
         let were_finite = self.sum.is_finite() && later.sum.is_finite();
-        self.squares += later.squares + self.gap(later).powi(2) / self.weight(later);
+        self.squares += later.squares + divide(self.gap(later).powi(2), self.weight(later));
         self.differs |= later.differs || self.first != later.first;
         self.count += later.count;
         self.sum += later.sum;
@@ -207,11 +214,12 @@ impl State for Pairs {
     }
 
     fn merge(&mut self, later: &Self) -> Result<()> {
+        let divide = |product: f64, weight: f64| product * weight.recip();
         self.products += later.products;
         if self.x.count > 0.0 && later.x.count > 0.0 {
-            self.products += self.x.gap(&later.x) * self.y.gap(&later.y) / self.x.weight(&later.x);
+            self.products += divide(self.x.gap(&later.x) * self.y.gap(&later.y), self.x.weight(&later.x));
         }
-        self.x.merge(&later.x)?;
-        self.y.merge(&later.y)
+        self.x.join(&later.x, divide)?;
+        self.y.join(&later.y, divide)
     }
 }
