@@ -5,6 +5,8 @@ use std::io::{self, BufReader, Read, Seek, Write};
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 use wimble_sql::{Result, error};
 
+use super::arrow::guarded;
+use super::limit::Limit;
 use super::text::shape::COLUMNS_MAX;
 use super::text::source::Text;
 use super::{FileReader, Format, Opening, csv};
@@ -14,6 +16,12 @@ use crate::store::File;
 const ROWS_MAX: u32 = 1 << 20;
 
 const READ_BYTES: usize = 64 << 10;
+
+/// The library holds a style in about this many times the bytes of its text.
+const STYLE_WEIGHT: u64 = 16;
+
+/// Sheets compress about 10 times. They are streamed, but a cell of any length is held whole.
+const SHEET_RATIO_MAX: u64 = 100;
 
 const MILLIS_PER_DAY: f64 = 86_400_000.0;
 
@@ -31,17 +39,38 @@ impl Format for Excel {
         let wanted = opening.options.get("sheetName").map(str::to_owned);
         let invalid = |_| super::text::invalid_option("headerRow", "the number of rows above the header");
         let first_row = opening.options.get("headerRow").map_or(Ok(0), str::parse).map_err(invalid)?;
+        let limit = Limit::of_split(opening.file, opening.budget).advising("Save the sheet as CSV, and query that.");
         let text = Text::rendered(opening.file, move |file, out| {
             if file.size() == 0 {
                 return Ok(());
             }
-            let stream = BufReader::with_capacity(READ_BYTES, file.stream());
-            let mut book = Xlsx::new(stream).map_err(|error| file.failure(&error))?;
-            let name = choose_sheet(file, &mut book, wanted.as_deref())?;
-            write_sheet(file, &mut book, &name, first_row, out)
+            guarded(file, || {
+                let mut stream = BufReader::with_capacity(READ_BYTES, file.stream());
+                check_parts(file, &mut stream, &limit)?;
+                let mut book = Xlsx::new(stream).map_err(|error| file.failure(&error))?;
+                let name = choose_sheet(file, &mut book, wanted.as_deref())?;
+                write_sheet(file, &mut book, &name, first_row, out)
+            })
         });
         csv::open_sheet(opening, text)
     }
+}
+
+/// No part unpacks to more than it says. Damage is left for the workbook's reader to report.
+fn check_parts(file: &File, stream: impl Read + Seek, limit: &Limit) -> Result<()> {
+    let Ok(mut archive) = zip::ZipArchive::new(stream) else { return Ok(()) };
+    let mut held = 0_u64;
+    for index in 0..archive.len() {
+        let Ok(part) = archive.by_index_raw(index) else { continue };
+        let name = String::from_utf8_lossy(part.name_raw()).to_lowercase();
+        let is_ordinary = part.size() / SHEET_RATIO_MAX <= part.compressed_size().min(file.size());
+        if name.ends_with("styles.xml") {
+            held = held.saturating_add(part.size().saturating_mul(STYLE_WEIGHT));
+        } else if name.ends_with("sharedstrings.xml") || !is_ordinary {
+            held = held.saturating_add(part.size());
+        }
+    }
+    limit.check(held)
 }
 
 /// Unless one is named, the first visible sheet that has a table in it, and not only notes in one column.

@@ -5,7 +5,9 @@ use std::fs;
 use arrow::array::{DictionaryArray, RecordBatch};
 use arrow::datatypes::Int32Type;
 use arrow::ipc::writer::{FileWriter, StreamWriter};
-use arrow_avro::writer::AvroWriter;
+use arrow_avro::compression::CompressionCodec;
+use arrow_avro::writer::format::AvroOcfFormat;
+use arrow_avro::writer::{AvroWriter, WriterBuilder};
 use wimble_sql::Value;
 
 use crate::folder::{Folder, array, batch, ints, texts, values};
@@ -46,6 +48,21 @@ fn avro_files() {
     batches.iter().for_each(|batch| writer.write(batch).unwrap());
     writer.finish().unwrap();
     assert_reads_whole_or_fails("t.avro", &writer.into_inner());
+}
+
+#[test]
+fn avro_files_in_each_compression() {
+    use CompressionCodec::*;
+    let (folder, batch) = (Folder::new(), batch(&[("s", texts(["a", "b"])), ("n", ints([1, 2]))]));
+    for codec in [Deflate, Snappy, ZStandard, Bzip2, Xz] {
+        let builder = WriterBuilder::new((*batch.schema()).clone()).with_compression(Some(codec));
+        let mut writer = builder.build::<_, AvroOcfFormat>(Vec::new()).unwrap();
+        writer.write_batches(&[&batch, &batch]).unwrap();
+        writer.finish().unwrap();
+        let name = format!("{codec:?}.avro");
+        fs::write(folder.path(&name), writer.into_inner()).unwrap();
+        assert_eq!(folder.show(&name), ["s: a|b|a|b", "n: 1|2|1|2"]);
+    }
 }
 
 #[test]

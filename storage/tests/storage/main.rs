@@ -7,6 +7,7 @@ mod dictionaries;
 mod excel;
 mod folder;
 mod json;
+mod limits;
 mod parquet_footers;
 mod parquet_pages;
 mod parquet_types;

@@ -49,9 +49,11 @@ fn random_columns(rng: &mut StdRng, rows: usize) -> Vec<(&'static str, ArrayRef,
 }
 
 fn random_layout(rng: &mut StdRng) -> WriterPropertiesBuilder {
+    let (gzip, brotli) = (Compression::GZIP(Default::default()), Compression::BROTLI(Default::default()));
+    let compressions = [Compression::UNCOMPRESSED, Compression::SNAPPY, Compression::SNAPPY, gzip, brotli];
     row_groups_of(rng.random_range(200..3000))
         .set_writer_version(*[WriterVersion::PARQUET_1_0, WriterVersion::PARQUET_2_0].choose(rng).unwrap())
-        .set_compression(*[Compression::UNCOMPRESSED, Compression::SNAPPY].choose(rng).unwrap())
+        .set_compression(*compressions.choose(rng).unwrap())
         .set_write_batch_size(rng.random_range(7..300))
         .set_data_page_row_count_limit(rng.random_range(20..1000))
         .set_dictionary_page_size_limit(*[200, 1 << 20, 1 << 20].choose(rng).unwrap())

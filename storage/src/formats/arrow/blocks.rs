@@ -2,42 +2,54 @@
 
 use std::ops::Range;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::RecordBatch;
 use arrow::compute::concat;
 use arrow::datatypes::Schema;
-use arrow::error::ArrowError;
 use wimble_sql::{Field, Result};
 
 use super::convert::read_column;
 use super::guarded;
 use super::types::{locate, sql_fields};
+use super::weight::weigh;
 use crate::chunk::Chunk;
-use crate::formats::{Column, FileReader};
+use crate::formats::limit::{Limit, check_rows};
+use crate::formats::{Column, FileReader, Opening};
 use crate::store::File;
 
 /// Blocks are added to a split until it has this many rows or bytes.
 const SPLIT_ROWS: usize = 1 << 17;
 const SPLIT_BYTES: u64 = 32 << 20;
 
-/// Decodes the columns at these places, which are in order, from a header and some blocks.
-pub type Decode = fn(&[u8], Vec<usize>) -> Result<Vec<RecordBatch>, ArrowError>;
+pub trait Decode: Send + Sync + 'static {
+    /// Decodes the columns at these places, which are in order, from a header and some blocks.
+    fn decode(&self, file: &File, bytes: &[u8], projection: &[usize], limit: &Limit) -> Result<Vec<RecordBatch>>;
+}
 
 pub struct Blocks {
     file: File,
     fields: Vec<Field>,
-    decode: Decode,
+    decoder: Box<dyn Decode>,
+    limit: Limit,
     rows: Vec<usize>,
     /// For each split, the parts of its header and then its blocks.
     ranges: Vec<Vec<Range<u64>>>,
 }
 
 impl Blocks {
-    pub fn new(file: &File, schema: &Schema, decode: Decode) -> Self {
-        Self { file: file.clone(), fields: sql_fields(schema.fields()), decode, rows: Vec::new(), ranges: Vec::new() }
+    pub fn new(opening: &Opening, schema: &Schema, decoder: impl Decode) -> Self {
+        Self {
+            file: opening.file.clone(),
+            fields: sql_fields(schema.fields()),
+            decoder: Box::new(decoder),
+            limit: Limit::of_split(opening.file, opening.budget),
+            rows: Vec::new(),
+            ranges: Vec::new(),
+        }
     }
 
     /// Adds a block that lies after the last. If it starts a split, `header` is what must be decoded first.
-    pub fn push(&mut self, header: &[Range<u64>], block: Range<u64>, rows: u32) {
+    pub fn push(&mut self, header: impl IntoIterator<Item = Range<u64>>, block: Range<u64>, rows: u32) -> Result<()> {
+        check_rows(&self.file, rows.into())?;
         if let Some(split_rows) = self.rows.last_mut()
             && let Some(blocks) = self.ranges.last_mut().and_then(|ranges| ranges.last_mut())
             && *split_rows < SPLIT_ROWS
@@ -47,8 +59,9 @@ impl Blocks {
             blocks.end = block.end;
         } else {
             self.rows.push(rows as usize);
-            self.ranges.push([header, &[block]].concat());
+            self.ranges.push(header.into_iter().chain([block]).collect());
         }
+        Ok(())
     }
 }
 
@@ -70,10 +83,14 @@ impl FileReader for Blocks {
         projection.sort_unstable();
         projection.dedup();
         guarded(file, || {
-            let batches = (self.decode)(&bytes, projection.clone()).map_err(|error| file.failure(&error))?;
-            let whole = |at| concat(&Vec::from_iter(batches.iter().map(|batch| &**batch.column(at))));
-            let arrays: Result<Vec<ArrayRef>, _> = (0..projection.len()).map(whole).collect();
-            let arrays = arrays.map_err(|error| file.failure(&error))?;
+            let batches = self.decoder.decode(file, &bytes, &projection, &self.limit)?;
+            let (mut arrays, mut weight) = (Vec::new(), 0);
+            for at in 0..projection.len() {
+                let parts = Vec::from_iter(batches.iter().map(|batch| &**batch.column(at)));
+                weight += weigh(&parts, &self.limit)?;
+                self.limit.check(weight)?;
+                arrays.push(concat(&parts).map_err(|error| file.failure(&error))?);
+            }
             let convert = |(column, (indexes, ty)): (&&Column, &(Vec<usize>, &_))| {
                 let array = &arrays[projection.partition_point(|&at| at < indexes[0])];
                 read_column(file, array, &indexes[1..], ty, column)

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use arrow::array::RecordBatch;
-use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::root_as_message;
 use wimble_sql::Result;
 
-use super::blocks::Blocks;
+use super::blocks::{Blocks, Decode};
 use super::guarded;
+use crate::formats::limit::Limit;
 use crate::formats::{FileReader, Format, Opening};
 use crate::store::File;
 
@@ -35,7 +35,7 @@ impl Format for Ipc {
         };
         let bytes = file.read(header.clone())?;
         let reader = guarded(file, || StreamReader::try_new(&*bytes, None).map_err(|error| file.failure(&error)))?;
-        let mut blocks = Blocks::new(file, &reader.schema(), decode);
+        let mut blocks = Blocks::new(opening, &reader.schema(), Ipc);
 
         let mut start = header.end;
         // The schema, and the messages that make up each dictionary as it now stands.
@@ -48,9 +48,7 @@ impl Format for Ipc {
                     context.retain(|(other, _)| is_delta || *other != Some(id));
                     context.push((Some(id), range));
                 }
-                Kind::Rows(rows) => {
-                    blocks.push(&Vec::from_iter(context.iter().map(|(_, part)| part.clone())), range, rows)
-                }
+                Kind::Rows(rows) => blocks.push(context.iter().map(|(_, part)| part.clone()), range, rows)?,
             }
         }
         Ok(Box::new(blocks))
@@ -93,6 +91,31 @@ fn message(file: &File, start: u64) -> Result<Option<(Kind, Range<u64>)>> {
     Ok(Some((kind, start..end)))
 }
 
-fn decode(bytes: &[u8], projection: Vec<usize>) -> Result<Vec<RecordBatch>, ArrowError> {
-    StreamReader::try_new(bytes, Some(projection))?.collect()
+impl Decode for Ipc {
+    fn decode(&self, file: &File, bytes: &[u8], projection: &[usize], limit: &Limit) -> Result<Vec<RecordBatch>> {
+        let mut rest = bytes;
+        limit.check(std::iter::from_fn(|| take_unpacked_bytes(&mut rest)).fold(0, u64::saturating_add))?;
+        let batches = StreamReader::try_new(bytes, Some(projection.to_vec())).and_then(Iterator::collect);
+        batches.map_err(|error| file.failure(&error))
+    }
+}
+
+/// Takes a message, and gives what its buffers say that they unpack to. The library holds them to that.
+fn take_unpacked_bytes(bytes: &mut &[u8]) -> Option<u64> {
+    let len = u32::from_le_bytes(*bytes.split_off(..8)?.last_chunk()?);
+    let message = root_as_message(bytes.split_off(..len as usize)?).ok()?;
+    let body = bytes.split_off(..message.bodyLength() as usize)?;
+    let batch = message.header_as_record_batch().or_else(|| message.header_as_dictionary_batch()?.data());
+    let Some(batch) = batch else { return Some(0) };
+    let unpacked =
+        |buffer: &arrow::ipc::Buffer| match body.get(buffer.offset() as usize..).and_then(<[u8]>::first_chunk) {
+            Some(&len) if batch.compression().is_some() && buffer.length() > 0 => {
+                i64::from_le_bytes(len).max(buffer.length())
+            }
+            _ => buffer.length(),
+        };
+    // Some types have no buffer, and the library may yet give each of their values a bit.
+    let bits = batch.nodes().into_iter().flatten().map(|node| node.length() as u64 / 8);
+    let buffers = batch.buffers().into_iter().flatten().map(|buffer| unpacked(buffer).max(0) as u64);
+    Some(buffers.chain(bits).fold(0, u64::saturating_add))
 }

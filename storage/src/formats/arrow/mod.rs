@@ -1,10 +1,12 @@
 //! Arrow's arrays as chunks, and the formats that are read only through them: Arrow IPC and Avro.
 
 mod avro;
+mod avro_shape;
 mod blocks;
 pub(super) mod convert;
 mod ipc;
 pub(super) mod types;
+pub(super) mod weight;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

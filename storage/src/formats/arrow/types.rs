@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use arrow::datatypes::{DataType, Field as ArrowField, Fields};
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 use wimble_sql::datetime::{DATES, MICROS_PER_DAY, TIMESTAMPS};
 use wimble_sql::{DECIMAL_DIGITS_MAX, Field, Type};
 
@@ -17,11 +17,12 @@ pub const PARQUET_INTERVAL: &str = "parquet.interval";
 /// A name that is repeated gets a number: `a`, `a_2`.
 pub fn sql_fields(fields: &Fields) -> Vec<Field> {
     let mut taken: HashSet<String> = fields.iter().map(|field| field.name().clone()).collect();
-    let mut seen = HashSet::new();
+    let mut last_numbers = HashMap::new();
     let sql_field = |field: &ArrowField| {
         let mut name = field.name().clone();
-        if !seen.insert(name.clone()) {
-            let mut numbered = (2..).map(|number| format!("{name}_{number}"));
+        let last = last_numbers.entry(name.clone()).and_modify(|last| *last += 1).or_insert(1);
+        if *last > 1 {
+            let mut numbered = (*last..).map(|number| format!("{name}_{number}"));
             name = numbered.find(|name| taken.insert(name.clone())).expect("numbers do not run out");
         }
         Field::new(name, sql_type(field))

@@ -6,10 +6,16 @@ use parquet::file::metadata::{
     ColumnChunkMetaData, FileMetaData, FooterTail, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
 };
 use parquet::file::reader::{ChunkReader, Length};
-use wimble_sql::SqlError;
+use wimble_sql::{SqlError, error};
 
 use super::source::{Source, first_byte};
 use super::thrift;
+use crate::formats::NESTING_MAX;
+
+/// Thrift's field ids of the schema, and of the name and the number of children of each of its elements.
+const SCHEMA_FIELD: i64 = 2;
+const NAME_FIELD: i64 = 4;
+const CHILDREN_FIELD: i64 = 5;
 
 /// Thrift's field ids on the way to a column's `bloom_filter_length`, where Dremio put a list of its own.
 const DREMIO_FIELD: [i64; 4] = [4, 1, 3, 15];
@@ -30,11 +36,32 @@ pub fn read(source: &Source, options: &ParquetMetaDataOptions) -> Result<Parquet
     }
     let start = end.checked_sub(tail.metadata_length() as u64).ok_or_else(|| expected("a footer's length", end))?;
     let mut bytes = Vec::from(source.get_bytes(start, tail.metadata_length())?);
+    if schema_depth(&bytes) > NESTING_MAX {
+        let error = error!(PROGRAM_LIMIT_EXCEEDED, "cannot read file \"{}\": its schema is too deep", source.file.path);
+        return Err(ParquetError::External(error.detail(format!("The limit is {NESTING_MAX} levels.")).into()));
+    }
     if memchr::memmem::find(&bytes, b"dremio").is_some() {
         hide_dremio_fields(&mut bytes);
     }
     let metadata = ParquetMetaDataReader::decode_metadata_with_options(&bytes, Some(options));
     mend(metadata.map_err(|error| expected(&format!("a valid footer ({error})"), start))?, start)
+}
+
+/// The elements are listed from the root down, and the library recurses on them.
+fn schema_depth(footer: &[u8]) -> usize {
+    let (mut children_left, mut depth) = (Vec::new(), 0);
+    thrift::visit_through(footer, SCHEMA_FIELD, |field| match field.path {
+        [SCHEMA_FIELD, NAME_FIELD] => {
+            while children_left.pop_if(|left| *left == 0).is_some() {}
+            children_left.last_mut().into_iter().for_each(|left| *left -= 1);
+        }
+        [SCHEMA_FIELD, CHILDREN_FIELD] => {
+            children_left.extend(field.integer().filter(|&children| children > 0));
+            depth = depth.max(children_left.len());
+        }
+        _ => {}
+    });
+    depth
 }
 
 fn mend(metadata: ParquetMetaData, footer_start: u64) -> Result<ParquetMetaData> {

@@ -3,6 +3,8 @@
 //! Flat columns in the common encodings are decoded straight into chunks ([`pages`], [`flat`]). The rest, and any
 //! column in which those find something amiss, go through the `parquet` crate's Arrow reader, which words the errors.
 
+mod checked;
+mod delta;
 mod flat;
 mod footer;
 mod hybrid;
@@ -15,20 +17,21 @@ mod thrift;
 mod vector;
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader, RowSelection};
+use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::errors::ParquetError;
-use parquet::file::metadata::page_index::PageIndexBuilder;
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataBuilder, RowGroupMetaData};
+use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use wimble_sql::{Field, Result, SqlError, SqlState, Type, Value};
 
+use self::checked::{Leaves, Tally, value_bytes};
 use self::source::Source;
-use self::stretch::{Extent, Stretch};
+use self::stretch::Stretch;
 use super::arrow::convert::read_column;
 use super::arrow::guarded;
 use super::arrow::types::{locate, sql_fields};
+use super::arrow::weight::weigh;
+use super::limit::{Limit, check_rows};
 use super::{Column, FileReader, Format, Opening, Summary};
 use crate::chunk::Chunk;
 use crate::store::File;
@@ -41,6 +44,7 @@ struct Reader {
     fields: Vec<Field>,
     stretches: Vec<Stretch>,
     rows: Vec<usize>,
+    limit: Limit,
 }
 
 /// Where a column is in the file.
@@ -64,14 +68,16 @@ impl Format for Parquet {
         }
         let file = opening.file;
         let metadata = guarded(file, || schema::load(&Source::new(file)).map_err(|error| file.failure(&error)))?;
-        let mut stretches = Vec::new();
+        let (mut stretches, mut index_room) = (Vec::new(), file.size() as usize);
         for (at, group) in metadata.metadata().row_groups().iter().enumerate() {
             let damaged = || file.damaged(format_args!("expected a value in each column for each row of group {at}"));
-            stretches.extend(stretch::cut(at, group, row_count(group).ok_or_else(damaged)?));
+            stretches.extend(stretch::cut(at, group, row_count(group).ok_or_else(damaged)?, &mut index_room));
         }
-        let rows = stretches.iter().map(|stretch| stretch.rows.len()).collect();
+        let rows = Vec::from_iter(stretches.iter().map(|stretch| stretch.rows.len()));
+        rows.iter().try_for_each(|&rows| check_rows(file, rows as u64))?;
+        let limit = Limit::of_split(file, opening.budget);
         let fields = sql_fields(metadata.schema().fields());
-        Ok(Box::new(Reader { file: file.clone(), metadata, fields, stretches, rows }))
+        Ok(Box::new(Reader { file: file.clone(), metadata, fields, stretches, rows, limit }))
     }
 }
 
@@ -99,55 +105,53 @@ impl Reader {
         let (file, stretch, place) = (&self.file, &self.stretches[split], self.place(column));
         let extents = place.leaves.clone().map(|leaf| stretch.extent(file, self.leaf(split, leaf)));
         let extents = extents.collect::<Result<Vec<_>>>()?;
-        let source = Source::preloaded(file, extents.iter().flat_map(|extent| &extent.bytes))?;
+        let leaves = || place.leaves.clone().map(|leaf| self.leaf(split, leaf)).zip(&extents);
+        // The decoders make room for every row before they read a page.
+        let room = leaves().map(|(leaf, extent)| extent.rows.len() as u64 * value_bytes(leaf.column_descr()));
+        self.limit.check(room.fold(0, u64::saturating_add))?;
+        let source = Source::preloaded(file, leaves(), &self.limit)?;
         if let (Some(kind), [extent]) = (place.as_stored, &extents[..])
-            && let Some(pages) = pages::read(&source, self.leaf(split, place.leaves.start), extent)
+            && let Some(pages) =
+                pages::read(&source, self.leaf(split, place.leaves.start), extent, &Tally::new(&self.limit))
             && let Some(chunk) = flat::decode(pages, kind)
         {
             return Ok(chunk.slice(stretch.rows.start - extent.rows.start..stretch.rows.end - extent.rows.start));
         }
         let first_byte = extents.first().map_or(0, |extent| extent.bytes[0].start);
+        let (metadata, tally) = (self.metadata.metadata(), Tally::new(&self.limit));
         let batch = guarded(file, || {
             let failure = |error: ParquetError| file.failure(&error);
-            let (metadata, group) = self.indexed(stretch, place.leaves.clone().zip(extents)).map_err(failure)?;
-            let mut batches = ParquetRecordBatchReaderBuilder::new_with_metadata(source, metadata)
-                .with_row_groups(vec![group])
-                .with_projection(ProjectionMask::leaves(self.metadata.parquet_schema(), place.leaves))
-                .with_offset(stretch.rows.start)
-                .with_limit(stretch.rows.len())
-                .with_batch_size(stretch.rows.len())
-                .build()
-                .map_err(failure)?;
-            batches.next().ok_or_else(|| file.damaged("expected rows"))?.map_err(|error| file.failure(&error))
+            let (schema, group) = (self.metadata.parquet_schema(), metadata.row_group(stretch.group));
+            let mask = ProjectionMask::leaves(schema, place.leaves.clone());
+            let levels =
+                parquet_to_arrow_field_levels(schema, mask, Some(self.metadata.schema().fields())).map_err(failure)?;
+            let leaves = Leaves {
+                metadata,
+                group,
+                first: place.leaves.start,
+                extents: &extents,
+                source: &source,
+                tally: &tally,
+            };
+            let rows = RowSelection::from_consecutive_ranges([stretch.rows.clone()].into_iter(), stretch.rows.end);
+            let batches =
+                ParquetRecordBatchReader::try_new_with_row_groups(&levels, &leaves, stretch.rows.len(), Some(rows));
+            batches
+                .map_err(failure)?
+                .next()
+                .ok_or_else(|| file.damaged("expected rows"))?
+                .map_err(|error| file.failure(&error))
         });
+        // The Arrow reader keeps only the text of a page's error.
+        tally.add(0)?;
         let batch = batch.map_err(|error| match error.state {
             SqlState::DATA_CORRUPTED => error
                 .detail(format!("The fault is in the pages of \"{}\" from byte {first_byte}.", column.path.join("."))),
             _ => error,
         })?;
+        weigh(&[batch.column(0)], &self.limit)?;
         // The projection leaves each struct on the way with one field.
         read_column(file, batch.column(0), &vec![0; column.path.len() - 1], place.ty, column)
-    }
-
-    /// Metadata by which the Arrow reader finds the stretch's pages, and the row group's place in it.
-    fn indexed(
-        &self,
-        stretch: &Stretch,
-        leaves: impl Iterator<Item = (usize, Extent)>,
-    ) -> Result<(ArrowReaderMetadata, usize), ParquetError> {
-        if stretch.is_whole() {
-            return Ok((self.metadata.clone(), stretch.group));
-        }
-        let (file, group) =
-            (self.metadata.metadata().file_metadata(), self.metadata.metadata().row_group(stretch.group));
-        let mut index = PageIndexBuilder::try_new(1, group.num_columns())?;
-        for (leaf, (offsets, _)) in leaves.filter_map(|(leaf, extent)| Some((leaf, extent.indexed?))) {
-            index.try_put_offset_index(offsets, 0, leaf)?;
-        }
-        let metadata = ParquetMetaDataBuilder::new(file.clone()).add_row_group(group.clone());
-        let metadata = metadata.set_page_index(Some(Arc::new(index.try_build()?))).build();
-        let options = ArrowReaderOptions::new().with_schema(self.metadata.schema().clone());
-        Ok((ArrowReaderMetadata::try_new(metadata.into(), options)?, 0))
     }
 }
 
@@ -161,7 +165,12 @@ impl FileReader for Reader {
     }
 
     fn read(&self, split: usize, columns: &[&Column]) -> Result<Vec<Chunk>> {
-        guarded(&self.file, || columns.iter().map(|column| self.read_one(split, column)).collect())
+        let tally = Tally::new(&self.limit);
+        let read = |column: &&Column| {
+            let chunk = self.read_one(split, column)?;
+            tally.add(chunk.memory() as u64).map(|()| chunk)
+        };
+        guarded(&self.file, || columns.iter().map(read).collect())
     }
 
     fn summary(&self, split: usize, column: &Column) -> Summary {
@@ -169,7 +178,7 @@ impl FileReader for Reader {
         let summary = |kind| {
             pruning::summary(&self.file, &self.stretches[split], self.leaf(split, place.leaves.start), kind, &column.ty)
         };
-        place.as_stored.and_then(summary).unwrap_or_default()
+        guarded(&self.file, || Ok(place.as_stored.and_then(summary))).ok().flatten().unwrap_or_default()
     }
 
     fn may_contain(&self, split: usize, column: &Column, value: &Value) -> Result<bool> {

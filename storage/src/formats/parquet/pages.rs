@@ -1,7 +1,6 @@
 //! Decompresses the pages of a column that has no lists into one buffer, and reads their definition levels.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::NullBuffer;
@@ -10,8 +9,8 @@ use arrow::util::bit_chunk_iterator::UnalignedBitChunk;
 use parquet::basic::{Compression, Encoding};
 use parquet::column::page::Page;
 use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::checked::{CheckedPages, Tally};
 use super::hybrid;
 use super::source::Source;
 use super::stretch::Extent;
@@ -42,7 +41,7 @@ pub struct Values {
 }
 
 /// Gives `None` for any other encoding, and for damage.
-pub fn read(source: &Source, column: &ColumnChunkMetaData, extent: &Extent) -> Option<Pages> {
+pub fn read(source: &Source, column: &ColumnChunkMetaData, extent: &Extent, tally: &Tally) -> Option<Pages> {
     let (max_level, rows) = (column.column_descr().max_def_level() as u16, extent.rows.len());
     let snappy = Vector::detect().filter(|_| column.compression() == Compression::SNAPPY);
     let stored_bytes = extent.bytes.iter().map(|bytes| bytes.end - bytes.start).sum::<u64>() as f64;
@@ -55,7 +54,7 @@ pub fn read(source: &Source, column: &ColumnChunkMetaData, extent: &Extent) -> O
             column.clone().into_builder().set_dictionary_page_offset(None).set_data_page_offset(bytes.start as i64);
         let run = run.set_total_compressed_size((bytes.end - bytes.start) as i64);
         let run = if snappy.is_some() { run.set_compression(Compression::UNCOMPRESSED) } else { run }.build().ok()?;
-        for page in SerializedPageReader::new(Arc::new(source.clone()), &run, rows, None).ok()? {
+        for page in CheckedPages::new(source, &run, rows, None, tally).ok()? {
             let page = page.ok()?;
             if page.is_dictionary_page() && pages.rows == 0 {
                 dictionary = Some(page);

@@ -69,7 +69,7 @@ fn is_float(kind: Kind) -> bool {
 
 fn of_row_group(column: &ColumnChunkMetaData, kind: Kind) -> Option<Summary> {
     let statistics = column.statistics()?;
-    let nulls = statistics.null_count_opt().map(|nulls| nulls as usize);
+    let nulls = statistics.null_count_opt().filter(|&nulls| u32::try_from(nulls).is_ok()).map(|nulls| nulls as usize);
     // Old writers compared bytes as signed, so their limits for strings and decimals are wrong.
     if statistics.is_min_max_deprecated()
         && matches!(statistics, Statistics::ByteArray(_) | Statistics::FixedLenByteArray(_))

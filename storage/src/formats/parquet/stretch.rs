@@ -35,10 +35,17 @@ pub struct Extent {
     pub indexed: Option<(OffsetIndexMetaData, Range<usize>)>,
 }
 
-pub fn cut(group: usize, metadata: &RowGroupMetaData, group_rows: usize) -> impl Iterator<Item = Stretch> + use<> {
+/// `index_room` is what is left of the file for indexes, which keeps a footer from calling for millions of stretches.
+pub fn cut(
+    group: usize,
+    metadata: &RowGroupMetaData,
+    group_rows: usize,
+    index_room: &mut usize,
+) -> impl Iterator<Item = Stretch> + use<> {
     let index_bytes = metadata.columns().iter().map(|column| column.offset_index_length().unwrap_or(0)).min();
-    let most = usize::try_from(index_bytes.unwrap_or(0)).unwrap_or(0) / INDEX_BYTES_FOR_STRETCH;
-    let count = (group_rows / STRETCH_ROWS).min(most).max(1);
+    let index_bytes = usize::try_from(index_bytes.unwrap_or(0)).unwrap_or(0).min(*index_room);
+    *index_room -= index_bytes;
+    let count = (group_rows / STRETCH_ROWS).min(index_bytes / INDEX_BYTES_FOR_STRETCH).max(1);
     (0..count).map(move |at| Stretch {
         group,
         rows: group_rows * at / count..group_rows * (at + 1) / count,
@@ -62,7 +69,8 @@ impl Stretch {
         let index = decode_offset_index(&file.read(place.clone())?).map_err(|_| damaged())?;
         let locations = index.page_locations();
         let first_row = |page: &PageLocation| page.first_row_index as usize;
-        if locations.first().map(first_row) != Some(0) || !locations.is_sorted_by_key(first_row) {
+        let is_within = locations.last().is_some_and(|last| first_row(last) <= self.group_rows);
+        if !is_within || first_row(&locations[0]) != 0 || !locations.is_sorted_by_key(first_row) {
             return Err(damaged());
         }
         let pages = locations.partition_point(|page| first_row(page) <= self.rows.start) - 1

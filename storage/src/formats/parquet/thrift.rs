@@ -37,13 +37,19 @@ impl Field<'_> {
 
 /// Takes one struct from the bytes, and visits its fields at every depth. Gives `None` if it is malformed.
 pub fn take_struct(bytes: &mut &[u8], visit: impl FnMut(Field)) -> Option<()> {
-    Walk { rest: bytes, path: Vec::new(), visit }.fields(0)
+    Walk { rest: bytes, path: Vec::new(), visit, last_id: None }.fields(0)
+}
+
+/// Visits the fields of a struct, as far as the end of its own field with this id.
+pub fn visit_through(mut bytes: &[u8], last_id: i64, visit: impl FnMut(Field)) {
+    Walk { rest: &mut bytes, path: Vec::new(), visit, last_id: Some(last_id) }.fields(0);
 }
 
 struct Walk<'a, 'b, V> {
     rest: &'a mut &'b [u8],
     path: Vec<i64>,
     visit: V,
+    last_id: Option<i64>,
 }
 
 impl<V: FnMut(Field)> Walk<'_, '_, V> {
@@ -81,6 +87,9 @@ impl<V: FnMut(Field)> Walk<'_, '_, V> {
                 self.value(kind, depth + 1)?;
             }
             self.path.pop();
+            if depth == 0 && self.last_id == Some(id) {
+                return Some(());
+            }
         }
     }
 }

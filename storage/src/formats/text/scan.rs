@@ -11,6 +11,7 @@ use super::source::Text;
 use super::window::{Buffer, Window};
 use super::{BULK_BYTES, Decoder, Fault, NOT_UTF8, Rules, Step, Syntax};
 use crate::formats::SkippedRow;
+use crate::formats::limit::{Limit, VALUE_BYTES};
 use crate::memory::Budget;
 use crate::options::Hints;
 
@@ -104,6 +105,7 @@ impl<S: Syntax> Scanner<S> {
             let window = buffer.window(self.syntax.alphabet());
             let limit = (range.end - offset).min(window.len as u64) as usize;
             let consumed = self.scan_window(&window, limit, root, hints, &mut scanned, &mut pace)?;
+            self.check_cells(root, scanned.rows)?;
             let locate = |(at, error)| Failure { offset: Some(offset + at as u64), error };
             self.flush(root, &window, &mut decoder).map_err(locate)?;
             scanned.end += consumed as u64;
@@ -187,6 +189,21 @@ impl<S: Syntax> Scanner<S> {
             .detail(format!("The fault is at byte {} of the text, in: {shown}", offset + fault.at as u64));
         let hint = hints.collect::<Vec<_>>().join(" ");
         Failure { offset: Some(offset + at as u64), error: if hint.is_empty() { error } else { error.hint(hint) } }
+    }
+
+    /// Each wanted column takes room for every row, even if it is NULL in nearly all of them.
+    fn check_cells(&self, root: &mut Node, rows: usize) -> Result<()> {
+        let (mut fixed, mut hinted) = (0, 0);
+        root.each_capture(&mut |capture| *if capture.is_fixed { &mut fixed } else { &mut hinted } += rows as u64);
+        let limit = Limit::of_split(&self.text.file, &self.budget);
+        if hinted * VALUE_BYTES > limit.bytes() {
+            root.each_capture(&mut |capture| {
+                if !capture.is_fixed {
+                    capture.abandon()
+                }
+            });
+        }
+        limit.check(fixed * VALUE_BYTES)
     }
 
     /// Decodes the window's values of each wanted node below `parent`.

@@ -111,6 +111,14 @@ impl Node {
         self.fields.iter_mut().for_each(|field| field.forget(row));
     }
 
+    /// Visits the captures below it.
+    pub fn each_capture(&mut self, visit: &mut impl FnMut(&mut Capture)) {
+        for field in &mut self.fields {
+            field.capture.iter_mut().for_each(|capture| visit(capture));
+            field.each_capture(visit);
+        }
+    }
+
     /// Adds what a later part of the file has held.
     pub fn absorb(&mut self, later: Node) {
         self.seen |= later.seen;

@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use encoding_rs::{Encoding, UTF_8};
@@ -15,8 +16,9 @@ use wimble_sql::{Result, SqlError, error};
 
 use super::invalid_option;
 use crate::formats::COMPRESSION_EXTENSIONS;
+use crate::formats::limit::Limit;
 use crate::options::Options;
-use crate::store::File;
+use crate::store::{File, Stream};
 
 /// Idle spools that are kept for columns that are wanted later. Each may hold a descriptor.
 const SPOOLS_MAX: usize = 32;
@@ -47,6 +49,8 @@ struct Spool {
     rest: Option<Box<dyn Read + Send>>,
     unpacked: SpooledTempFile,
     len: u64,
+    /// How much of the file has been read.
+    packed_len: Arc<AtomicU64>,
     /// Kept, because a decoder that has failed may go on as if it had not.
     failure: Option<SqlError>,
 }
@@ -163,21 +167,52 @@ fn enlist(slot: &Arc<Slot>) {
 fn unpack(file: &File, compression: Option<&str>, encoding: Option<&'static Encoding>) -> Result<Spool> {
     let mut decoding = DecodeReaderBytesBuilder::new();
     decoding.encoding(encoding).utf8_passthru(true).strip_bom(true).bom_override(true);
-    let stream = BufReader::with_capacity(PIECE_BYTES.min(file.size() as usize), file.stream());
+    let packed_len = Arc::<AtomicU64>::default();
+    let stream = Counted { stream: file.stream(), len: packed_len.clone() };
+    let stream = BufReader::with_capacity(PIECE_BYTES.min(file.size() as usize), stream);
     let bytes: Box<dyn Read + Send> = match compression {
         None => Box::new(stream),
         Some("gz") => Box::new(flate2::bufread::MultiGzDecoder::new(stream)),
         Some("bz2") => Box::new(bzip2::bufread::MultiBzDecoder::new(stream)),
         Some("zst") => Box::new(zstd::Decoder::with_buffer(stream).map_err(|error| file.failure(&error))?),
         Some(_) => {
-            let mut archive = zip::ZipArchive::new(stream).map_err(|error| file.failure(&error))?;
+            let mut archive = zip::ZipArchive::new(BufReader::with_capacity(PIECE_BYTES, file.stream()))
+                .map_err(|error| file.failure(&error))?;
             let index = only_member(file, &archive)?;
             let member = archive.by_index(index).map_err(|error| file.failure(&error))?;
+            Limit::of_text(file, member.compressed_size().min(file.size())).check(member.size())?;
             let copy = |out: &mut dyn Write| io::copy(&mut decoding.build(member), out).map(drop);
             return Spool::written(file, |out| copy(out).map_err(|error| file.failure(&error)));
         }
     };
-    Ok(Spool::new(Some(Box::new(decoding.build(bytes)))))
+    Ok(Spool { rest: Some(Box::new(decoding.build(bytes))), packed_len, ..Spool::new() })
+}
+
+struct Counted {
+    stream: Stream,
+    len: Arc<AtomicU64>,
+}
+
+impl Read for Counted {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.stream.read(buffer).inspect(|&len| _ = self.len.fetch_add(len as u64, Relaxed))
+    }
+}
+
+/// Appends to a spool, as far as the limit allows.
+struct Appender<'a> {
+    spool: &'a mut Spool,
+    file: &'a File,
+}
+
+impl Write for Appender<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.spool.append(self.file, bytes).map(|()| bytes.len()).map_err(io::Error::other)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// The name of the file in a zip archive of one.
@@ -207,17 +242,26 @@ fn spool_error(file: &File, error: &io::Error) -> SqlError {
 }
 
 impl Spool {
-    fn new(rest: Option<Box<dyn Read + Send>>) -> Self {
-        Self { rest, unpacked: SpooledTempFile::new(SPOOL_MEMORY_BYTES_MAX), len: 0, failure: None }
+    fn new() -> Self {
+        let unpacked = SpooledTempFile::new(SPOOL_MEMORY_BYTES_MAX);
+        Self { rest: None, unpacked, len: 0, packed_len: Arc::default(), failure: None }
     }
 
     fn written(file: &File, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Self> {
-        let mut spool = Self::new(None);
-        let mut out = BufWriter::with_capacity(PIECE_BYTES, &mut spool.unpacked);
+        let mut spool = Self { packed_len: Arc::new(file.size().into()), ..Self::new() };
+        let mut out = BufWriter::with_capacity(PIECE_BYTES, Appender { spool: &mut spool, file });
         write(&mut out)?;
-        let len = out.stream_position().map_err(|error| spool_error(file, &error))?;
+        out.flush().map_err(|error| file.failure(&error))?;
         drop(out);
-        Ok(Self { len, ..spool })
+        Ok(spool)
+    }
+
+    fn append(&mut self, file: &File, piece: &[u8]) -> Result<()> {
+        Limit::of_text(file, self.packed_len.load(Relaxed)).check(self.len + piece.len() as u64)?;
+        let appended = self.unpacked.seek(SeekFrom::End(0)).and_then(|_| self.unpacked.write_all(piece));
+        appended.map_err(|error| spool_error(file, &error))?;
+        self.len += piece.len() as u64;
+        Ok(())
     }
 
     fn extend(&mut self, file: &File) -> Result<()> {
@@ -231,9 +275,7 @@ impl Spool {
         let Some(rest) = &mut self.rest else { return Ok(()) };
         let mut piece = Vec::with_capacity(PIECE_BYTES);
         rest.take(PIECE_BYTES as u64).read_to_end(&mut piece).map_err(|error| file.failure(&error))?;
-        let appended = self.unpacked.seek(SeekFrom::End(0)).and_then(|_| self.unpacked.write_all(&piece));
-        appended.map_err(|error| spool_error(file, &error))?;
-        self.len += piece.len() as u64;
+        self.append(file, &piece)?;
         if piece.len() < PIECE_BYTES {
             self.rest = None;
         }
