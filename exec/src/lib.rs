@@ -11,13 +11,14 @@ mod runtime;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use wimble_llvm::CodeCache;
 use wimble_planner::physical::PhysicalPlan;
 use wimble_sql::{Datum, Env, Result};
-use wimble_storage::memory::Budget;
+use wimble_storage::memory::{Budget, Reservation};
 use wimble_storage::table::Table;
 
 use crate::run::Run;
@@ -25,6 +26,10 @@ use crate::runtime::disk::Disk;
 use crate::runtime::rows::Relation;
 use crate::runtime::scheduler::contain_panic;
 use crate::runtime::stream::Stream;
+
+/// Cached code takes at most this much, or one part in `CODE_SHARE` of a small budget.
+const CODE_BYTES_MAX: usize = 32 << 20;
+const CODE_SHARE: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ExecutionMode {
@@ -36,9 +41,11 @@ pub enum ExecutionMode {
 
 /// What all queries of a process share. They run on rayon's global pool.
 pub struct Executor {
-    budget: Arc<Budget>,
+    /// The share of the process's budget that queries hold.
+    pub budget: Arc<Budget>,
     disk: Arc<Disk>,
     code: CodeCache,
+    code_memory: Mutex<Reservation>,
 }
 
 pub struct Request {
@@ -50,8 +57,6 @@ pub struct Request {
     /// The query's own limits, within those of the process.
     pub memory_bytes_max: Option<usize>,
     pub threads_max: Option<usize>,
-    /// Once set, the query soon fails with 57014.
-    pub canceled: Arc<AtomicBool>,
     /// Count each operator's rows.
     pub analyze: bool,
     /// Keep each pipeline's IR and LLVM IR as text.
@@ -60,8 +65,17 @@ pub struct Request {
 
 impl Executor {
     /// What does not fit the budget goes to files in `spill_folders`, of which there must be one.
-    pub fn new(budget: Arc<Budget>, spill_folders: Vec<PathBuf>, spill_bytes_max: usize) -> Arc<Self> {
-        Arc::new(Self { disk: Disk::new(spill_folders, spill_bytes_max, &budget), budget, code: CodeCache::default() })
+    pub fn new(budget: &Arc<Budget>, spill_folders: Vec<PathBuf>, spill_bytes_max: usize) -> Arc<Self> {
+        Arc::new(Self {
+            budget: budget.share(budget.limit()),
+            disk: Disk::new(spill_folders, spill_bytes_max, budget),
+            code: CodeCache::new(CODE_BYTES_MAX.min(budget.limit() / CODE_SHARE)),
+            code_memory: Mutex::new(budget.reservation()),
+        })
+    }
+
+    pub fn code_bytes(&self) -> usize {
+        self.code.bytes()
     }
 
     /// What all spill files take now.
@@ -71,6 +85,8 @@ impl Executor {
 
     /// Does no work: that starts with the first [`Query::next_batch`].
     pub fn start(self: &Arc<Self>, request: Request) -> Query {
+        // If queries hold all of the budget, the code is counted by a later one.
+        _ = self.code_memory.lock().resize(self.code_bytes());
         Query { run: Run::new(self.clone(), request), stream: None }
     }
 
@@ -109,6 +125,7 @@ impl Query {
             };
             Ok(next(stream)?.map(Batch))
         })
+        .and_then(|batch| self.run.env.cancel.check().map(|()| batch))
     }
 
     pub fn profile(&self) -> Profile {

@@ -1,14 +1,16 @@
 //! What the pipelines of one query share.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use wimble_planner::logical::CteId;
 use wimble_planner::physical::{FilterId, Fragment, PhysicalPlan};
-use wimble_sql::{Env, Result, SqlError, error};
+use wimble_sql::{Env, Result};
 use wimble_storage::memory::Budget;
+use wimble_storage::pool;
 use wimble_storage::table::Table;
 
 use crate::runtime::key_set::KeySet;
@@ -35,7 +37,7 @@ pub struct Run {
     budget: Arc<Budget>,
     /// The most tasks that one pipeline may have.
     pub threads: usize,
-    pub canceled: Arc<AtomicBool>,
+    pub started: Instant,
     pub spilled_bytes: AtomicU64,
     pub counts_rows: bool,
     pub keeps_code: bool,
@@ -44,24 +46,20 @@ pub struct Run {
     pub profile: Mutex<Profile>,
 }
 
-pub fn canceled() -> SqlError {
-    error!(QUERY_CANCELED, "canceling statement due to user request")
-}
-
 impl Run {
     pub fn new(executor: Arc<Executor>, request: Request) -> Arc<Self> {
-        let Request { plan, tables, env, mode, memory_bytes_max, threads_max, canceled, analyze, keep_code } = request;
+        let Request { plan, tables, env, mode, memory_bytes_max, threads_max, analyze, keep_code } = request;
         static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
         Arc::new(Self {
             number: NEXT_NUMBER.fetch_add(1, Relaxed),
             budget: memory_bytes_max.map_or_else(|| executor.budget.clone(), |bytes| executor.budget.share(bytes)),
-            threads: rayon::current_num_threads().min(threads_max.unwrap_or(usize::MAX)),
+            threads: pool::threads().min(threads_max.unwrap_or(usize::MAX)),
             executor,
             plan,
             tables,
             env,
             mode,
-            canceled,
+            started: Instant::now(),
             spilled_bytes: 0.into(),
             counts_rows: analyze,
             keeps_code: keep_code,
@@ -81,7 +79,16 @@ impl Run {
         if self.spilled_bytes.load(Relaxed) > 0 {
             self.executor.disk.wait_for_release();
         }
-        if self.canceled.load(Relaxed) { Err(canceled()) } else { Ok(()) }
+        self.env.cancel.check()
+    }
+
+    /// Does the work for each item in parallel, taking turns with other queries.
+    pub fn in_parallel<I: Send, T: Send>(
+        &self,
+        items: impl IntoIterator<Item = I>,
+        work: impl Fn(I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        pool::map(items, &self.env.cancel, |item| self.checkpoint().and_then(|()| work(item)))
     }
 
     /// Gives the pipeline's place in the profile, if one is kept.

@@ -14,8 +14,8 @@ use wimble_ir::Function;
 
 use crate::{Code, Effort, compile};
 
-/// IR instructions kept in all: some 32 MiB with their machine code.
-const INSTRUCTIONS_MAX: usize = 300_000;
+/// About what an IR instruction takes, with its machine code.
+const INSTRUCTION_BYTES: usize = 112;
 /// What an entry counts for besides its instructions, since code takes whole pages.
 const ENTRY_OVERHEAD_INSTRUCTIONS: usize = 100;
 
@@ -60,42 +60,53 @@ impl Entry {
     }
 }
 
-#[derive(Default)]
-pub struct CodeCache(Mutex<State>);
+pub struct CodeCache {
+    state: Mutex<State>,
+    bytes_max: usize,
+}
 
 #[derive(Default)]
 struct State {
     /// Each entry with the tick of its last use.
     entries: HashMap<Arc<Function>, (Arc<Entry>, u64), foldhash::fast::RandomState>,
     tick: u64,
-    weight: usize,
+    bytes: usize,
 }
 
-fn weight(function: &Function) -> usize {
-    function.code.len() + ENTRY_OVERHEAD_INSTRUCTIONS
+fn bytes(function: &Function) -> usize {
+    (function.code.len() + ENTRY_OVERHEAD_INSTRUCTIONS) * INSTRUCTION_BYTES
 }
 
 impl CodeCache {
+    pub fn new(bytes_max: usize) -> Self {
+        Self { state: Mutex::default(), bytes_max }
+    }
+
+    /// An estimate.
+    pub fn bytes(&self) -> usize {
+        self.state.lock().bytes
+    }
+
     pub fn entry(&self, function: Function) -> Arc<Entry> {
-        let state = &mut *self.0.lock();
+        let state = &mut *self.state.lock();
         state.tick += 1;
         if let Some((entry, last_used)) = state.entries.get_mut(&function) {
             *last_used = state.tick;
             return entry.clone();
         }
-        state.weight += weight(&function);
+        state.bytes += bytes(&function);
         let function = Arc::new(function);
         let (code, is_compiling, usage) = Default::default();
         let entry = Arc::new(Entry { function: function.clone(), code, is_compiling, usage });
         state.entries.insert(function, (entry.clone(), state.tick));
-        if state.weight > INSTRUCTIONS_MAX {
+        if state.bytes > self.bytes_max {
             state.evict_older_half();
         }
         entry
     }
 
     pub fn clear(&self) {
-        *self.0.lock() = State::default();
+        *self.state.lock() = State::default();
     }
 }
 
@@ -104,6 +115,6 @@ impl State {
         let mut ticks: Vec<u64> = self.entries.values().map(|(_, last_used)| *last_used).collect();
         let median = *ticks.select_nth_unstable(self.entries.len() / 2).1;
         self.entries.retain(|_, (_, last_used)| *last_used > median);
-        self.weight = self.entries.keys().map(|function| weight(function)).sum();
+        self.bytes = self.entries.keys().map(|function| bytes(function)).sum();
     }
 }

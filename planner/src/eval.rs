@@ -22,6 +22,7 @@ pub fn constant(expr: &Expr, env: &Env) -> Result<Value> {
     env.count_folded(Datum::Null)?;
     let (evaluator, arena) = (Evaluator::new(expr), Arena::new());
     let value = evaluator.evaluate(&|_| Datum::Null, env, &arena)?;
+    env.cancel.check()?;
     env.count_folded(value).map(|()| value.to_value())
 }
 

@@ -8,6 +8,7 @@ pub mod bind;
 mod build;
 pub mod catalog;
 pub mod column_set;
+mod cost;
 pub mod eval;
 pub mod explain;
 pub mod expr;

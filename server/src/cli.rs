@@ -33,6 +33,12 @@ enum Command {
         /// The loopback address for HTTP [default: 127.0.0.1:8047]
         #[arg(long, env = "WIMBLE_HTTP", value_name = "HOST:PORT")]
         http: Option<String>,
+        /// Small queries that run at once; more wait [default: 32]
+        #[arg(long, env = "WIMBLE_QUEUE_SMALL", value_name = "N")]
+        queue_small: Option<NonZeroUsize>,
+        /// Large queries that run at once; more wait [default: 4]
+        #[arg(long, env = "WIMBLE_QUEUE_LARGE", value_name = "N")]
+        queue_large: Option<NonZeroUsize>,
         #[command(flatten)]
         engine: EngineFlags,
     },
@@ -85,8 +91,9 @@ impl EngineFlags {
 /// The status is 0 on success, 1 if a statement failed or the server could not start, and 2 for wrong usage.
 pub fn run() -> ExitCode {
     let status = match Command::parse() {
-        Command::Serve { dir, listen, http, engine } => {
-            engine.complete(Config { dir, listen, http, ..Config::default() }).and_then(|config| serve(&config))
+        Command::Serve { dir, listen, http, queue_small, queue_large, engine } => {
+            let flags = Config { dir, listen, http, queue_small, queue_large, ..Config::default() };
+            engine.complete(flags).and_then(|config| serve(&config))
         }
         Command::Query { sql, dir, format, engine } => {
             engine.complete(Config { dir, format, ..Config::default() }).and_then(|config| query(&config, &sql))
@@ -101,9 +108,7 @@ pub fn run() -> ExitCode {
 fn serve(config: &Config) -> Result<ExitCode> {
     let server = Server::start(config)?;
     let address = server.address();
-    // The server is of use even if no one reads this.
-    _ = writeln!(
-        io::stdout(),
+    let greeting = format!(
         "Wimble {} serves {}\nPostgreSQL: {address}\nHTTP:       http://{}\nConnect:    psql -h {} -p {}",
         env!("CARGO_PKG_VERSION"),
         config.served_dir()?.display(),
@@ -111,7 +116,8 @@ fn serve(config: &Config) -> Result<ExitCode> {
         address.ip(),
         address.port(),
     );
-    server.run_until_signal()?;
+    // The server is of use even if no one reads this.
+    server.run_until_signal(|| _ = writeln!(io::stdout(), "{greeting}"))?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -16,7 +16,7 @@ use crate::output::Format;
 
 const LISTEN_DEFAULT: &str = "127.0.0.1:5447";
 const HTTP_DEFAULT: &str = "127.0.0.1:8047";
-/// The rest is for what the budget does not count: plans, machine code, the allocator's slack and the page cache.
+/// The rest is for what the budget does not count: plans, the allocator's slack and the page cache.
 const MEMORY_PERCENT_DEFAULT: u64 = 70;
 
 /// `None` stands for the default.
@@ -35,6 +35,10 @@ pub struct Config {
     pub spill_dir: Vec<PathBuf>,
     #[serde(alias = "spill_limit")]
     pub spill_limit: Option<ByteSize>,
+    #[serde(alias = "queue_small")]
+    pub queue_small: Option<NonZeroUsize>,
+    #[serde(alias = "queue_large")]
+    pub queue_large: Option<NonZeroUsize>,
     pub format: Option<Format>,
     /// Folders to serve as `dfs.NAME`.
     pub workspaces: BTreeMap<String, Workspace>,
@@ -74,6 +78,8 @@ impl Config {
             memory_limit: self.memory_limit.or(file.memory_limit),
             spill_dir: if self.spill_dir.is_empty() { file.spill_dir } else { self.spill_dir },
             spill_limit: self.spill_limit.or(file.spill_limit),
+            queue_small: self.queue_small.or(file.queue_small),
+            queue_large: self.queue_large.or(file.queue_large),
             format: self.format.or(file.format),
             workspaces: file.workspaces.into_iter().chain(self.workspaces).collect(),
         }

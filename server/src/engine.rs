@@ -12,6 +12,7 @@ use wimble_storage::memory::Budget;
 use crate::catalog::Samples;
 use crate::config::{Config, existing_folder};
 use crate::database::{Access, Database, WorkspaceFolder};
+use crate::queue::Queue;
 use crate::session::Backends;
 
 /// Parsing, planning and nested values all recurse, to depths that they bound. Only the pages used take memory.
@@ -20,10 +21,16 @@ pub const STACK_BYTES: usize = 256 << 20;
 /// The served folder, by its name as a workspace. PostgreSQL's clients know it as `public`.
 pub const SERVED: &str = "dfs.data";
 
+/// Each query can use every thread, so more at once would only share the same time and have less memory each.
+const SMALL_QUERIES_DEFAULT: usize = 32;
+const LARGE_QUERIES_DEFAULT: usize = 4;
+
 pub struct Engine {
     pub executor: Arc<Executor>,
     pub budget: Arc<Budget>,
     pub backends: Backends,
+    /// For small queries and for large ones.
+    pub queues: [Queue; 2],
     /// By full name in lower case, such as `dfs.data`.
     pub workspaces: BTreeMap<String, Arc<Workspace>>,
     /// By the name of the workspace.
@@ -67,9 +74,13 @@ impl Engine {
         let spill_bytes_max = config.spill_limit.map_or(usize::MAX, |limit| limit.as_u64() as usize);
         start_workers(config)?;
         Ok(Arc::new(Self {
-            executor: Executor::new(budget.clone(), spill_folders, spill_bytes_max),
+            executor: Executor::new(&budget, spill_folders, spill_bytes_max),
             budget,
             backends: Backends::default(),
+            queues: [
+                Queue::new("small", config.queue_small.map_or(SMALL_QUERIES_DEFAULT, usize::from)),
+                Queue::new("large", config.queue_large.map_or(LARGE_QUERIES_DEFAULT, usize::from)),
+            ],
             workspaces,
             default_formats,
             database: Arc::new(Database::open(&state_dir, access, storage, folders)?),

@@ -16,6 +16,7 @@ mod engine;
 mod http;
 mod output;
 mod peer;
+mod queue;
 mod server;
 mod session;
 mod settings;
@@ -23,3 +24,4 @@ mod wire;
 
 pub use config::{Config, Workspace};
 pub use server::Server;
+pub use wimble_storage::faults;

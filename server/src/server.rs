@@ -4,7 +4,7 @@
 //! one thread to another, and a slow client holds back its own query and no other. Tokio accepts connections, serves
 //! HTTP and watches for clients that hang up.
 
-use std::io;
+use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,11 +12,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Runtime};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use wimble_storage::faults::Faults;
 
 use crate::database::Access;
 use crate::engine::{Engine, STACK_BYTES};
 use crate::session::{CONNECTIONS_MAX, Interruption};
+use crate::wire::Watch;
 use crate::{Config, http, peer, wire};
 
 /// How long to wait when `accept` fails, as it does while the process is out of file descriptors.
@@ -25,6 +27,7 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 /// A running server. Dropping it ends its sessions.
 pub struct Server {
     engine: Arc<Engine>,
+    watch: Arc<Watch>,
     runtime: Option<Runtime>,
     address: SocketAddr,
     http_address: SocketAddr,
@@ -48,13 +51,15 @@ impl Server {
         let entered = runtime.enter();
         // With a handler, a write past the limit on a file's size fails instead of ending the process.
         drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
-        let shared = engine.clone();
+        let watch = Arc::<Watch>::default();
+        runtime.spawn(watch.clone().run());
+        let shared = (engine.clone(), watch.clone());
         runtime.spawn(accept(TcpListener::from_std(listener)?, move |stream, admitted| {
             serve_postgres(shared.clone(), stream, admitted)
         }));
         runtime.spawn(accept(TcpListener::from_std(http_listener)?, http::serve));
         drop(entered);
-        Ok(Self { engine, runtime: Some(runtime), address, http_address })
+        Ok(Self { engine, watch, runtime: Some(runtime), address, http_address })
     }
 
     /// Where PostgreSQL clients connect.
@@ -66,14 +71,27 @@ impl Server {
         self.http_address
     }
 
-    /// Serves until SIGINT or SIGTERM.
-    pub fn run_until_signal(self) -> io::Result<()> {
+    /// For tests.
+    pub fn faults(&self) -> &Faults {
+        &self.engine.budget.faults
+    }
+
+    /// Serves until SIGINT or SIGTERM, and then lets the running statements finish, unless there is another signal.
+    /// `announce` is called once a signal would be handled.
+    pub fn run_until_signal(self, announce: impl FnOnce()) -> io::Result<()> {
+        async fn next([interrupt, terminate]: &mut [Signal; 2]) {
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+        }
         self.runtime.as_ref().expect("only drop takes the runtime").block_on(async {
-            let mut terminate = signal(SignalKind::terminate())?;
-            tokio::select! {
-                interrupted = tokio::signal::ctrl_c() => interrupted,
-                _ = terminate.recv() => Ok(()),
+            let mut signals = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
+            announce();
+            next(&mut signals).await;
+            self.engine.backends.close();
+            if self.engine.backends.all().iter().any(|backend| backend.activity.lock().running) {
+                _ = writeln!(io::stderr(), "wimble: finishing the running statements; a second signal stops them");
             }
+            tokio::select! { () = self.watch.until_all_have_ended() => {}, () = next(&mut signals) => {} }
+            Ok(())
         })
     }
 }
@@ -117,9 +135,13 @@ where
     }
 }
 
-async fn serve_postgres(engine: Arc<Engine>, stream: TcpStream, admitted: bool) -> io::Result<()> {
+async fn serve_postgres(
+    (engine, watch): (Arc<Engine>, Arc<Watch>),
+    stream: TcpStream,
+    admitted: bool,
+) -> io::Result<()> {
     let stream = stream.into_std()?;
     stream.set_nonblocking(false)?;
     stream.set_nodelay(true)?;
-    tokio::task::spawn_blocking(move || wire::serve(engine, stream, admitted)).await?
+    tokio::task::spawn_blocking(move || wire::serve(engine, &watch, stream, admitted)).await?
 }

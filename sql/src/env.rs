@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use crate::session::Session;
-use crate::{Datum, Result, SqlError, error};
+use crate::{Cancel, Datum, Result, SqlError, error};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Dialect {
@@ -31,6 +31,7 @@ pub struct Env {
     /// Drill's `cast_empty_string_to_null`.
     pub casts_empty_to_null: bool,
     pub session: Option<Arc<dyn Session>>,
+    pub cancel: Cancel,
     /// The bytes of the large constants that planning has computed, which no memory budget covers.
     pub folded_bytes: Arc<AtomicUsize>,
 }
@@ -69,6 +70,7 @@ impl Default for Env {
             database: String::new(),
             casts_empty_to_null: false,
             session: None,
+            cancel: Cancel::default(),
             folded_bytes: Arc::default(),
         }
     }

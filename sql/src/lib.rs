@@ -4,6 +4,7 @@
 //! The planner folds constants with these functions and compiled pipelines call the same ones,
 //! so the two cannot disagree.
 
+mod cancel;
 pub mod cast;
 pub mod compare;
 pub mod datetime;
@@ -20,6 +21,7 @@ pub mod pattern;
 pub mod session;
 mod types;
 
+pub use cancel::Cancel;
 pub use datum::{Arena, Datum, Value};
 pub(crate) use datum::{VALUE_BYTES_MAX, check_gathered, check_size};
 pub use env::{Dialect, Env};

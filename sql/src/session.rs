@@ -26,9 +26,6 @@ pub trait Session: Debug + Send + Sync {
     /// The sessions that hold a lock that this one is waiting for.
     fn blocking_pids(&self, pid: i32) -> Vec<i32>;
 
-    /// Fails with 57014 if the statement should stop.
-    fn check_interrupted(&self) -> Result<()>;
-
     /// The name that a `reg` type prints for an object, if there is one with that OID.
     fn name_of(&self, kind: Reg, oid: u32) -> Option<String>;
 

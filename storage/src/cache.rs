@@ -1,5 +1,8 @@
 //! The column cache: decoded chunks by file version, column and split, within the memory budget.
 //!
+//! Columns leave in the order of their last scan but one. So those that were scanned only once go first, and one large
+//! scan pushes out its own chunks and not what is used again and again.
+//!
 //! Invariants:
 //! 1. A [`CachedFile`] stands for one version of a file under one set of options, so its chunks are never stale.
 //! 2. A slot is locked while its chunk is decoded, so concurrent readers share the work. Slots are locked in
@@ -68,7 +71,8 @@ pub struct CachedColumn {
     /// One for each split.
     slots: Box<[Mutex<Option<Entry>>]>,
     summaries: OnceLock<Box<[Summary]>>,
-    last_used: AtomicU64,
+    /// When it was last scanned, and the time before that.
+    scanned: [AtomicU64; 2],
 }
 
 struct Entry {
@@ -117,9 +121,9 @@ impl Evict for Cache {
     fn evict(&self, enough: &dyn Fn() -> bool) {
         let mut columns = Vec::new();
         for file in self.files.lock().values() {
-            columns.extend(file.columns.lock().values().map(|column| (column.last_used.load(Relaxed), column.clone())));
+            columns.extend(file.columns.lock().values().map(|column| (column.recency(), column.clone())));
         }
-        columns.sort_by_key(|(last_used, _)| Reverse(*last_used));
+        columns.sort_by_key(|(recency, _)| Reverse(*recency));
         // From the last split back: a scan of more than fits then finds the table's start cached the next time.
         for slot in columns.iter().flat_map(|(_, column)| &column.slots).rev() {
             if enough() {
@@ -143,9 +147,8 @@ impl CachedFile {
                 content => content.clone(),
             };
             let slots = self.reader.split_rows().iter().map(|_| Mutex::default()).collect();
-            Arc::new(CachedColumn { content, slots, summaries: OnceLock::new(), last_used: AtomicU64::new(0) })
+            Arc::new(CachedColumn { content, slots, summaries: OnceLock::new(), scanned: Default::default() })
         });
-        column.last_used.store(CLOCK.load(Relaxed), Relaxed);
         column.clone()
     }
 
@@ -201,6 +204,19 @@ impl CachedFile {
 }
 
 impl CachedColumn {
+    /// One statement's scans count as one, unless another statement starts between them.
+    pub fn note_scan(&self) {
+        let ([last, before], now) = (&self.scanned, CLOCK.load(Relaxed));
+        let previous = last.swap(now, Relaxed);
+        if previous != now {
+            before.store(previous, Relaxed);
+        }
+    }
+
+    fn recency(&self) -> (u64, u64) {
+        (self.scanned[1].load(Relaxed), self.scanned[0].load(Relaxed))
+    }
+
     /// `None` if the file's reader has no part in it.
     pub fn stored(&self) -> Option<&Column> {
         match &self.content {

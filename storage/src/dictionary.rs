@@ -9,9 +9,10 @@ use std::sync::Arc;
 use arrow::array::{Array, BinaryViewArray};
 use foldhash::fast::RandomState;
 use hashbrown::HashMap;
-use rayon::prelude::*;
+use wimble_sql::{Cancel, Result};
 
 use crate::chunk::{Chunk, Data, Dictionary, Packed, with_packed};
+use crate::pool;
 use crate::strings::{self, Interner, Strings};
 
 /// Strings for each partition, at most: few enough that the distinct ones stay in a core's cache.
@@ -78,24 +79,27 @@ impl<'a> Merge<'a> {
     }
 
     /// The same chunks with one dictionary. Gives `None` if values do not repeat enough, or are too large for one.
-    pub fn run(&self) -> Option<Vec<Chunk>> {
-        u32::try_from(self.strings()).ok()?;
+    pub fn run(&self, cancel: &Cancel) -> Result<Option<Vec<Chunk>>> {
+        if u32::try_from(self.strings()).is_err() {
+            return Ok(None);
+        }
         let partitions = self.strings().div_ceil(PARTITION_STRINGS).next_power_of_two().min(PARTITIONS_MAX);
         let hasher = RandomState::default();
-        let sorted: Vec<_> = self.sources.par_iter().map(|source| partition(source, partitions, &hasher)).collect();
+        let sorted = pool::map(&self.sources, cancel, |source| Ok(partition(source, partitions, &hasher)))?;
 
         // One partition is a fair sample of the distinct values, so a refusal costs little more than the hashing.
         let mut numbered = vec![self.number(&sorted, 0)];
         if !self.surely_pays() && !Dictionary::pays(numbered[0].strings.len() * partitions, self.rows()) {
-            return None;
+            return Ok(None);
         }
-        numbered.par_extend((1..partitions).into_par_iter().map(|partition| self.number(&sorted, partition)));
+        numbered.extend(pool::map(1..partitions, cancel, |partition| Ok(self.number(&sorted, partition)))?);
 
         let mut values = Strings::default();
         let mut first_codes = Vec::with_capacity(partitions);
         for partition in &mut numbered {
             first_codes.push(values.len() as u32);
-            values.append(std::mem::take(&mut partition.strings))?;
+            cancel.check()?;
+            let Some(_) = values.append(std::mem::take(&mut partition.strings)) else { return Ok(None) };
         }
         let new_codes = |(source, sorted): (usize, Partitioned)| {
             let mut new_codes = vec![0; sorted.order.len()];
@@ -104,9 +108,9 @@ impl<'a> Merge<'a> {
                     new_codes[index as usize] = first_codes[at] + code;
                 }
             }
-            new_codes
+            Ok(new_codes)
         };
-        let new_codes: Vec<_> = sorted.into_par_iter().enumerate().map(new_codes).collect();
+        let new_codes = pool::map(sorted.into_iter().enumerate(), cancel, new_codes)?;
 
         let max = values.len() as u64 - 1;
         let dictionary = Arc::new(Dictionary { values: values.finish() });
@@ -119,9 +123,9 @@ impl<'a> Merge<'a> {
                 _ => Packed::pack(max, new_codes, u64::from),
             };
             let data = Data::Dictionary { codes, dictionary: dictionary.clone() };
-            Chunk { rows: chunk.rows, nulls: chunk.nulls.clone(), data }
+            Ok(Chunk { rows: chunk.rows, nulls: chunk.nulls.clone(), data })
         };
-        Some(self.chunks.par_iter().zip(&self.source_of_chunk).map(recode).collect())
+        pool::map(self.chunks.iter().zip(&self.source_of_chunk), cancel, recode).map(Some)
     }
 
     fn number(&self, sorted: &[Partitioned], partition: usize) -> Numbered {

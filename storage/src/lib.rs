@@ -1,4 +1,5 @@
-//! Storage plugins, file formats, schema discovery, statistics, the column cache and writers.
+//! Storage plugins, file formats, schema discovery, statistics, the column cache and writers; and what all statements
+//! share: the memory budget and the pool of threads.
 
 pub mod builder;
 mod cache;
@@ -6,6 +7,7 @@ pub mod chunk;
 mod dictionary;
 mod distinct;
 pub mod drift;
+pub mod faults;
 pub mod files;
 pub mod formats;
 mod lanes;
@@ -13,6 +15,7 @@ pub mod memory;
 mod opening;
 pub mod options;
 pub mod plugin;
+pub mod pool;
 pub mod relabeled;
 pub mod store;
 mod strings;

@@ -4,7 +4,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use wimble_sql::{Result, error};
+use wimble_sql::{Result, SqlError, error};
+
+use crate::faults::{Faults, Point};
 
 /// Eviction ranks everything in a cache, so each round frees at least this fraction of the limit.
 const EVICTION_SHARE: usize = 32;
@@ -24,6 +26,8 @@ pub struct Budget {
     slack: AtomicUsize,
     /// Locked for the length of an eviction, so that threads that run short together evict once.
     caches: Mutex<Vec<Weak<dyn Evict>>>,
+    /// They are here because all that can fail has the budget at hand. A share has none of its own.
+    pub faults: Faults,
 }
 
 /// Something that holds reservations only to save work later.
@@ -43,7 +47,7 @@ impl Budget {
         Self::with(limit_bytes, None, Some(trim))
     }
 
-    /// A lower limit for one query, whose bytes count here too.
+    /// A part with a count and a limit of its own, whose bytes count here too.
     pub fn share(self: &Arc<Self>, limit_bytes: usize) -> Arc<Self> {
         Self::with(limit_bytes.min(self.limit), Some(self.clone()), None)
     }
@@ -57,6 +61,7 @@ impl Budget {
             trim,
             slack: 0.into(),
             caches: Mutex::default(),
+            faults: Faults::default(),
         })
     }
 
@@ -75,9 +80,14 @@ impl Budget {
 
     /// Takes bytes for a query, evicting cached columns if need be. Fails with 53200 if that is not enough.
     pub fn reserve(self: &Arc<Self>, bytes: usize) -> Result<Reservation> {
-        let mut reservation = Reservation { budget: self.clone(), bytes: 0 };
+        let mut reservation = self.reservation();
         reservation.grow(bytes)?;
         Ok(reservation)
+    }
+
+    /// An empty one.
+    pub fn reservation(self: &Arc<Self>) -> Reservation {
+        Reservation { budget: self.clone(), bytes: 0 }
     }
 
     /// Whether these bytes are free, and one part in `headroom_share` besides, once the cache has given way.
@@ -93,13 +103,8 @@ impl Budget {
     }
 
     fn claim(&self, bytes: usize) -> Result<()> {
-        if !self.take(bytes) && !self.evict_and_take(bytes) {
-            let (used, limit) = (self.used(), self.limit);
-            let setting =
-                if self.whole.is_some() { "planner.memory.max_query_memory_per_node" } else { "--memory-limit" };
-            return Err(error!(OUT_OF_MEMORY, "out of memory")
-                .detail(format!("Failed on a request of {bytes} bytes, with {used} of {limit} in use."))
-                .hint(format!("Raise {setting}.")));
+        if self.faults.pass(Point::Allocate).is_err() || !self.take(bytes) && !self.evict_and_take(bytes) {
+            return Err(self.exhausted(bytes));
         }
         if let Some(trim) = self.trim {
             let step = (self.limit / EVICTION_SHARE).max(1);
@@ -109,6 +114,16 @@ impl Budget {
         }
         let claimed = self.whole.as_ref().map_or(Ok(()), |whole| whole.claim(bytes));
         claimed.inspect_err(|_| _ = self.used.fetch_sub(bytes, Relaxed))
+    }
+
+    /// The error for a request that does not fit.
+    pub fn exhausted(&self, bytes: usize) -> SqlError {
+        let (used, limit) = (self.used(), self.limit);
+        let is_lower = self.whole.as_ref().is_some_and(|whole| limit < whole.limit);
+        let setting = if is_lower { "planner.memory.max_query_memory_per_node" } else { "--memory-limit" };
+        error!(OUT_OF_MEMORY, "out of memory")
+            .detail(format!("Failed on a request of {bytes} bytes, with {used} of {limit} in use."))
+            .hint(format!("Raise {setting}."))
     }
 
     /// Looks at what the process really holds. `unused` bytes have been taken and not yet touched.
@@ -166,6 +181,14 @@ impl Reservation {
     pub fn grow(&mut self, bytes: usize) -> Result<()> {
         self.budget.claim(bytes)?;
         self.bytes += bytes;
+        Ok(())
+    }
+
+    pub fn resize(&mut self, bytes: usize) -> Result<()> {
+        if bytes > self.bytes {
+            return self.grow(bytes - self.bytes);
+        }
+        self.budget.release(std::mem::replace(&mut self.bytes, bytes) - bytes);
         Ok(())
     }
 }

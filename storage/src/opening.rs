@@ -3,14 +3,13 @@
 use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{fs, io};
 
 use foldhash::quality::FixedState;
 use parking_lot::Mutex;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
-use wimble_sql::{Result, bail};
+use wimble_sql::Cancel;
 
 use crate::chunk::Chunk;
 use crate::formats::Column;
@@ -28,7 +27,7 @@ pub struct Opening<'a> {
     /// If set, the format may stop once it has this many rows, and give a partial reader.
     pub preview_rows: Option<usize>,
     pub budget: &'a Arc<Budget>,
-    canceled: &'a AtomicBool,
+    pub cancel: &'a Cancel,
     state_dir: Option<&'a Path>,
     pub(crate) kept: Mutex<Vec<(usize, Column, Chunk, Reservation)>>,
 }
@@ -46,18 +45,11 @@ impl<'a> Opening<'a> {
         file: &'a File,
         options: &'a Options,
         hints: &'a Hints,
-        canceled: &'a AtomicBool,
+        cancel: &'a Cancel,
         budget: &'a Arc<Budget>,
         state_dir: Option<&'a Path>,
     ) -> Self {
-        Self { file, options, hints, preview_rows: None, budget, canceled, state_dir, kept: Mutex::default() }
-    }
-
-    pub fn check_canceled(&self) -> Result<()> {
-        if self.canceled.load(Relaxed) {
-            bail!(QUERY_CANCELED, "canceling statement due to user request");
-        }
-        Ok(())
+        Self { file, options, hints, preview_rows: None, budget, cancel, state_dir, kept: Mutex::default() }
     }
 
     /// Puts a chunk in the cache, where a query finds it if the table's type for the column is `column.ty`.

@@ -1,9 +1,8 @@
 //! What the server asks of any source of tables.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
-use wimble_sql::{Field, Result, Value};
+use wimble_sql::{Cancel, Field, Result, Value};
 
 use crate::formats::SkippedRow;
 use crate::options::{Hints, Options};
@@ -30,8 +29,7 @@ pub struct Request<'a> {
     pub exact_name: bool,
     /// Files that it rejects are not opened and add nothing to the schema. The scan must still filter rows.
     pub filter: Option<FileFilter<'a>>,
-    /// Once set, a pass over the files soon fails with 57014.
-    pub canceled: Arc<AtomicBool>,
+    pub cancel: Cancel,
 }
 
 /// A [`Table`], with what binding and planning need to know of it.

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::quality::FixedState;
-use wimble_sql::{Field, Result, Type};
+use wimble_sql::{Cancel, Field, Result, Type};
 
 use crate::chunk::Chunk;
 use crate::formats::SkippedRow;
@@ -48,6 +48,10 @@ impl Table for Relabeled {
         self.source.splits(&Vec::from_iter(bounds))
     }
 
+    fn note_scan(&self, splits: &[Split], columns: &[ColumnPath]) {
+        self.source.note_scan(splits, &self.paths(columns))
+    }
+
     fn read(&self, split: Split, columns: &[ColumnPath]) -> Result<Vec<Arc<Chunk>>> {
         self.source.read(split, &self.paths(columns))
     }
@@ -57,8 +61,9 @@ impl Table for Relabeled {
         splits: &[Split],
         columns: &[ColumnPath],
         keys: &[ColumnPath],
+        cancel: &Cancel,
     ) -> Result<Option<Vec<Vec<Arc<Chunk>>>>> {
-        self.source.pin(splits, &self.paths(columns), &self.paths(keys))
+        self.source.pin(splits, &self.paths(columns), &self.paths(keys), cancel)
     }
 }
 

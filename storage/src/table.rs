@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use wimble_sql::{Field, Result, Type, Value};
+use wimble_sql::{Cancel, Field, Result, Type, Value};
 
 use crate::chunk::Chunk;
 
@@ -38,6 +38,9 @@ pub trait Table: Send + Sync {
         self.splits(&[]).unwrap_or_default().iter().map(|split| split.rows).sum()
     }
 
+    /// Each scan calls this once, so that the cache knows what is used often.
+    fn note_scan(&self, _splits: &[Split], _columns: &[ColumnPath]) {}
+
     /// A chunk for each column, of that column's type, from the cache where it is there.
     fn read(&self, split: Split, columns: &[ColumnPath]) -> Result<Vec<Arc<Chunk>>>;
 
@@ -52,6 +55,7 @@ pub trait Table: Send + Sync {
         splits: &[Split],
         columns: &[ColumnPath],
         keys: &[ColumnPath],
+        cancel: &Cancel,
     ) -> Result<Option<Vec<Vec<Arc<Chunk>>>>>;
 }
 

@@ -4,11 +4,21 @@ mod slt;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::time::{Duration, Instant};
 
 pub use slt::SltRun;
 use tempfile::TempDir;
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 use wimble::{Config, Server};
+
+/// It would give rows for years.
+pub const ENDLESS_ROWS: &str = "SELECT a, b FROM generate_series(1, 1000000) a, generate_series(1, 1000000) b";
+/// It would work for hours and give one row.
+pub const ENDLESS_WORK: &str =
+    "SELECT max(a::int8 * b % 7) FROM generate_series(1, 1000000) a, generate_series(1, 1000000) b";
+
+/// Far longer than anything that a test waits for should take, on any machine.
+pub const STALL: Duration = Duration::from_secs(120);
 
 /// A path from the root of the repository.
 pub fn repository_path(path: &str) -> PathBuf {
@@ -18,7 +28,7 @@ pub fn repository_path(path: &str) -> PathBuf {
 /// A server on free ports, with a state folder of its own. It stops when dropped.
 pub struct TestServer {
     pub server: Server,
-    _state: TempDir,
+    pub state: TempDir,
 }
 
 impl TestServer {
@@ -36,7 +46,7 @@ impl TestServer {
         let any_port = Some("127.0.0.1:0".to_owned());
         let state_dir = Some(state.path().into());
         let server = Server::start(&Config { listen: any_port.clone(), http: any_port, state_dir, ..config }).unwrap();
-        Self { server, _state: state }
+        Self { server, state }
     }
 
     pub fn dsn(&self) -> String {
@@ -72,6 +82,22 @@ pub async fn answer(client: &Client, sql: &str) -> String {
         Ok(messages) => text_rows(&messages).iter().map(|row| row.join("|")).collect::<Vec<_>>().join("\n"),
         Err(error) => error_text(&error),
     }
+}
+
+/// Asks until the query has this answer.
+pub async fn wait_for(client: &Client, sql: &str, expected: &str) {
+    let start = Instant::now();
+    while let found = answer(client, sql).await
+        && found != expected
+    {
+        assert!(start.elapsed() < STALL, "{sql} gives {found}, not {expected}");
+        tokio::time::sleep(Duration::from_millis(2)).await;
+    }
+}
+
+/// Waits until queries hold no memory and no spill file.
+pub async fn wait_until_all_is_freed(client: &Client) {
+    wait_for(client, "SELECT query_current, spill_current FROM sys.memory", "0|0").await
 }
 
 fn text_rows(messages: &[SimpleQueryMessage]) -> Vec<Vec<&str>> {

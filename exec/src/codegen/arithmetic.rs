@@ -195,7 +195,7 @@ impl Pipeline {
     fn like(&mut self, args: &[Val], negated: bool) -> Option<Val> {
         let [text, Val { constant: Some(pattern), .. }] = args else { return None };
         let (Repr::View { .. }, wimble_sql::Value::Text(pattern)) = (&text.form.repr, &**pattern) else { return None };
-        let pattern = Like::new(pattern).ok()?;
+        let pattern = Like::new(pattern, &self.run.env.cancel).ok()?;
         let (pattern, reached, [head, tail]) = (self.share(pattern), self.is_reached(), self.halves(text.data));
         let matches = self.call_if(reached, &host::LIKE, &[pattern, head, tail]);
         Some(self.bool_val(self.xor(self.ne(matches, 0), i128::from(negated)), text.null))

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use rayon::prelude::*;
 use wimble_ir::Type as Register;
 use wimble_planner::eval::Evaluator;
 use wimble_planner::expr::{Expr, ExprKind};
@@ -51,7 +50,7 @@ impl Pipeline {
         self.tabulate_with(&operand, &expr.ty, || Evaluator::new(expr), evaluate)
     }
 
-    /// Each thread has a state of its own.
+    /// Each stretch of entries has a state of its own.
     fn tabulate_with<State>(
         &mut self,
         operand: &Val,
@@ -73,15 +72,18 @@ impl Pipeline {
             _ if ty.class() == Class::Wide => Datum::Wide(domain.min + index as i128),
             _ => Datum::Int(domain.min as i64 + index as i64),
         };
-        let results = (0..entries).into_par_iter().with_min_len(ENTRIES_IN_PARALLEL).map_init(
-            || (Arena::new(), new_state()),
-            |(arena, state), index| {
+        let cancel = &self.run.env.cancel;
+        let results = self.run.in_parallel((0..entries).step_by(ENTRIES_IN_PARALLEL), |first| {
+            let (mut arena, state) = (Arena::new(), new_state());
+            let result = |index| {
+                cancel.check()?;
                 arena.reset();
-                value_at(index).non_null().map_or(Ok(Value::Null), |value| function(value, arena, state))
-            },
-        );
-        let Some((repr, bits)) = results.collect::<Result<Vec<_>>>().ok().and_then(|results| encode(&results, returns))
-        else {
+                value_at(index).non_null().map_or(Ok(Value::Null), |value| function(value, &arena, &state))
+            };
+            (first..entries.min(first + ENTRIES_IN_PARALLEL)).map(result).collect::<Result<Vec<_>>>()
+        });
+        let results = results.map(|results| Vec::from_iter(results.into_iter().flatten()));
+        let Some((repr, bits)) = results.ok().and_then(|results| encode(&results, returns)) else {
             return Ok(None);
         };
         self.look_up(operand, returns, repr, bits).map(Some)

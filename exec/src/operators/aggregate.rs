@@ -1,13 +1,17 @@
 //! `GROUP BY`: finds each row's group, by an index into an array or through a hash directory.
+//!
+//! Groups' rows spill, but boxed accumulators cannot. If those outgrow memory, the input is run again into parts, by the
+//! hash of its keys, and each part is grouped as one morsel of the next pipeline.
 
 use std::sync::Arc;
 
 use wimble_ir::{Type as Register, Value, Width};
 use wimble_planner::expr::{AggregateCall, ColumnId, Expr};
 use wimble_planner::physical::Node;
-use wimble_sql::{Result, Type};
+use wimble_sql::{Result, SqlState, Type};
 
 use super::aggregate_states::{Place, States};
+use super::partition::{self, Morsels};
 use super::{Demand, Reading, open as open_input, rows_max};
 use crate::codegen::{Packing, Pipeline, Val, agree, finish_all};
 use crate::form::{Form, Range, Repr};
@@ -19,6 +23,7 @@ use crate::runtime::runs::group_runs;
 use crate::runtime::scheduler::run_to_end;
 use crate::runtime::sink::{Local, Prepare, Sink, finish_spilling, word};
 use crate::runtime::source::{RowSource, only};
+use crate::runtime::task::Task;
 
 /// An array is used if it has at most this many rows for each input row, or very few, and is not too large for each
 /// thread to have its own.
@@ -56,104 +61,178 @@ pub(super) fn open(
         .and(key_exprs())
         .and(aggregates.iter().flat_map(|(_, call)| States::inputs(call)));
     below.group_keys = key_exprs().flat_map(|key| key.columns().iter().collect::<Vec<_>>()).collect();
-    let mut pipelines = open_input(run, input, &below)?;
-    let input_rows_max = rows_max(&pipelines);
-
-    let (key_forms, key_vals) =
-        agree(&mut pipelines, |p| p.eval_all(key_exprs())?.into_iter().map(|key| p.comparable(key)).collect())?;
-    let inexact = || key_exprs().filter(|key| !key.ty.compares_as_held());
-    let (original_forms, original_vals) = agree(&mut pipelines, |p| p.eval_all(inexact()))?;
-    let mut layout = Layout::default();
-    let states = States::new(
-        &mut pipelines,
-        aggregates.iter().map(|(_, call)| call),
-        input_rows_max,
-        keys.is_empty(),
-        &mut layout,
-    )?;
-
-    let packing = Packing::new(&key_forms);
-    if let ([p], [(column, key)], Some(packing)) = (&pipelines[..], keys, &packing)
-        && key.as_column().is_some_and(|key| p.ascending.contains(&key))
-        && (ARRAY_ROWS_ALWAYS as u64..u64::MAX).contains(&packing.max)
-        && states.combined.iter().all(|state| matches!(state, State::Sum(_) | State::Extreme(..)))
-    {
-        let outputs = aggregates.iter().map(|(column, _)| *column).collect();
-        return open_runs(pipelines, (*column, &key_vals[0][0]), packing, states, outputs, layout);
+    let grouping = Grouping { run, keys, aggregates: &aggregates, input_rows: input.estimated_rows, groups };
+    if let Some(pipeline) = grouping.open(open_input(run, input, &below)?, Plan::Whole)? {
+        return Ok(pipeline);
     }
-    let array_rows = packing.as_ref().map(|packing| packing.max.saturating_add(1)).filter(|&rows| {
-        let expected = input.estimated_rows.min(input_rows_max as f64);
-        original_forms.is_empty()
-            && rows as f64 <= ARRAY_ROWS_ALWAYS.max(expected * ARRAY_ROWS_FOR_EACH_INPUT_ROW)
-            && rows.saturating_mul(layout.width() as u64 + 4)
-                <= ARRAY_BYTES_MAX.min(4 * run.unspilled_bytes() as u64).max(CACHED_BYTES_MAX)
-    });
-    let tags = array_rows.map_or(Range::INT, |rows| Range::new(0, rows.into()));
-    let shape = Shape {
-        tag: layout.add(Form::new(Type::Int8, false, Repr::Int(tags))),
-        keys: key_forms.into_iter().filter(|_| packing.is_none()).map(|form| layout.add(form)).collect(),
-        originals: original_forms.into_iter().map(|form| layout.add(form)).collect(),
-        packing,
-        width: layout.width(),
-        partition_bits: if array_rows.is_none() && input_rows_max > UNPARTITIONED_ROWS_MAX {
-            PARTITION_BITS
-        } else {
-            0
-        },
-    };
-    for (index, p) in pipelines.iter_mut().enumerate() {
-        let place = match array_rows {
-            Some(_) if keys.is_empty() => Place::Held(shape.only_row(p)),
-            Some(rows) => Place::Row(shape.array_row(p, &key_vals[index], rows)),
-            None => Place::Row(shape.hashed_row(p, &key_vals[index], &original_vals[index], groups)),
+    let hash = |p: &mut Pipeline| {
+        // A string must hash alike in every pipeline, whether or not it has a code there.
+        let general = |p: &mut Pipeline, key: &Expr| {
+            let val = p.eval(key)?;
+            let val = p.coerce(&val, &Form::general(&key.ty));
+            p.comparable(val)
         };
-        states.update(p, index, place);
-    }
-
-    let (tag, width, partitions) = (shape.tag.clone(), shape.width, 1 << shape.partition_bits);
-    let add_array = move |local: &mut Local, rows: u64| {
-        Block::zeroed(&local.budget, rows as usize * width).map(|table| local.set_table(table))
+        let vals = key_exprs().map(|key| general(p, key)).collect::<Result<Vec<_>>>()?;
+        Ok(p.bloom_hash(p.hash(&vals)))
     };
-    let directory_bytes_max = run.unspilled_bytes();
-    let prepare: Prepare = match array_rows {
-        Some(rows) => Box::new(move |local| if local.table.is_none() { add_array(local, rows) } else { Ok(()) }),
-        None => Box::new(move |local| make_room(local, &tag, directory_bytes_max)),
-    };
-    let (jobs, mut keep) = finish_all(
-        pipelines,
-        "Aggregate",
-        Sink { prepare: Some(prepare), spills: array_rows.is_none(), ..Sink::passing(layout.shape(), partitions) },
-    )?;
-    let sink = jobs[0].0.sink.clone();
-    let mut locals = run_to_end(jobs)?;
-    if keys.is_empty() && locals.iter().all(|local| local.table.is_none()) {
-        add_array(locals.push_mut(Local::new(&sink, run)?), 1)?;
-    }
-    let is_spilled = finish_spilling(run, &mut locals, false)?;
-    keep.retain(|_| !is_spilled);
-    let stored = array_rows.unwrap_or_else(|| locals.iter().map(|local| local.rows() as u64).sum());
-    if array_rows.is_none() {
-        locals.iter_mut().for_each(|local| local.table = None);
-    }
+    let parts = partition::by_hash(run, open_input(run, input, &below)?, below.of(input), Morsels::Parts, hash)?;
+    Ok(grouping.open(vec![parts], Plan::ByParts)?.expect("grouping by parts does not give up"))
+}
 
-    let mut p = Pipeline::new(run, "Groups", stored.min(input_rows_max.max(1)));
-    let row = p.source_row();
-    shape.bind_keys(&mut p, keys, array_rows.is_some(), is_spilled);
-    for ((column, _), field) in aggregates.iter().zip(&states.results) {
-        p.bind_field(*column, row, field.spilled_if(is_spilled));
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Plan {
+    Whole,
+    /// Each morsel of the one pipeline has all the rows of its groups.
+    ByParts,
+}
+
+struct Grouping<'a> {
+    run: &'a Arc<Run>,
+    keys: &'a [(ColumnId, Expr)],
+    aggregates: &'a [&'a (ColumnId, AggregateCall)],
+    /// Estimates.
+    input_rows: f64,
+    groups: f64,
+}
+
+impl Grouping<'_> {
+    /// Gives `None` if the accumulators do not fit, and would in parts.
+    fn open(&self, mut pipelines: Vec<Pipeline>, plan: Plan) -> Result<Option<Pipeline>> {
+        let Self { run, keys, aggregates, input_rows, groups } = *self;
+        let (key_exprs, input_rows_max) = (|| keys.iter().map(|(_, expr)| expr), rows_max(&pipelines));
+
+        let (key_forms, key_vals) =
+            agree(&mut pipelines, |p| p.eval_all(key_exprs())?.into_iter().map(|key| p.comparable(key)).collect())?;
+        let inexact = || key_exprs().filter(|key| !key.ty.compares_as_held());
+        let (original_forms, original_vals) = agree(&mut pipelines, |p| p.eval_all(inexact()))?;
+        let mut layout = Layout::default();
+        let states = States::new(
+            &mut pipelines,
+            aggregates.iter().map(|(_, call)| call),
+            input_rows_max,
+            keys.is_empty(),
+            &mut layout,
+        )?;
+
+        let packing = Packing::new(&key_forms);
+        if let ([p], [(column, key)], Some(packing)) = (&pipelines[..], keys, &packing)
+            && key.as_column().is_some_and(|key| p.ascending.contains(&key))
+            && (ARRAY_ROWS_ALWAYS as u64..u64::MAX).contains(&packing.max)
+            && states.combined.iter().all(|state| matches!(state, State::Sum(_) | State::Extreme(..)))
+        {
+            let outputs = aggregates.iter().map(|(column, _)| *column).collect();
+            return open_runs(pipelines, (*column, &key_vals[0][0]), packing, states, outputs, layout).map(Some);
+        }
+        let array_rows = packing.as_ref().map(|packing| packing.max.saturating_add(1)).filter(|&rows| {
+            let expected = input_rows.min(input_rows_max as f64);
+            plan == Plan::Whole
+                && original_forms.is_empty()
+                && rows as f64 <= ARRAY_ROWS_ALWAYS.max(expected * ARRAY_ROWS_FOR_EACH_INPUT_ROW)
+                && rows.saturating_mul(layout.width() as u64 + 4)
+                    <= ARRAY_BYTES_MAX.min(4 * run.unspilled_bytes() as u64).max(CACHED_BYTES_MAX)
+        });
+        let tags = array_rows.map_or(Range::INT, |rows| Range::new(0, rows.into()));
+        let shape = Shape {
+            tag: layout.add(Form::new(Type::Int8, false, Repr::Int(tags))),
+            keys: key_forms.into_iter().filter(|_| packing.is_none()).map(|form| layout.add(form)).collect(),
+            originals: original_forms.into_iter().map(|form| layout.add(form)).collect(),
+            packing,
+            width: layout.width(),
+            partition_bits: if plan == Plan::Whole && array_rows.is_none() && input_rows_max > UNPARTITIONED_ROWS_MAX {
+                PARTITION_BITS
+            } else {
+                0
+            },
+        };
+        for (index, p) in pipelines.iter_mut().enumerate() {
+            let place = match array_rows {
+                Some(_) if keys.is_empty() => Place::Held(shape.only_row(p)),
+                Some(rows) => Place::Row(shape.array_row(p, &key_vals[index], rows)),
+                None => Place::Row(shape.hashed_row(p, &key_vals[index], &original_vals[index], groups)),
+            };
+            states.update(p, index, place);
+        }
+
+        let (tag, width, partitions) = (shape.tag.clone(), shape.width, 1 << shape.partition_bits);
+        let add_array = move |local: &mut Local, rows: u64| {
+            Block::zeroed(&local.budget, rows as usize * width).map(|table| local.set_table(table))
+        };
+        let may_give_up = plan == Plan::Whole
+            && !keys.is_empty()
+            && !key_exprs().any(Expr::is_volatile)
+            && states.combined.iter().any(|state| matches!(state, State::Boxed(_)));
+        let (directory_bytes_max, shared) = (run.unspilled_bytes(), run.clone());
+        let prepare: Prepare = Box::new(move |local| {
+            // Growing and merging take as much again.
+            let held = local.accumulator_bytes;
+            if may_give_up && held > directory_bytes_max && !shared.has_room(held * shared.threads) {
+                return Err(local.budget.exhausted(held));
+            }
+            match array_rows {
+                Some(rows) if local.table.is_none() => add_array(local, rows),
+                Some(_) => Ok(()),
+                None => make_room(local, &tag, directory_bytes_max),
+            }
+        });
+        let spills = plan == Plan::Whole && array_rows.is_none();
+        let sink = Sink { prepare: Some(prepare), spills, ..Sink::passing(layout.shape(), partitions) };
+        let (mut jobs, mut keep) = finish_all(pipelines, "Aggregate", sink)?;
+        let groups = Groups {
+            width,
+            tag: shape.tag.clone(),
+            keys: shape.keys.clone(),
+            states: states.combined,
+            run: run.clone(),
+        };
+
+        let (source, stored, outlives_morsel) = if plan == Plan::ByParts {
+            let (job, mut sources) = jobs.remove(0);
+            let parts = sources.next().expect("the parts are a source")?;
+            let source = RowSource::new(parts.morsels(), parts.rows(), move |part| {
+                let locals = [Task::run_morsel(&job, &parts, part, Local::new(&job.sink, &job.run)?)?];
+                let mut morsel = groups.merge_partition(&locals, 0)?;
+                morsel._keep.push(Arc::new(locals));
+                Ok(morsel)
+            });
+            (source, input_rows_max, false)
+        } else {
+            let sink = jobs[0].0.sink.clone();
+            let mut locals = match run_to_end(jobs) {
+                Err(error) if may_give_up && error.state == SqlState::OUT_OF_MEMORY => return Ok(None),
+                locals => locals?,
+            };
+            if keys.is_empty() && locals.iter().all(|local| local.table.is_none()) {
+                add_array(locals.push_mut(Local::new(&sink, run)?), 1)?;
+            }
+            let is_spilled = finish_spilling(run, &mut locals, false)?;
+            keep.retain(|_| !is_spilled);
+            let stored = array_rows.unwrap_or_else(|| locals.iter().map(|local| local.rows() as u64).sum());
+            if array_rows.is_none() {
+                locals.iter_mut().for_each(|local| local.table = None);
+            }
+            let (locals, keeps_empty) = (Arc::new(locals), keys.is_empty());
+            keep.push(locals.clone());
+            let source = match array_rows {
+                Some(rows) => {
+                    RowSource::ranges(rows as usize, move |range| groups.merge_range(&locals, range, keeps_empty))
+                }
+                None => RowSource::new(if stored == 0 { 0 } else { partitions }, stored as usize, move |partition| {
+                    groups.merge_partition(&locals, partition)
+                }),
+            };
+            (source, stored, !is_spilled)
+        };
+
+        let mut p = Pipeline::new(run, "Groups", stored.min(input_rows_max.max(1)));
+        let row = p.source_row();
+        shape.bind_keys(&mut p, keys, array_rows.is_some(), !outlives_morsel);
+        for ((column, _), field) in aggregates.iter().zip(&states.results) {
+            p.bind_field(*column, row, field.spilled_if(!outlives_morsel));
+        }
+        p.keep_rows(keep, shape.keys.iter().chain(&shape.originals).chain(&states.results));
+        p.read_from(only(source));
+        Ok(Some(p))
     }
-    let groups =
-        Arc::new(Groups { locals, width, tag: shape.tag, keys: shape.keys, states: states.combined, run: run.clone() });
-    keep.push(groups.clone());
-    p.keep_rows(keep, groups.keys.iter().chain(&shape.originals).chain(&states.results));
-    let keeps_empty = keys.is_empty();
-    p.read_from(only(match array_rows {
-        Some(rows) => RowSource::ranges(rows as usize, move |range| groups.merge_range(range, keeps_empty)),
-        None => RowSource::new(if stored == 0 { 0 } else { partitions }, stored as usize, move |partition| {
-            groups.merge_partition(partition)
-        }),
-    }));
-    Ok(p)
 }
 
 /// Groups rows that come in the order of their one key.
@@ -183,7 +262,7 @@ fn open_runs(
     bind_packed(&mut p, key.0, packing, 0, &tag, 1);
     outputs.into_iter().zip(states.results).for_each(|(column, field)| p.bind_field(column, row, field));
     let (job, mut sources) = finish_all(pipelines, "Aggregate", Sink::passing(layout.shape(), 0))?.0.remove(0);
-    let groups = Groups { locals: Vec::new(), width, tag, keys: Vec::new(), states: states.combined, run: run.clone() };
+    let groups = Groups { width, tag, keys: Vec::new(), states: states.combined, run: run.clone() };
     p.read_from(group_runs(job, sources.next().expect("a scan has a source")?, groups)?);
     Ok(p)
 }

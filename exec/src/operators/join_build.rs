@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use wimble_ir::{Type as Register, Width};
 use wimble_planner::expr::{ColumnId, Expr};
 use wimble_planner::physical::{Join, JoinKind, Node, Operator};
@@ -155,12 +154,12 @@ pub(super) fn build(run: &Arc<Run>, join: &Join, output_rows: f64, demand: &Dema
         let is_grouped = |(column, field): &(&ColumnId, &mut Field)| {
             demand.group_keys.contains(column) && matches!(field.form.repr, Repr::View { .. })
         };
-        let grouped: Vec<_> = columns.iter().zip(&mut fields).filter(is_grouped).collect();
-        grouped.into_par_iter().for_each(|(_, field)| {
+        run.in_parallel(columns.iter().zip(&mut fields).filter(is_grouped), |(_, field)| {
             if let Some(coded) = intern((0..table.len).map(|index| table.row(index)), field) {
                 *field = coded;
             }
-        });
+            Ok(())
+        })?;
     }
     locals.iter_mut().for_each(|local| drop(local.take_pages(KEYED)));
     if !unkeyed.is_empty() || !layout.shape().views.is_empty() {

@@ -8,13 +8,14 @@ use std::sync::Arc;
 use wimble_ir::{Type as Register, Unary, Value, Width};
 use wimble_planner::expr::{ColumnId, Expr};
 use wimble_planner::physical::{Join, JoinKind, Node};
-use wimble_sql::{Result, error};
+use wimble_sql::{Cancel, Result, error};
 
 use super::join_build::{Built, build, eval_range_word, gives_build_rows};
-use super::{Demand, Reading, bind_expr, bind_nulls, filter, join_spill, open as open_input};
+use super::partition::{self, Morsels};
+use super::{Demand, Reading, bind_expr, bind_nulls, filter, open as open_input};
 use crate::codegen::{Pipeline, Root, Val, finish_all};
 use crate::form::Range;
-use crate::run::{Run, canceled};
+use crate::run::Run;
 use crate::runtime::expand::Pairs;
 use crate::runtime::key_set::Members;
 use crate::runtime::memory::Block;
@@ -41,7 +42,13 @@ pub(super) fn open(run: &Arc<Run>, node: &Node, join: &Join, demand: &Demand) ->
         }
         pipelines = open_input(run, &join.probe, &below)?;
         if built.is_spilled && !join.keys.is_empty() {
-            pipelines = vec![join_spill::order_by_part(run, pipelines, join, &built.keys, below.of(&join.probe))?];
+            // The table's parts are then read one after another.
+            let hash = |p: &mut Pipeline| {
+                let keys = built.keys.of_probe(p, join)?;
+                let (tag, _) = built.keys.tag_of(p, &keys);
+                Ok(p.bloom_hash(tag))
+            };
+            pipelines = vec![partition::by_hash(run, pipelines, below.of(&join.probe), Morsels::Pages, hash)?];
         }
         pipelines.iter_mut().try_for_each(|p| probe.add_to(p))?;
     }
@@ -244,12 +251,15 @@ impl Probe<'_> {
         let (Some(range), Some(order), table) = (&self.join.range, self.built.order, &self.built.table) else {
             return Ok((first, last));
         };
-        let words = p.address(table.rows.address() + order);
+        // Each search covers the whole slot, so that its first steps are always the same rows, which stay in cache.
+        let (words, whole) = (p.address(table.rows.address() + order), [first, last]);
+        let mut has_null = p.bool(false);
         for (bound, is_upper) in [(&range.lower, false), (&range.upper, true)] {
             let Some(bound) = bound else { continue };
             let bound = eval_range_word(p, bound)?;
-            last = p.select(bound.null, first, last);
-            let (low, high, [again, done]) = (p.variable(first), p.variable(last), std::array::from_fn(|_| p.label()));
+            has_null = p.or(has_null, bound.null);
+            let (low, high, [again, done]) =
+                (p.variable(whole[0]), p.variable(whole[1]), std::array::from_fn(|_| p.label()));
             p.place(again);
             p.jump_unless(p.less(p.get(low), p.get(high)), done);
             let middle = p.shift_right(p.add(p.get(low), p.get(high)), 1);
@@ -261,7 +271,7 @@ impl Probe<'_> {
             p.place(done);
             *(if is_upper { &mut last } else { &mut first }) = p.get(low);
         }
-        Ok((first, last))
+        Ok((first, p.select(p.or(has_null, p.less(last, first)), first, last)))
     }
 
     /// Binds the build side's columns to a row, all NULL where `absent` holds.
@@ -301,8 +311,8 @@ impl Probe<'_> {
             return self.matches(p, sought, start);
         }
         if table.repeats_max > UNCHECKED_SEARCH_ROWS_MAX {
-            let flag = p.address(p.run.canceled.as_ptr() as usize);
-            p.raise_if(p.ne(p.load(Width::U8, flag), 0), canceled());
+            let flag = p.address(p.run.env.cancel.address());
+            p.raise_if(p.ne(p.load(Width::U8, flag), 0), Cancel::error());
         }
         let no_row = p.address(self.built.no_row.address());
         let (cursor, found, [again, done]) =

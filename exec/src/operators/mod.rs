@@ -10,7 +10,7 @@ mod expand;
 mod join_build;
 mod join_keys;
 mod join_probe;
-mod join_spill;
+mod partition;
 mod relation;
 mod scan;
 mod scan_tests;

@@ -129,7 +129,7 @@ pub(super) fn open_recursive(
     columns.iter().zip(&forms).for_each(|(&column, form)| p.bind_field(column, row, layout.add(form.clone())));
 
     let (run, mut start, step) = (run.clone(), Some(start.clone()), step.clone());
-    let (mut seen, mut seen_memory) = (HashSet::default(), run.budget().reserve(0)?);
+    let (mut seen, mut seen_memory) = (HashSet::default(), run.budget().reservation());
     let mut next_round = move || {
         let first = start.take();
         let fragment = first.as_ref().unwrap_or(&step);
@@ -137,7 +137,7 @@ pub(super) fn open_recursive(
         let mut round = stream(&run, &fragment.node, &fragment.output, Reading::Whole, Some(&forms))?.collect()?;
         if !all {
             let mut grown = 0;
-            let fresh = round.rows.iter().copied().filter(|&row| {
+            let fresh = run.env.cancel.until_set(round.rows.iter().copied()).filter(|&row| {
                 let mut key = Vec::new();
                 round
                     .fields

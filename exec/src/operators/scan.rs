@@ -47,7 +47,8 @@ pub(super) fn open(run: &Arc<Run>, scan: &physical::Scan, output_rows: f64, dema
         .filter(|(column, _)| demand.group_keys.contains(column) && output_rows >= rows as f64 * ENCODED_SHARE_MIN)
         .map(|(_, path)| path.clone())
         .collect();
-    let pinned = if pins { table.pin(&splits, &paths, &keys)?.map(Arc::new) } else { None };
+    table.note_scan(&splits, &paths);
+    let pinned = if pins { table.pin(&splits, &paths, &keys, &run.env.cancel)?.map(Arc::new) } else { None };
 
     let mut columns = Vec::new();
     for (index, &id) in ids.iter().enumerate() {

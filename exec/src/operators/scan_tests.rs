@@ -1,6 +1,5 @@
 //! Finds the predicates that a scan can use to skip splits, and those that it can test without generated code.
 
-use rayon::prelude::*;
 use wimble_planner::eval::Evaluator;
 use wimble_planner::expr::{ColumnId, Comparison, Expr, ExprKind};
 use wimble_planner::physical::Scan;
@@ -99,7 +98,7 @@ pub(super) fn tests<'a>(
                 Repr::Code(dictionary) if dictionary.len() <= rows => {
                     on_dictionary(run, predicate, dictionary, &form.ty)?
                 }
-                Repr::View { .. } => like(predicate).map(|pattern| Condition::Like(Box::new(pattern))),
+                Repr::View { .. } => like(run, predicate).map(|pattern| Condition::Like(Box::new(pattern))),
                 _ => None,
             },
             None => None,
@@ -159,12 +158,12 @@ fn on_integers(run: &Run, predicate: &Expr) -> Result<Option<Condition>> {
 }
 
 /// The pattern of a `LIKE` or a `NOT LIKE` on a column.
-fn like(predicate: &Expr) -> Option<Pattern> {
+fn like(run: &Run, predicate: &Expr) -> Option<Pattern> {
     let ExprKind::Call(function, args) = &predicate.kind else { return None };
     match (function.get().name, &args[..]) {
         (name @ ("~~" | "!~~"), [text, pattern]) if text.as_column().is_some() => {
             let Value::Text(pattern) = pattern.as_constant()? else { return None };
-            Some(Pattern::new(Like::new(pattern).ok()?, name == "~~"))
+            Some(Pattern::new(Like::new(pattern, &run.env.cancel).ok()?, name == "~~"))
         }
         _ => None,
     }
@@ -172,25 +171,26 @@ fn like(predicate: &Expr) -> Option<Pattern> {
 
 /// The codes that pass. `None` if NULL passes too, or if the predicate fails for some entry.
 fn on_dictionary(run: &Run, predicate: &Expr, dictionary: &Dictionary, ty: &Type) -> Result<Option<Condition>> {
-    let passes = |evaluator: &Evaluator, value: Datum, arena: &Arena| {
-        Some(evaluator.evaluate(&|_| value, &run.env, arena).ok()? == Datum::Int(1))
+    let passes = |evaluator: &Evaluator, value: Datum, arena: &Arena| -> Result<bool> {
+        run.env.cancel.check()?;
+        Ok(evaluator.evaluate(&|_| value, &run.env, arena)? == Datum::Int(1))
     };
-    if passes(&Evaluator::new(predicate), Datum::Null, &Arena::new()) != Some(false) {
+    if passes(&Evaluator::new(predicate), Datum::Null, &Arena::new()) != Ok(false) {
         return Ok(None);
     }
-    let pattern = like(predicate);
-    let passing = dictionary.views.par_chunks(ENTRIES_IN_PARALLEL).enumerate().map(|(chunk, views)| {
+    let pattern = like(run, predicate);
+    let passing = run.in_parallel(dictionary.views.chunks(ENTRIES_IN_PARALLEL).enumerate(), |(chunk, views)| {
         let codes = (chunk * ENTRIES_IN_PARALLEL..).zip(views);
         if let Some(mut passes) = pattern.as_ref().map(|pattern| pattern.tester(&dictionary.data)) {
-            return Some(codes.filter(|(_, view)| passes(view)).map(|(code, _)| code as i64).collect());
+            return Ok(codes.filter(|(_, view)| passes(view)).map(|(code, _)| code as i64).collect());
         }
         let (evaluator, arena, mut passing) = (Evaluator::new(predicate), Arena::new(), Vec::new());
         for (code, _) in codes {
             passing.extend(passes(&evaluator, dictionary.value(code, ty), &arena)?.then_some(code as i64));
         }
-        Some(passing)
+        Ok(passing)
     });
-    let Some(codes) = passing.collect::<Option<Vec<_>>>() else { return Ok(None) };
+    let Ok(codes) = passing else { return Ok(None) };
     let keys = KeySet::of_values(run.budget(), &codes.concat(), usize::MAX)?;
     Ok(keys.map(|keys| Condition::In { keys, optional: false }))
 }

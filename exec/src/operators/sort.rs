@@ -56,8 +56,7 @@ pub(super) fn open(
     let is_short = sorting_bytes > run.unspilled_bytes() && !run.has_room(sorting_bytes);
     let is_spilled = finish_spilling(run, &mut locals, is_short)?;
     let Sorted { rows, runs } = external_sort::sort(run, &words.levels, &locals, 0, is_spilled, |rows| {
-        Order::new(&words.levels, run).sort(rows);
-        rows.truncate(limit.unwrap_or(usize::MAX));
+        Order::new(&words.levels, run).sort(rows).map(|()| rows.truncate(limit.unwrap_or(usize::MAX)))
     })?;
     keep.retain(|_| !is_spilled);
     keep.push(Arc::new(run.budget().reserve(if is_spilled { 0 } else { size_of_val(&rows[..]) })?));

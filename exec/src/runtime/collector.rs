@@ -90,6 +90,7 @@ impl Accumulator for Collector {
         let call = Call { types: &call.types[..self.plan.arguments], ..*call };
         let (mut accumulator, mut args) = ((self.plan.new)(), Vec::new());
         for (_, item) in items {
+            call.env.cancel.check()?;
             args.clear();
             args.extend(nested::row_items(Datum::Bytes(
                 &self.bytes[item.start + item.key_len as usize..][..item.arguments_len as usize],

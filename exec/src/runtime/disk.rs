@@ -16,6 +16,7 @@ use memmap2::{MmapRaw, UncheckedAdvice};
 use parking_lot::{Mutex, RwLock};
 use rustix::fs::{FallocateFlags, fallocate};
 use wimble_sql::{Result, error};
+use wimble_storage::faults::{Faults, Point};
 use wimble_storage::memory::{Budget, Reservation, resident};
 use wimble_storage::write::write_error;
 
@@ -33,6 +34,7 @@ pub struct Disk {
     /// The watcher runs while this is not empty.
     mappings: Mutex<Vec<Weak<Mapping>>>,
     releasing: RwLock<()>,
+    faults: Faults,
 }
 
 pub struct Mapping {
@@ -45,7 +47,15 @@ impl Disk {
     pub fn new(folders: Vec<PathBuf>, quota_bytes: usize, memory: &Budget) -> Arc<Self> {
         let (quota, resident_bytes_max) = (Budget::new(quota_bytes), memory.limit() / RESIDENT_SHARE);
         let (files_made, mappings, releasing) = Default::default();
-        Arc::new(Self { folders, files_made, quota, resident_bytes_max, mappings, releasing })
+        Arc::new(Self {
+            folders,
+            files_made,
+            quota,
+            resident_bytes_max,
+            mappings,
+            releasing,
+            faults: memory.faults.clone(),
+        })
     }
 
     /// The bytes of all spill files.
@@ -61,6 +71,7 @@ impl Disk {
         })?;
         let folder = &self.folders[self.files_made.fetch_add(1, Relaxed) % self.folders.len()];
         let create = || {
+            self.faults.pass(Point::Spill)?;
             let file = tempfile::tempfile_in(folder)?;
             fallocate(&file, FallocateFlags::empty(), 0, bytes.max(1) as u64)?;
             MmapRaw::map_raw(&file)

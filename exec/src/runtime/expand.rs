@@ -145,7 +145,7 @@ impl Expander for SetExpander {
         match &mut self.strings {
             Some(strings) if self.running.is_empty() => strings.arena.reset(),
             Some(strings) => strings.charge()?,
-            None => self.strings = Some(Box::new(Strings::new(&context.local.budget)?)),
+            None => self.strings = Some(Box::new(Strings::new(&context.local.budget))),
         }
         let mut filled = 0;
         while filled < BATCH_ROWS && !self.progress.is_empty() {

@@ -34,7 +34,7 @@ pub fn sort(
     locals: &[Local],
     partition: usize,
     is_short_of_memory: bool,
-    in_memory: impl FnOnce(&mut Vec<Row>),
+    in_memory: impl FnOnce(&mut Vec<Row>) -> Result<()>,
 ) -> Result<Sorted> {
     let pages = pages_of(locals, partition);
     let len = count_rows(&pages);
@@ -44,9 +44,8 @@ pub fn sort(
     if runs.is_empty() && (len <= run_rows || !is_short_of_memory) {
         let _memory = run.budget().reserve(len * SORT_BYTES_FOR_EACH_ROW)?;
         let mut rows = Vec::with_capacity(len);
-        pages.iter().for_each(|page| rows.extend(page.rows()));
-        in_memory(&mut rows);
-        run.checkpoint()?;
+        pages.iter().try_for_each(|page| run.checkpoint().map(|()| rows.extend(page.rows())))?;
+        in_memory(&mut rows)?;
         return Ok(Sorted { rows: rows.into(), runs: None });
     }
 
@@ -57,7 +56,7 @@ pub fn sort(
         rows_before += shares[rows_before / run_rows].push_mut(page).len;
     }
     let sort_share = |pages: &Vec<Page>| SortedRun::new(run, levels, &locals[0].sink.shape, pages).map(Arc::new);
-    runs.extend(shares.par_iter().with_max_len(1).map(sort_share).collect::<Result<Vec<_>>>()?);
+    runs.extend(run.in_parallel(&shares, sort_share)?);
     Ok(Sorted { rows: merge(run, Order::new(levels, run), &runs)?, runs: Some(Arc::new(runs)) })
 }
 
@@ -73,9 +72,8 @@ impl SortedRun {
     pub fn new(run: &Run, levels: &[Level], shape: &Shape, pages: &[Page]) -> Result<Self> {
         let _memory = run.budget().reserve(count_rows(pages) * SORT_BYTES_FOR_EACH_ROW)?;
         let mut sorted: Vec<_> = pages.iter().flat_map(|page| page.rows()).collect();
-        Order::new(levels, run).sort(&mut sorted);
-        let copy =
-            |stride| Copied::in_order(shape, sorted.iter().copied().step_by(stride), |bytes| run.disk_block(bytes));
+        Order::new(levels, run).sort(&mut sorted)?;
+        let copy = |stride| Copied::in_order(run, shape, sorted.iter().copied().step_by(stride));
         let ((rows, file), (samples, sample_file)) = (copy(1)?, copy(SAMPLE_STRIDE)?);
         Ok(Self { rows, samples, bytes: file.bytes(), _files: [file, sample_file] })
     }
@@ -103,10 +101,9 @@ fn merge(run: &Run, order: Order, runs: &[Arc<SortedRun>]) -> Result<RowList> {
     };
     let (len, bytes) = runs.iter().fold((0, 0), |(len, bytes), run| (len + run.rows.len, bytes + run.bytes));
     let range_rows = run.resident_bytes() / 4 / (bytes / len.max(1) + SORT_BYTES_FOR_EACH_ROW);
-    let cut_at =
-        |&cut: &Sample| run.checkpoint().map(|()| runs.iter().enumerate().map(|run| rows_before(cut, run)).collect());
-    let cuts = samples.par_iter().step_by((range_rows / SAMPLE_STRIDE).max(runs.len())).map(cut_at);
-    let mut cuts: Vec<Vec<usize>> = cuts.collect::<Result<_>>()?;
+    let cut_at = |&cut: &Sample| Ok(runs.iter().enumerate().map(|run| rows_before(cut, run)).collect());
+    let cuts = samples.iter().step_by((range_rows / SAMPLE_STRIDE).max(runs.len()));
+    let mut cuts: Vec<Vec<usize>> = run.in_parallel(cuts, cut_at)?;
     cuts.push(runs.iter().map(|run| run.rows.len).collect());
 
     let mut list = RowList::zeroed(run, len)?;
@@ -115,12 +112,11 @@ fn merge(run: &Run, order: Order, runs: &[Arc<SortedRun>]) -> Result<RowList> {
         let len = to.iter().sum::<usize>() - from.iter().sum::<usize>();
         (from, to, rest.split_off_mut(..len).expect("the ranges cover the rows"))
     });
-    ranges.collect::<Vec<_>>().into_par_iter().with_max_len(1).try_for_each(|(from, to, places)| {
+    run.in_parallel(ranges, |(from, to, places)| {
         let _memory = run.budget().reserve(places.len() * SORT_BYTES_FOR_EACH_ROW)?;
         let rows = runs.iter().zip(from).zip(to).flat_map(|((run, &from), &to)| (from..to).map(|at| run.rows.row(at)));
         places.iter_mut().zip(rows).for_each(|(place, row)| *place = row);
-        order.sort(places);
-        run.checkpoint()
+        order.sort(places)
     })?;
     Ok(list)
 }

@@ -50,7 +50,6 @@ pub struct BoxedState {
 }
 
 pub struct Groups {
-    pub locals: Vec<Local>,
     pub width: usize,
     pub tag: Field,
     /// Empty if equal tags mean equal keys.
@@ -112,13 +111,13 @@ pub fn make_room(local: &mut Local, tag: &Field, bytes_max: usize) -> Result<()>
 
 impl Groups {
     /// The groups of one partition of hashed keys.
-    pub fn merge_partition(&self, partition: usize) -> Result<Morsel> {
-        if let [local] = &self.locals[..]
+    pub fn merge_partition(&self, locals: &[Local], partition: usize) -> Result<Morsel> {
+        if let [local] = locals
             && !local.has_duplicates
         {
-            return self.finish(rows_of(&self.locals, partition));
+            return self.finish(rows_of(locals, partition));
         }
-        let pages = pages_of(&self.locals, partition);
+        let pages = pages_of(locals, partition);
         let mask = (count_rows(&pages) * 2).next_power_of_two() - 1;
         let mut directory = self.run.block((mask + 1) * 8)?;
         let directory = directory.words_mut::<u64>();
@@ -152,8 +151,8 @@ impl Groups {
     }
 
     /// The groups in one range of the threads' arrays. A row's tag is zero until it has a group.
-    pub fn merge_range(&self, range: Range<usize>, keeps_empty: bool) -> Result<Morsel> {
-        let mut arrays = self.locals.iter().filter_map(|local| Some(Row(local.table.as_ref()?.address())));
+    pub fn merge_range(&self, locals: &[Local], range: Range<usize>, keeps_empty: bool) -> Result<Morsel> {
+        let mut arrays = locals.iter().filter_map(|local| Some(Row(local.table.as_ref()?.address())));
         let Some(first) = arrays.next() else { return Ok(Morsel::default()) };
         let offsets = range.map(|index| index * self.width);
         let mut pairs = Vec::new();
@@ -218,11 +217,12 @@ impl Groups {
 
     /// Writes the results of the boxed accumulators.
     fn finish(&self, rows: Vec<Row>) -> Result<Morsel> {
-        let mut strings = Strings::new(self.run.budget())?;
+        let mut strings = Strings::new(self.run.budget());
         for state in &self.states {
             let State::Boxed(BoxedState { offset, new, types, result }) = state else { continue };
             let (memo, empty) = (Memo::default(), new());
             for &row in &rows {
+                self.run.env.cancel.check()?;
                 let call = Call {
                     args: &[],
                     types,

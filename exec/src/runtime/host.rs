@@ -19,7 +19,7 @@ use super::task::{Context, slot};
 use super::view::View;
 
 /// What a boxed accumulator is charged for, besides the values that it collects.
-const ACCUMULATOR_BYTES: usize = 96;
+pub const ACCUMULATOR_BYTES: usize = 96;
 const COLLECTED_VALUE_BYTES: usize = 16;
 
 pub type NewAccumulator = Arc<dyn Fn() -> Box<dyn Accumulator> + Send + Sync>;
@@ -147,6 +147,7 @@ fn call_site(
     site: i64,
     callee: impl FnOnce(&Callee, &Call, &mut Local) -> Result<()>,
 ) -> Result<()> {
+    context.job.run.env.cancel.check()?;
     let (site, memo) = (&context.job.sites[site as usize], &context.memos[site as usize]);
     let (Signature { types, returns, .. }, scratch) = (&site.signature, &mut context.scratch[context.stage]);
     site.signature.with_arguments(

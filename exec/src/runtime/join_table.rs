@@ -6,15 +6,15 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use wimble_sql::{Result, bail};
 use wimble_storage::memory::Budget;
+use wimble_storage::pool;
 
 use super::key_set::{KeySet, Members, PARALLEL_ROWS_MIN, share_out};
 use super::memory::Block;
 use super::rows::{Field, Page, Row};
 use super::sink::count_rows;
-use super::{bloom, prefetch};
+use super::{bloom, prefetch, radix};
 use crate::run::Run;
 
 /// Rows whose places are looked up, and prefetched, together.
@@ -22,6 +22,8 @@ const PLACED_TOGETHER: usize = 64;
 /// A large input is first dealt into parts by ranges of slots, so that each part is put in order within the cache.
 const PART_ROWS: usize = 1 << 13;
 const PARTS_MAX: usize = 512;
+/// A thread deals about this many rows at a time.
+const DEALT_ROWS: usize = 1 << 19;
 pub const SPILLED_PART_BITS: u32 = 8;
 
 pub struct JoinTable {
@@ -52,14 +54,14 @@ impl JoinTable {
         let (len, budget) = (count_rows(pages), run.budget());
         let (mut table, slots) = Self::empty(run, len, width, keys, |bytes| Block::new(budget, bytes, false))?;
         if slots >= len && !table.is_hashed() {
-            table.place_unique(pages, tag);
+            table.place_unique(run, pages, tag)?;
             return Ok(table);
         }
         let parts = if len < PARALLEL_ROWS_MIN { 1 } else { (len / PART_ROWS).min(PARTS_MAX) };
         let part_slots = slots.div_ceil(parts).next_power_of_two();
         let (_dealt, parts) = match parts {
             1 => (None, vec![pages.to_vec()]),
-            _ => table.deal(budget, pages, tag, slots, part_slots).map(|(block, parts)| (Some(block), parts))?,
+            _ => table.deal(run, pages, tag, slots, part_slots).map(|(block, parts)| (Some(block), parts))?,
         };
         table.place_parts(run, &parts, part_slots, tag, order, Block::zeroed(budget, (slots + 2) * 4)?)?;
         Ok(table)
@@ -114,13 +116,11 @@ impl JoinTable {
     ) -> Result<()> {
         let starts = parts.iter().scan(0, |start, pages| Some(std::mem::replace(start, *start + count_rows(pages))));
         let [_, ends @ .., _] = offsets.words_mut() else { unreachable!("there is one more on each side") };
-        let work =
-            ends.par_chunks_mut(part_slots).zip(parts).zip(Vec::from_iter(starts)).map(|((ends, pages), start)| {
-                run.checkpoint()?;
-                let repeats = self.place_part(pages, tag, start, ends, part_slots - 1);
-                order.map_or(Ok(()), |order| self.sort_slots(run, start, ends, order)).map(|()| repeats)
-            });
-        self.repeats_max = work.try_reduce(|| 1, |a, b| Ok(a.max(b)))?;
+        let repeats = run.in_parallel(ends.chunks_mut(part_slots).zip(parts).zip(starts), |((ends, pages), start)| {
+            let repeats = self.place_part(run, pages, tag, start, ends, part_slots - 1)?;
+            order.map_or(Ok(()), |order| self.sort_slots(run, start, ends, order)).map(|()| repeats)
+        });
+        self.repeats_max = repeats?.into_iter().fold(1, usize::max);
         self.offsets = Some(offsets);
         Ok(())
     }
@@ -174,43 +174,47 @@ impl JoinTable {
     }
 
     /// Copies each row to its slot, a group at a time so that their cache misses overlap.
-    fn place_unique(&self, pages: &[Page], tag: &Field) {
-        share_out(pages, rayon::current_num_threads()).flatten_iter().for_each(|page| {
+    fn place_unique(&self, run: &Run, pages: &[Page], tag: &Field) -> Result<()> {
+        let place = |pages: &[Page]| {
             let mut targets = [Row(0); PLACED_TOGETHER];
-            for group in page.chunks(PLACED_TOGETHER) {
+            for group in pages.iter().flat_map(|page| page.chunks(PLACED_TOGETHER)) {
                 for (row, target) in group.rows().zip(&mut targets) {
                     *target = self.row(self.slot_of(row, tag));
                     prefetch(target.0);
                 }
                 group.rows().zip(targets).for_each(|(row, target)| row.copy_to(target, self.width));
             }
-        });
+            Ok(())
+        };
+        run.in_parallel(share_out(pages, usize::MAX), place).map(drop)
     }
 
     /// Copies the rows so that those of each `part_slots` lie together. Gives the copy, and each part's rows in it.
     fn deal(
         &self,
-        budget: &Arc<Budget>,
+        run: &Run,
         pages: &[Page],
         tag: &Field,
         slots: usize,
         part_slots: usize,
     ) -> Result<(Block, Vec<Vec<Page>>)> {
-        let (block, width, shift) = (Block::new(budget, self.len * self.width, false)?, self.width, part_slots.ilog2());
-        let (shares, parts) = (share_out(pages, rayon::current_num_threads()), slots.div_ceil(part_slots));
+        let (block, width, shift) =
+            (Block::new(run.budget(), self.len * self.width, false)?, self.width, part_slots.ilog2());
+        let (shares, parts) =
+            (share_out(pages, pool::threads().max(self.len / DEALT_ROWS)), slots.div_ceil(part_slots));
         let count = |pages: &[Page]| {
             let mut bytes = vec![0; parts];
             pages.iter().for_each(|page| page.rows().for_each(|row| bytes[self.slot_of(row, tag) >> shift] += width));
-            bytes
+            Ok(bytes)
         };
-        let (mut cursors, mut end): (Vec<_>, _) = (shares.clone().map(count).collect(), block.address());
+        let (mut cursors, mut end): (Vec<_>, _) = (run.in_parallel(shares.clone(), count)?, block.address());
         let parts = (0..parts).map(|part| {
             let start = end;
             cursors.iter_mut().for_each(|cursors| end += std::mem::replace(&mut cursors[part], end));
             vec![Page { first: Row(start), len: (end - start) / width, width }]
         });
         let parts = parts.collect();
-        shares.zip(cursors).for_each(|(pages, mut cursors)| {
+        run.in_parallel(shares.zip(cursors), |(pages, mut cursors)| {
             for page in pages {
                 for row in page.rows() {
                     let cursor = &mut cursors[self.slot_of(row, tag) >> shift];
@@ -219,18 +223,28 @@ impl JoinTable {
                     prefetch(*cursor + 128);
                 }
             }
-        });
+            Ok(())
+        })?;
         Ok((block, parts))
     }
 
     /// Puts one part's rows in the order of their slots, from row `start` on, and writes where each slot ends.
     /// Gives the most rows that share a tag, or a bound on it.
-    fn place_part(&self, pages: &[Page], tag: &Field, start: usize, ends: &mut [u32], slot_mask: usize) -> usize {
+    fn place_part(
+        &self,
+        run: &Run,
+        pages: &[Page],
+        tag: &Field,
+        start: usize,
+        ends: &mut [u32],
+        slot_mask: usize,
+    ) -> Result<usize> {
         let slot_of = |row| self.slot_of(row, tag) & slot_mask;
         pages.iter().for_each(|page| page.rows().for_each(|row| ends[slot_of(row)] += 1));
         let fullest = ends.iter().copied().max().unwrap_or(0) as usize;
         ends.iter_mut().fold(start as u32, |start, end| start + std::mem::replace(end, start));
         for page in pages {
+            run.checkpoint()?;
             for row in page.rows() {
                 let end = &mut ends[slot_of(row)];
                 row.copy_to(self.row(*end as usize), self.width);
@@ -245,7 +259,7 @@ impl JoinTable {
             (first + 1..end).all(|later| (first..later).all(|earlier| tag_at(earlier) != tag_at(later)))
         };
         let mut each_slot = [start as u32].into_iter().chain(ends.iter().copied()).zip(&*ends);
-        if self.is_hashed() && fullest <= SLOT_ROWS_MAX && each_slot.all(is_unique) { 1 } else { fullest.max(1) }
+        Ok(if self.is_hashed() && fullest <= SLOT_ROWS_MAX && each_slot.all(is_unique) { 1 } else { fullest.max(1) })
     }
 
     fn sort_slots(&self, run: &Run, start: usize, ends: &[u32], order: usize) -> Result<()> {
@@ -255,12 +269,21 @@ impl JoinTable {
             if slot.rows().is_sorted_by_key(|row| row.word(order)) {
                 continue;
             }
-            let (copy, mut entries) = (run.block(slot.len * width)?, run.block(slot.len * size_of::<[i64; 2]>())?);
-            slot.first.copy_to(Row(copy.address()), copy.bytes());
-            let (copies, entries) = (Page { first: Row(copy.address()), ..slot }, entries.words_mut::<[i64; 2]>());
-            entries.iter_mut().zip(copies.rows()).for_each(|(entry, row)| *entry = [row.word(order), row.0 as i64]);
-            entries.par_sort_unstable_by_key(|&[word, _]| word);
-            entries.iter().zip(slot.rows()).for_each(|(&[_, row], place)| Row(row as usize).copy_to(place, width));
+            let (copy, mut room) = (run.block(slot.len * width)?, run.block(2 * slot.len * size_of::<radix::Entry>())?);
+            let ((entries, spare), cancel) = (room.words_mut::<radix::Entry>().split_at_mut(slot.len), &run.env.cancel);
+            let copies = Page { first: Row(copy.address()), ..slot };
+            for ((entry, row), copy) in entries.iter_mut().zip(cancel.until_set(slot.rows())).zip(copies.rows()) {
+                row.copy_to(copy, width);
+                *entry = ((row.word(order) ^ i64::MIN) as u64, copy);
+            }
+            radix::deal(entries, spare, false, cancel)?;
+            run.in_parallel(
+                entries.chunks(PARALLEL_ROWS_MIN).zip(slot.chunks(PARALLEL_ROWS_MIN)),
+                |(entries, page)| {
+                    entries.iter().zip(page.rows()).for_each(|((_, row), place)| row.copy_to(place, width));
+                    Ok(())
+                },
+            )?;
         }
         Ok(())
     }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use wimble_sql::Result;
 use wimble_storage::memory::Budget;
+use wimble_storage::pool;
 
 use super::bloom;
 use super::memory::Block;
@@ -33,9 +33,9 @@ pub enum Members {
 }
 
 /// Cuts pages into at most `parts` runs to work on in parallel, or one if there are few rows.
-pub fn share_out(pages: &[Page], parts: usize) -> rayon::slice::Chunks<'_, Page> {
+pub fn share_out(pages: &[Page], parts: usize) -> std::slice::Chunks<'_, Page> {
     let parts = parts.min(count_rows(pages) / PARALLEL_ROWS_MIN).max(1);
-    pages.par_chunks(pages.len().div_ceil(parts).max(1))
+    pages.chunks(pages.len().div_ceil(parts).max(1))
 }
 
 impl KeySet {
@@ -57,19 +57,19 @@ impl KeySet {
 
     /// The keys of stored rows: exact if a bitmap of them is at most `words_max`, and otherwise a Bloom filter.
     pub fn of_rows(run: &Run, pages: &[Page], words_max: usize, key: impl Fn(Row) -> i64 + Sync) -> Result<Self> {
-        let (rows, threads) = (count_rows(pages), rayon::current_num_threads());
+        let (rows, threads) = (count_rows(pages), pool::threads());
         let (empty, widen) = ((i64::MAX, i64::MIN), |a: (i64, i64), b: (i64, i64)| (a.0.min(b.0), a.1.max(b.1)));
-        let (min, max) = share_out(pages, threads)
-            .flatten_iter()
-            .map(|page| page.rows().map(&key).map(|key| (key, key)).fold(empty, widen))
-            .reduce(|| empty, widen);
+        let ends_of = |page: &Page| page.rows().map(&key).map(|key| (key, key)).fold(empty, widen);
+        let ends =
+            run.in_parallel(share_out(pages, usize::MAX), |pages| Ok(pages.iter().map(ends_of).fold(empty, widen)));
+        let (min, max) = ends?.into_iter().fold(empty, widen);
         if rows == 0 {
             return Ok(Self::range(min, max));
         }
         let exact = bitmap_words(min, max, words_max);
         let words = exact.unwrap_or(bloom::words_for(rows).min(1 << (run.unspilled_bytes() / 4).max(1).ilog2()));
         // Threads fill copies, since sharing one would pass its cache lines back and forth.
-        let copies = share_out(pages, threads.min(rows / words)).map(|pages| {
+        let copies = run.in_parallel(share_out(pages, threads.min(rows / words)), |pages| {
             let mut block = Block::zeroed(run.budget(), words * 8)?;
             let bits = block.words_mut::<u64>();
             let mut keys = Vec::new();
@@ -83,16 +83,16 @@ impl KeySet {
                 }
             }
             Ok(block)
-        });
-        let bits = copies.try_reduce_with(|mut all, part| {
+        })?;
+        let bits = copies.into_iter().reduce(|mut all, part| {
             all.words_mut::<u64>().iter_mut().zip(part.words::<u64>()).for_each(|(all, part)| *all |= part);
-            Ok(all)
+            all
         });
-        let bits: Result<Block> = bits.expect("there is a page");
+        let bits = bits.expect("there is a page");
         Ok(if exact.is_some() {
-            Self::from_bitmap(min, max, bits?)
+            Self::from_bitmap(min, max, bits)
         } else {
-            Self { min, max, members: Members::Bloom(Arc::new(bits?)) }
+            Self { min, max, members: Members::Bloom(Arc::new(bits)) }
         })
     }
 

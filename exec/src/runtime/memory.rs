@@ -29,13 +29,13 @@ unsafe impl Send for Block {}
 // SAFETY: shared writes go to rows that one thread has to itself.
 unsafe impl Sync for Block {}
 
-/// An integer type, for which any bits are a value.
+/// A type of integers, for which any bits are a value.
 pub trait Word: Copy {}
 impl Word for u32 {}
 impl Word for u64 {}
 impl Word for usize {}
 impl Word for Row {}
-impl Word for [i64; 2] {}
+impl Word for (u64, Row) {}
 
 impl Block {
     pub fn zeroed(budget: &Arc<Budget>, bytes: usize) -> Result<Self> {
@@ -103,8 +103,8 @@ pub struct Strings {
 unsafe impl Sync for Strings {}
 
 impl Strings {
-    pub fn new(budget: &Arc<Budget>) -> Result<Self> {
-        Ok(Self { arena: Arena::new(), charged: budget.reserve(0)? })
+    pub fn new(budget: &Arc<Budget>) -> Self {
+        Self { arena: Arena::new(), charged: budget.reservation() }
     }
 
     #[inline]

@@ -4,15 +4,14 @@
 //! then each run of ties by the next, and a string by seven bytes at a time.
 
 use std::cmp::Ordering;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rayon::prelude::*;
-use wimble_sql::Result;
+use wimble_sql::{Cancel, Result};
+use wimble_storage::pool;
 
-use super::key_set::PARALLEL_ROWS_MIN;
+use super::BATCH_ROWS;
+use super::radix::{self, Entry, PARALLEL_ENTRIES_MIN};
 use super::rows::{Field, Page, Row};
 use super::sink::{Local, word};
-use super::{BATCH_ROWS, radix};
 use crate::run::Run;
 
 /// Fewer ties than this are settled by comparing whole rows.
@@ -20,6 +19,8 @@ const REFINED_ROWS_MIN: usize = 8;
 /// So are strings that agree this far, which bounds the recursion.
 const REFINED_BYTES_MAX: usize = 256;
 const STRING_BYTES_IN_WORD: usize = 7;
+/// What a thread takes at a time.
+const PIECE_ROWS: usize = 1 << 14;
 
 #[derive(Clone)]
 pub enum Level {
@@ -64,59 +65,74 @@ pub fn select_first(levels: &[Level], rows: &mut [Row], count: usize) -> usize {
     kept
 }
 
-/// Sorts by some levels. It gives up if the query is canceled, so look at that before using the rows.
+/// Sorts by some levels.
 #[derive(Clone, Copy)]
 pub struct Order<'a> {
     pub levels: &'a [Level],
-    canceled: &'a AtomicBool,
+    cancel: &'a Cancel,
 }
 
 impl<'a> Order<'a> {
     pub fn new(levels: &'a [Level], run: &'a Run) -> Self {
-        Self { levels, canceled: &run.canceled }
+        Self { levels, cancel: &run.env.cancel }
     }
 
-    pub fn sort(self, rows: &mut [Row]) {
+    pub fn sort(self, mut rows: &mut [Row]) -> Result<()> {
         if rows.len() < REFINED_ROWS_MIN {
-            return rows.sort_by(|&a, &b| compare(self.levels, a, b));
+            rows.sort_by(|&a, &b| compare(self.levels, a, b));
+            return Ok(());
         }
-        let mut entries: Vec<_> = rows.iter().map(|&row| (0, row)).collect();
-        refine(self, 0, &mut entries);
-        rows.iter_mut().zip(entries).for_each(|(row, entry)| *row = entry.1);
+        let mut entries = Vec::with_capacity(rows.len());
+        self.cancel.pass(rows, |stretch| entries.extend(stretch.iter().map(|&row| (0, row))))?;
+        refine(self, 0, &mut entries)?;
+        self.cancel.pass(&entries, |stretch| {
+            let places = rows.split_off_mut(..stretch.len()).expect("each row has an entry");
+            places.iter_mut().zip(stretch).for_each(|(row, entry)| *row = entry.1)
+        })
     }
 }
 
 /// Sorts entries that agree on everything before `depth` bytes into the first level.
-fn refine(order: Order, depth: usize, entries: &mut [(u64, Row)]) {
-    let Order { levels, canceled } = order;
-    let Some(level) = levels.first().filter(|_| !canceled.load(Relaxed)) else { return };
+fn refine(order: Order, depth: usize, mut entries: &mut [Entry]) -> Result<()> {
+    let Order { levels, cancel } = order;
+    let Some(level) = levels.first() else { return Ok(()) };
     if entries.len() < REFINED_ROWS_MIN || depth > REFINED_BYTES_MAX {
-        return entries.sort_by(|a, b| compare(levels, a.1, b.1));
+        entries.sort_by(|a, b| compare(levels, a.1, b.1));
+        return Ok(());
     }
-    let load = |entry: &mut (u64, Row)| {
-        entry.0 = match level {
-            Level::Word(offset) => entry.1.word(*offset) as u64,
-            Level::Bytes(field, descending) => {
-                string_word(&field.bytes(entry.1)[depth..]) ^ u64::from(*descending).wrapping_neg()
+    let load = |entries: &mut [Entry]| {
+        for entry in entries {
+            entry.0 = match level {
+                Level::Word(offset) => entry.1.word(*offset) as u64,
+                Level::Bytes(field, descending) => {
+                    string_word(&field.bytes(entry.1)[depth..]) ^ u64::from(*descending).wrapping_neg()
+                }
             }
         }
+        cancel.check()
     };
-    let settle = |ties: &mut [(u64, Row)]| match level {
-        _ if ties.len() == 1 || canceled.load(Relaxed) => {}
-        Level::Bytes(field, _) if field.bytes(ties[0].1).len() > depth + STRING_BYTES_IN_WORD => {
-            refine(order, depth + STRING_BYTES_IN_WORD, ties)
-        }
-        _ => refine(Order { levels: &levels[1..], ..order }, 0, ties),
+    let settle = |entries: &mut [Entry]| {
+        entries.chunk_by_mut(|a, b| a.0 == b.0).try_for_each(|ties| match level {
+            _ if ties.len() == 1 => Ok(()),
+            Level::Bytes(field, _) if field.bytes(ties[0].1).len() > depth + STRING_BYTES_IN_WORD => {
+                refine(order, depth + STRING_BYTES_IN_WORD, ties)
+            }
+            _ => refine(Order { levels: &levels[1..], ..order }, 0, ties),
+        })
     };
-    if entries.len() < PARALLEL_ROWS_MIN * 4 {
-        entries.iter_mut().for_each(load);
-        radix::sort(entries, canceled);
-        entries.chunk_by_mut(|a, b| a.0 == b.0).for_each(settle);
-    } else {
-        entries.par_iter_mut().for_each(load);
-        radix::sort(entries, canceled);
-        entries.par_chunk_by_mut(|a, b| a.0 == b.0).for_each(settle);
+    if entries.len() < PARALLEL_ENTRIES_MIN {
+        load(entries)?;
+        radix::sort(entries, cancel)?;
+        return settle(entries);
     }
+    pool::map(entries.chunks_mut(PIECE_ROWS), cancel, load)?;
+    radix::sort(entries, cancel)?;
+    let pieces = std::iter::from_fn(|| {
+        let last = entries.get(PIECE_ROWS).or(entries.last())?.0;
+        let len = entries.partition_point(|entry| entry.0 <= last);
+        entries.split_off_mut(..len)
+    });
+    pool::map(pieces, cancel, settle).map(drop)
 }
 
 /// The first seven bytes, and then how many there are, with 8 for "more".

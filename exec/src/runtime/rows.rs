@@ -258,10 +258,10 @@ impl RowList {
         run.block(len * size_of::<Row>()).map(Self::Many)
     }
 
-    pub fn filled(mut self, rows: impl Iterator<Item = Row>) -> Self {
+    pub fn filled(mut self, run: &Run, rows: impl Iterator<Item = Row> + Clone) -> Result<Self> {
         let places = &mut self[..];
-        rows.enumerate().for_each(|(index, row)| places[index] = row);
-        self
+        run.env.cancel.until_set(rows).enumerate().for_each(|(index, row)| places[index] = row);
+        run.checkpoint().map(|()| self)
     }
 }
 

@@ -14,7 +14,7 @@ use super::memory::Block;
 use super::rows::Row;
 use super::sink::{Local, word};
 use super::source::{MORSEL_ROWS_MAX, Morsel, RowSource, Source, Sources};
-use super::task::{Job, Step, Task, Work};
+use super::task::{Job, Task};
 
 /// The job's code keeps the address of the current group in `word::TABLE`, and moves it on when the key changes.
 /// It must give at most one row for each that it reads, and `groups` must have only states that are numbers.
@@ -29,9 +29,7 @@ pub fn group_runs(job: Arc<Job>, input: Arc<dyn Source>, groups: Groups) -> Resu
             // The first row is spare: the code starts on it, with no key yet.
             local.set_table(Block::zeroed(&local.budget, (MORSEL_ROWS_MAX + 1) * width)?);
             let spare = local.words().word(word::TABLE) as usize;
-            let mut task = Task::new(&Work::new(&job, input.clone(), morsel), local)?;
-            while let Step::Worked = task.step()? {}
-            let local = task.finish();
+            let local = Task::run_morsel(&job, &input, morsel, local)?;
             let mut rows: Vec<_> =
                 (spare + width..=local.words().word(word::TABLE) as usize).step_by(width).map(Row).collect();
             let last = rows.pop();

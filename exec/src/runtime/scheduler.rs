@@ -6,22 +6,20 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
 use wimble_sql::{Result, SqlError};
+use wimble_storage::pool::{self, CANCEL_POLL, Counted, Turn};
 
 use super::BATCH_ROWS;
 use super::sink::Local;
 use super::source::{Source, Sources};
 use super::task::{Job, Step, Task, Work};
 
-/// How long a task keeps its thread while others wait for one.
-pub const TIME_SLICE: Duration = Duration::from_millis(2);
-
-/// Slices that are queued or running, in all queries.
-static SLICES: AtomicUsize = AtomicUsize::new(0);
+/// For this long a query does not wait for a busy pool, but works on its own thread.
+const HEAD_START: Duration = Duration::from_millis(15);
 
 /// Turns a panic into an error, so that it fails one query and no more.
 #[inline(always)]
@@ -62,21 +60,33 @@ impl<T: Send + 'static> Crew<T> {
     }
 
     pub fn start(&mut self, mut task: Box<Task>, slice: fn(&mut Task) -> Result<T>) {
-        let sender = self.sender.clone();
+        let skips_the_queue = || {
+            pool::statements() > 1
+                && pool::busy_threads() == pool::threads()
+                && self.work.job.run.started.elapsed() < HEAD_START
+        };
+        let (sender, place_in_pool) =
+            (self.sender.clone(), (!self.is_tiny() && !skips_the_queue()).then(Counted::slice));
+        let uses_pool = place_in_pool.is_some();
         let run = move || {
             let outcome = contain_panic(|| slice(&mut task));
-            SLICES.fetch_sub(1, Relaxed);
+            drop(place_in_pool);
             _ = sender.send((task, outcome));
         };
         self.running += 1;
-        SLICES.fetch_add(1, Relaxed);
-        if self.is_tiny() { run() } else { rayon::spawn(run) }
+        if uses_pool { rayon::spawn(run) } else { run() }
     }
 
     /// The next task to end its slice, or `None` if none is running.
-    pub fn wait(&mut self) -> Option<(Box<Task>, Result<T>)> {
-        self.running = self.running.checked_sub(1)?;
-        self.receiver.recv().ok()
+    pub fn wait(&mut self) -> Result<Option<(Box<Task>, Result<T>)>> {
+        while self.running > 0 {
+            if let Ok(ended) = self.receiver.recv_timeout(CANCEL_POLL) {
+                self.running -= 1;
+                return Ok(Some(ended));
+            }
+            self.work.job.run.env.cancel.check()?;
+        }
+        Ok(None)
     }
 }
 
@@ -98,7 +108,7 @@ pub fn run_to_end(jobs: Vec<(Arc<Job>, Sources)>) -> Result<Vec<Local>> {
                 let local = locals.pop().map_or_else(|| Local::new(&job.sink, &job.run), Ok)?;
                 crew.start(Task::new(&crew.work, local)?, work_a_slice);
             }
-            while let Some((task, finished)) = crew.wait() {
+            while let Some((task, finished)) = crew.wait()? {
                 if finished? { locals.push(task.finish()) } else { crew.start(task, work_a_slice) }
             }
         }
@@ -108,9 +118,9 @@ pub fn run_to_end(jobs: Vec<(Arc<Job>, Sources)>) -> Result<Vec<Local>> {
 
 /// Whether the task finished.
 fn work_a_slice(task: &mut Task) -> Result<bool> {
-    let (start, threads) = (Instant::now(), rayon::current_num_threads());
+    let turn = Turn::start();
     while !matches!(task.step()?, Step::Finished) {
-        if SLICES.load(Relaxed) > threads && start.elapsed() > TIME_SLICE {
+        if turn.is_over() {
             return Ok(false);
         }
     }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use wimble_sql::Result;
 use wimble_sql::function::Accumulator;
 use wimble_storage::memory::{Budget, Reservation};
@@ -92,7 +91,7 @@ pub struct Local {
     /// Rows point at the inner boxes.
     #[expect(clippy::vec_box, reason = "the addresses must not move")]
     pub accumulators: Vec<Box<Box<dyn Accumulator>>>,
-    accumulator_bytes: usize,
+    pub accumulator_bytes: usize,
     accumulator_memory: Reservation,
 }
 
@@ -117,10 +116,10 @@ impl Local {
             table: None,
             has_duplicates: false,
             rows_seen: 0,
-            strings: Strings::new(budget)?,
+            strings: Strings::new(budget),
             accumulators: Vec::new(),
             accumulator_bytes: 0,
-            accumulator_memory: budget.reserve(0)?,
+            accumulator_memory: budget.reservation(),
         };
         local.words().store(wimble_ir::Width::Wide, word::BOUND, -1);
         Ok(local)
@@ -238,7 +237,7 @@ impl Local {
                 let place = move |row| (regroup.map_or(partition, |regroup| regroup(partition, row)), row);
                 self.pages_in_memory(partition).flat_map(Page::rows).map(place)
             });
-            let Copied { block, parts } = Copied::new(&sink.shape, rows, |bytes| run.disk_block(bytes))?;
+            let Copied { block, parts } = Copied::new(run, &sink.shape, rows)?;
             self.spilled_size = (self.spilled_size.0 + count_rows(&parts), self.spilled_size.1 + block.bytes());
             self.files.push(block);
             self.spilled.resize(self.spilled.len().max(parts.len()), Vec::new());
@@ -246,7 +245,7 @@ impl Local {
         }
         (0..sink.partitions).for_each(|partition| drop(self.take_pages(partition)));
         // A directory would point at rows that are gone.
-        (self.strings, self.table, self.has_duplicates) = (Strings::new(&self.budget)?, None, true);
+        (self.strings, self.table, self.has_duplicates) = (Strings::new(&self.budget), None, true);
         Ok(())
     }
 
@@ -261,7 +260,7 @@ impl Local {
 pub fn finish_spilling(run: &Run, locals: &mut [Local], must: bool) -> Result<bool> {
     let spills = must || locals.iter().any(|local| !local.files.is_empty() || !local.runs.is_empty());
     if spills {
-        locals.par_iter_mut().try_for_each(|local| local.spill(run))?;
+        run.in_parallel(locals, |local| local.spill(run))?;
     }
     Ok(spills)
 }
@@ -284,5 +283,5 @@ pub fn rows_of(locals: &[Local], partition: usize) -> Vec<Row> {
 
 pub fn list_rows(run: &Run, locals: &[Local], partition: usize) -> Result<RowList> {
     let pages = pages_of(locals, partition);
-    Ok(RowList::zeroed(run, count_rows(&pages))?.filled(pages.iter().flat_map(|page| page.rows())))
+    RowList::zeroed(run, count_rows(&pages))?.filled(run, pages.iter().flat_map(|page| page.rows()))
 }

@@ -34,7 +34,7 @@ pub const MORSEL_ROWS_MAX: usize = 32 * BATCH_ROWS;
 /// Large enough that taking one costs nothing, and small enough that threads finish together.
 pub fn morsel_rows(total_rows: usize) -> usize {
     const MORSELS_FOR_EACH_THREAD: usize = 8;
-    (total_rows / (rayon::current_num_threads() * MORSELS_FOR_EACH_THREAD))
+    (total_rows / (wimble_storage::pool::threads() * MORSELS_FOR_EACH_THREAD))
         .next_multiple_of(64)
         .clamp(BATCH_ROWS / 4, MORSEL_ROWS_MAX)
 }

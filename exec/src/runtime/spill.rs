@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use wimble_sql::Result;
+use wimble_storage::pool;
 
 use super::disk::RESIDENT_SHARE;
 use super::memory::Block;
@@ -18,13 +19,16 @@ use crate::run::Run;
 const HEADROOM_SHARE: usize = 4;
 /// All the tasks of a sink may hold one part in this many, however short memory is.
 const UNSPILLED_SHARE: usize = 32;
+/// More statements than this share what this many would hold.
+const UNCROWDED_STATEMENTS: usize = 4;
 /// Copied rows are cut into pages of this size, which are shared out to threads.
 const PAGE_BYTES: usize = 128 << 10;
 
 impl Run {
     /// What a task may hold without looking at the budget.
     pub fn unspilled_bytes(&self) -> usize {
-        self.budget().limit() / UNSPILLED_SHARE / self.threads
+        let share = self.executor.budget.limit() / (pool::statements().div_ceil(UNCROWDED_STATEMENTS)).max(1);
+        self.budget().limit().min(share) / UNSPILLED_SHARE / self.threads
     }
 
     /// Whether the budget has these bytes and its headroom, once the cache has given way.
@@ -51,7 +55,7 @@ impl Run {
     }
 }
 
-/// Rows that were copied, each part's together and followed by their strings.
+/// Rows that were copied to disk, each part's together and followed by their strings.
 pub struct Copied {
     pub block: Arc<Block>,
     pub parts: Vec<Page>,
@@ -59,11 +63,8 @@ pub struct Copied {
 
 impl Copied {
     /// Each row comes with its part, and keeps its order there.
-    pub fn new(
-        shape: &Shape,
-        rows: impl Iterator<Item = (usize, Row)> + Clone,
-        allocate: impl FnOnce(usize) -> Result<Block>,
-    ) -> Result<Self> {
+    pub fn new(run: &Run, shape: &Shape, rows: impl Iterator<Item = (usize, Row)> + Clone) -> Result<Self> {
+        let rows = run.env.cancel.until_set(rows);
         // For each part: its rows' bytes and its strings', and then where the next of each goes.
         let mut cursors: Vec<[usize; 2]> = Vec::new();
         rows.clone().for_each(|(part, row)| {
@@ -73,7 +74,7 @@ impl Copied {
                 cursors[part][1] += usize::from(!is_repeat) * bytes.len()
             });
         });
-        let block = allocate(cursors.as_flattened().iter().sum())?;
+        let block = run.disk_block(cursors.as_flattened().iter().sum())?;
         block.read_ahead(false);
         let mut end = block.address();
         let parts = cursors.iter_mut().map(|cursor| {
@@ -94,17 +95,14 @@ impl Copied {
                 copy.set_word(view + View::ADDRESS_OFFSET, (*next_string - bytes.len()) as i64);
             });
         });
+        run.checkpoint()?;
         block.read_ahead(true);
         Ok(Self { block: Arc::new(block), parts })
     }
 
     /// In one part, which is empty only if there are no rows.
-    pub fn in_order(
-        shape: &Shape,
-        rows: impl Iterator<Item = Row> + Clone,
-        allocate: impl FnOnce(usize) -> Result<Block>,
-    ) -> Result<(Page, Arc<Block>)> {
-        let Self { block, parts } = Self::new(shape, rows.map(|row| (0, row)), allocate)?;
+    pub fn in_order(run: &Run, shape: &Shape, rows: impl Iterator<Item = Row> + Clone) -> Result<(Page, Arc<Block>)> {
+        let Self { block, parts } = Self::new(run, shape, rows.map(|row| (0, row)))?;
         Ok((parts.first().copied().unwrap_or(Page { first: Row(0), len: 0, width: shape.width }), block))
     }
 }

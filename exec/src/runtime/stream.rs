@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use wimble_sql::Result;
+use wimble_storage::pool::TIME_SLICE;
 
 use super::rows::{Field, Relation, Row, RowList, Shape};
-use super::scheduler::{Crew, TIME_SLICE, contain_panic};
+use super::scheduler::{Crew, contain_panic};
 use super::sink::{Local, rows_of};
 use super::source::Sources;
 use super::spill::Copied;
@@ -110,9 +111,9 @@ impl Stream {
             batches.push(batch);
         }
         let rows = batches.iter().flat_map(|batch| batch.rows.iter().copied());
-        let (page, file) = Copied::in_order(&self.shape, rows, |bytes| self.run.disk_block(bytes))?;
+        let (page, file) = Copied::in_order(&self.run, &self.shape, rows)?;
         self.has_spilled = true;
-        let rows = RowList::Many(self.run.disk_block(page.len * size_of::<Row>())?).filled(page.rows());
+        let rows = RowList::Many(self.run.disk_block(page.len * size_of::<Row>())?).filled(&self.run, page.rows())?;
         Ok(Some(Relation { fields: self.fields.clone(), rows, keep: vec![file] }))
     }
 
@@ -120,7 +121,8 @@ impl Stream {
         let mut keep = std::mem::take(&mut self.strings);
         let batches: Vec<_> = std::iter::from_fn(|| self.next_to_keep().transpose()).collect::<Result<_>>()?;
         let len = batches.iter().map(|batch| batch.rows.len()).sum();
-        let rows = RowList::zeroed(&self.run, len)?.filled(batches.iter().flat_map(|batch| batch.rows.iter().copied()));
+        let rows = RowList::zeroed(&self.run, len)?
+            .filled(&self.run, batches.iter().flat_map(|batch| batch.rows.iter().copied()))?;
         keep.extend(batches.into_iter().flat_map(|batch| batch.keep));
         Ok(Relation {
             fields: self.fields.iter().map(|field| field.spilled_if(self.has_spilled)).collect(),
@@ -210,7 +212,7 @@ impl Ordering {
         // A task that is canceled between morsels reports it under one that has already ended.
         self.crew.work.job.run.checkpoint()?;
         self.resume();
-        let (task, slice) = self.crew.wait().expect("a task holds the next morsel");
+        let (task, slice) = self.crew.wait()?.expect("a task holds the next morsel");
         let Slice { events, finished } = slice?;
         for (morsel, event) in events {
             if let Event::Rows(local) = &event {
@@ -231,7 +233,7 @@ impl Ordering {
     fn stop(mut self) {
         self.crew.work.stopped.store(true, std::sync::atomic::Ordering::Relaxed);
         if self.crew.work.job.profile.is_some() {
-            self.parked.extend(std::iter::from_fn(|| Some(self.crew.wait()?.0)));
+            self.parked.extend(std::iter::from_fn(|| Some(self.crew.wait().ok()??.0)));
             self.parked.into_iter().for_each(|task| _ = task.finish());
         }
     }

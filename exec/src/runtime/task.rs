@@ -111,7 +111,7 @@ impl Task {
         job.arguments.iter().for_each(|&(offset, value)| Row(frame.address()).set_word(offset, value));
         let context = Context {
             job: job.clone(),
-            scratch: job.expanders.iter().map(|_| Strings::new(&local.budget)).collect::<Result<_>>()?,
+            scratch: job.expanders.iter().map(|_| Strings::new(&local.budget)).collect(),
             local,
             stage: 0,
             memos: job.sites.iter().map(|_| Memo::default()).collect(),
@@ -131,6 +131,13 @@ impl Task {
             progress: Progress { taken: 0, total: work.source.rows().div_ceil(BATCH_ROWS).max(work.source.morsels()) },
             rows: 0,
         }))
+    }
+
+    /// Runs one morsel of a source into a share of the job's sink, on this thread.
+    pub fn run_morsel(job: &Arc<Job>, source: &Arc<dyn Source>, morsel: usize, local: Local) -> Result<Local> {
+        let mut task = Task::new(&Work::new(job, source.clone(), morsel), local)?;
+        while let Step::Worked = task.step()? {}
+        Ok(task.finish())
     }
 
     fn frame(&self) -> Row {

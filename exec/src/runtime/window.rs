@@ -7,14 +7,14 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use rayon::prelude::*;
 use wimble_ir::Width;
 use wimble_planner::expr::FrameExclusion;
 use wimble_sql::function::{Accumulator, Body, Call, Function, Memo, WindowFunction};
 use wimble_sql::{Arena, Datum, Result, bail, compare};
+use wimble_storage::memory::Reservation;
 
 use super::external_sort::{self, Sorted};
-use super::host::{Argument, Signature, overflow};
+use super::host::{ACCUMULATOR_BYTES, Argument, Signature, overflow};
 use super::memory::Strings;
 use super::order::{self, Level, Order};
 use super::rows::{Field, Row};
@@ -28,7 +28,7 @@ use crate::run::Run;
 type Running = (Box<dyn Accumulator>, [Range<usize>; 3]);
 
 const RUN_ROWS: usize = 1 << 14;
-/// Rows under a leaf of the tree, and children of its other nodes.
+/// The children of a node of the tree.
 const FANOUT: usize = 8;
 /// A frame of floats up to this size is added up in its order, as PostgreSQL does, and not through the tree.
 const ROUNDED_IN_ORDER_ROWS: usize = 400;
@@ -72,7 +72,19 @@ pub struct Window {
 }
 
 /// Each level holds the accumulators of `FANOUT` of the level below. Runs only read them, to merge them.
-type Tree = Vec<Vec<Mutex<Box<dyn Accumulator>>>>;
+struct Tree {
+    levels: Vec<Vec<Mutex<Box<dyn Accumulator>>>>,
+    /// More than `FANOUT` if memory is short.
+    leaf_rows: usize,
+    _memory: Reservation,
+}
+
+impl Tree {
+    /// The children of a node above this level. Level 0 is the rows.
+    fn fanout(&self, level: usize) -> usize {
+        if level == 0 { self.leaf_rows } else { FANOUT }
+    }
+}
 
 struct Partition<'a> {
     window: &'a Window,
@@ -93,17 +105,18 @@ impl Window {
         Ok(Morsel { rows, _keep: keep })
     }
 
-    fn sort(&self, rows: &mut Vec<Row>) {
+    fn sort(&self, rows: &mut Vec<Row>) -> Result<()> {
         let Some(wanted) = self.wanted_rows else { return Order::new(&self.levels, &self.run).sort(rows) };
         let (partition_levels, order_levels) = self.levels.split_at(self.partition_levels);
-        Order::new(partition_levels, &self.run).sort(rows);
+        Order::new(partition_levels, &self.run).sort(rows)?;
         let mut kept = Vec::new();
         for partition in rows.chunk_by_mut(|&a, &b| order::compare(partition_levels, a, b).is_eq()) {
             let first = order::select_first(order_levels, partition, wanted);
-            Order::new(order_levels, &self.run).sort(&mut partition[..first]);
+            Order::new(order_levels, &self.run).sort(&mut partition[..first])?;
             kept.extend_from_slice(&partition[..first]);
         }
         *rows = kept;
+        Ok(())
     }
 
     /// Gives what holds the strings among the results.
@@ -115,7 +128,7 @@ impl Window {
                 Body::Window(WindowFunction::RowNumber | WindowFunction::Lag | WindowFunction::Lead)
             )
         });
-        let (mut strings, memo) = (Strings::new(self.run.budget())?, Memo::default());
+        let (mut strings, memo) = (Strings::new(self.run.budget()), Memo::default());
         let (mut keep, mut peers) =
             (Vec::<Keep>::new(), self.run.block((usize::from(needs_peers) * rows.len() + 2) * 8)?);
         let is_one_partition = partition_levels.is_empty();
@@ -137,12 +150,11 @@ impl Window {
                     partition.compute(0..rows.len(), &mut strings, &memo)?;
                     continue;
                 }
-                let runs = (0..rows.len()).into_par_iter().step_by(RUN_ROWS).map(|start| {
-                    let mut strings = Strings::new(self.run.budget())?;
+                keep.extend(self.run.in_parallel((0..rows.len()).step_by(RUN_ROWS), |start| {
+                    let mut strings = Strings::new(self.run.budget());
                     partition.compute(start..rows.len().min(start + RUN_ROWS), &mut strings, &Memo::default())?;
                     Ok(Arc::new(strings) as Keep)
-                });
-                keep.extend(runs.collect::<Result<Vec<_>>>()?);
+                })?);
             }
         }
         keep.push(Arc::new(strings));
@@ -367,6 +379,7 @@ impl Partition<'_> {
     fn update(&self, accumulator: &mut dyn Accumulator, positions: Range<usize>, call: &Call) -> Result<()> {
         let passes = |row: &&Row| self.call.filter.as_ref().is_none_or(|filter| filter.read(**row) == Datum::Int(1));
         self.rows[positions].iter().filter(passes).try_for_each(|&row| {
+            call.env.cancel.check()?;
             self.call.signature.with_arguments(row, |args| match args.first() {
                 Some(Datum::Null) if self.call.function.strict => Ok(()),
                 _ => accumulator.update(&Call { args, ..*call }),
@@ -374,16 +387,17 @@ impl Partition<'_> {
         })
     }
 
-    /// Takes in a range of one level's nodes, in order, through their parents where it can. Level 0 is the rows.
+    /// Takes in a range of one level's nodes, in order, through their parents where it can.
     fn take_in(&self, accumulator: &mut dyn Accumulator, level: usize, range: Range<usize>, call: &Call) -> Result<()> {
         let tree = self.tree.get_or_init(|| self.build_tree(call)).as_ref().map_err(Clone::clone)?;
-        let parents = range.start.div_ceil(FANOUT)..range.end / FANOUT;
+        let fanout = tree.fanout(level);
+        let parents = range.start.div_ceil(fanout)..range.end / fanout;
         if parents.is_empty() {
             return self.take_nodes(accumulator, tree, level, range, call);
         }
-        self.take_nodes(accumulator, tree, level, range.start..parents.start * FANOUT, call)?;
+        self.take_nodes(accumulator, tree, level, range.start..parents.start * fanout, call)?;
         self.take_in(accumulator, level + 1, parents.clone(), call)?;
-        self.take_nodes(accumulator, tree, level, parents.end * FANOUT..range.end, call)
+        self.take_nodes(accumulator, tree, level, parents.end * fanout..range.end, call)
     }
 
     fn take_nodes(
@@ -396,21 +410,27 @@ impl Partition<'_> {
     ) -> Result<()> {
         match level {
             0 => self.update(accumulator, range, call),
-            _ => tree[level - 1][range].iter().try_for_each(|node| accumulator.merge(&**node.lock())),
+            _ => tree.levels[level - 1][range].iter().try_for_each(|node| accumulator.merge(&**node.lock())),
         }
     }
 
     fn build_tree(&self, call: &Call) -> Result<Tree> {
-        let (mut tree, mut nodes) = (Tree::new(), self.rows.len() / FANOUT);
+        let (run, bytes) = (&self.window.run, |leaf_rows: usize| self.rows.len() / (leaf_rows - 1) * ACCUMULATOR_BYTES);
+        let mut sizes = std::iter::successors(Some(FANOUT), |rows| Some(rows * 2));
+        let fits = |&rows: &usize| bytes(rows) <= run.unspilled_bytes() || run.has_room(bytes(rows));
+        let leaf_rows = sizes.find(fits).expect("an empty tree fits");
+        let mut tree = Tree { levels: Vec::new(), leaf_rows, _memory: run.budget().reserve(bytes(leaf_rows))? };
+        let mut nodes = self.rows.len() / leaf_rows;
         while nodes > 0 {
-            self.window.run.checkpoint()?;
+            let (below, fanout) = (tree.levels.len(), tree.fanout(tree.levels.len()));
             let level = (0..nodes).map(|node| {
+                run.checkpoint()?;
                 let mut accumulator = self.new_accumulator();
-                self.take_nodes(&mut *accumulator, &tree, tree.len(), node * FANOUT..(node + 1) * FANOUT, call)?;
+                self.take_nodes(&mut *accumulator, &tree, below, node * fanout..(node + 1) * fanout, call)?;
                 Ok(Mutex::new(accumulator))
             });
             let level = level.collect::<Result<_>>()?;
-            tree.push(level);
+            tree.levels.push(level);
             nodes /= FANOUT;
         }
         Ok(tree)

@@ -13,7 +13,7 @@ fn returning(number: i128) -> Function {
 
 #[test]
 fn equal_functions_share_their_code_until_it_is_discarded() {
-    let cache = CodeCache::default();
+    let cache = CodeCache::new(1 << 20);
     cache.entry(returning(1)).compile(Effort::Quick, "one").unwrap();
     assert!(cache.entry(returning(1)).code().is_some());
     assert!(cache.entry(returning(2)).code().is_none());
@@ -23,7 +23,7 @@ fn equal_functions_share_their_code_until_it_is_discarded() {
 
 #[test]
 fn what_is_not_used_is_freed_and_what_is_used_stays() {
-    let cache = CodeCache::default();
+    let cache = CodeCache::new(1 << 20);
     let [unused, used] = [-1, -2].map(|number| Arc::downgrade(&cache.entry(returning(number))));
     for number in 0..10_000 {
         cache.entry(returning(number));

@@ -47,26 +47,27 @@ pub fn plan(query: Query, statistics: &dyn Statistics, env: &Env) -> Result<Phys
         aggregates::grouping_sets::lower(plan, &mut context)
     })?;
     plan.rewrite(&mut |plan| unnest::unnest(plan, &mut context))?;
-    tidy(&mut plan, &mut output, &mut context);
+    tidy(&mut plan, &mut output, &mut context)?;
     simplify::raise_constant_errors(&plan, env)?;
     order::drop_needless_sorts(&mut plan, true);
 
     // Rewrites that always pay.
     pushdown::push_filters(&mut plan, &mut context);
-    tidy(&mut plan, &mut output, &mut context);
+    tidy(&mut plan, &mut output, &mut context)?;
     plan.rewrite(&mut |plan| aggregates::simplify_calls(plan, &mut context))?;
-    tidy(&mut plan, &mut output, &mut context);
+    tidy(&mut plan, &mut output, &mut context)?;
     scales::use_decimals(&mut plan, &mut context)?;
-    tidy(&mut plan, &mut output, &mut context);
+    tidy(&mut plan, &mut output, &mut context)?;
     sharing::share(&mut plan, &mut context);
     plan.rewrite(&mut |plan| aggregates::distinct::lower(plan, &mut context))?;
-    tidy(&mut plan, &mut output, &mut context);
+    tidy(&mut plan, &mut output, &mut context)?;
     plan.update(join_order::lift_maps);
 
     // Choices by cost.
     let mut estimator = Estimator::new(statistics, env);
     estimator.survey(&plan, &output, &context.columns);
     join_order::order_joins(&mut plan, &mut estimator, &context);
+    env.cancel.check()?;
     pairs::avoid(&mut plan, &mut estimator, &mut context)?;
     plan.rewrite(&mut |plan| aggregates::eager::group_early(plan, &mut estimator, &mut context))?;
     plan.rewrite(&mut |plan| bounds::round_bounds(plan, &mut estimator, &mut context))?;
@@ -75,7 +76,8 @@ pub fn plan(query: Query, statistics: &dyn Statistics, env: &Env) -> Result<Phys
     Ok(PhysicalPlan { root, columns: context.columns })
 }
 
-fn tidy(plan: &mut Plan, output: &mut [ColumnId], context: &mut Context) {
+fn tidy(plan: &mut Plan, output: &mut [ColumnId], context: &mut Context) -> Result<()> {
     prune::use_sources(plan, output, &mut context.columns);
     prune::prune(plan, output);
+    context.env.cancel.check()
 }

@@ -71,10 +71,6 @@ impl Session for Scope {
         self.engine.database.locks.blockers(pid)
     }
 
-    fn check_interrupted(&self) -> Result<()> {
-        self.backend.check_interrupted()
-    }
-
     fn name_of(&self, kind: Reg, oid: u32) -> Option<String> {
         match kind {
             Reg::Class => self.relation(oid).map(|(schema, name)| match self.is_visible(oid) {

@@ -69,11 +69,7 @@ impl Scope {
 
     /// A request for a table, with the session's options and nothing else.
     pub fn request(&self) -> Request<'static> {
-        Request {
-            options: self.settings.reader_options(),
-            canceled: self.backend.canceled.clone(),
-            ..Request::default()
-        }
+        Request { options: self.settings.reader_options(), cancel: self.backend.cancel(), ..Request::default() }
     }
 
     /// The names of a schema's tables and views, in order. It opens no file.

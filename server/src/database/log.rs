@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 use wimble_sql::{Result, SqlError, error};
+use wimble_storage::faults::{Faults, Point};
 use wimble_storage::write::write_error;
 
 use super::{Change, Objects, sync_folder};
@@ -130,7 +131,7 @@ impl Log {
     }
 
     /// Returns once the entry is on the disk. After an error it is not, unless [`Self::is_in_doubt`].
-    pub fn append(&mut self, version: u64, changes: Vec<Change>) -> Result<()> {
+    pub fn append(&mut self, version: u64, changes: Vec<Change>, faults: &Faults) -> Result<()> {
         self.failure.clone().map_or(Ok(()), Err)?;
         let may_use_reserve = changes.iter().all(Change::frees_space);
         let bytes = line(version, changes);
@@ -143,7 +144,8 @@ impl Log {
                 Err(error) => return Err(write_error(&self.path, &error)),
             }
         }
-        if let Err(error) = self.file.write_all_at(&bytes, self.end).and_then(|()| self.file.sync_data()) {
+        let written = self.file.write_all_at(&bytes, self.end).and_then(|()| faults.pass(Point::Write));
+        if let Err(error) = written.and_then(|()| self.file.sync_data()) {
             self.size = self.end;
             if self.file.set_len(self.end).and_then(|()| self.file.sync_data()).is_err() {
                 let message = write_error(&self.path, &error).message.clone();

@@ -196,7 +196,7 @@ impl Database {
         objects.version += u64::from(!durable.is_empty());
         let outcome = match log {
             _ if durable.is_empty() => Ok(()),
-            Some(log) => log.append(objects.version, durable),
+            Some(log) => log.append(objects.version, durable, self.storage.faults()),
             None => self.check_owned(),
         };
         if outcome.is_ok() || log.as_ref().is_some_and(Log::is_in_doubt) {

@@ -34,7 +34,7 @@ impl<'a> PartWriter<'a> {
         let encoding = Encoding { format: FileFormat::Parquet, ..table.encoding.clone() };
         let place = folder.clone();
         let create = move || database.create_file(&place, database.new_part_id(), FileFormat::Parquet);
-        let parquet = TableWriter::new(table.stored.to_vec(), encoding, Box::new(create));
+        let parquet = TableWriter::new(table.stored.to_vec(), encoding, Box::new(create), database.storage.faults());
         Ok(Self { database, relation, table, folder, parquet })
     }
 
@@ -72,7 +72,8 @@ impl<'a> PartWriter<'a> {
             if format != FileFormat::Parquet {
                 let encoding = Encoding { partition_by: Vec::new(), ..table.encoding.clone() };
                 let create = || database.create_file(&folder, id, format);
-                let mut text = TableWriter::new(table.stored.to_vec(), encoding, Box::new(create));
+                let mut text =
+                    TableWriter::new(table.stored.to_vec(), encoding, Box::new(create), database.storage.faults());
                 database.read_parts(relation, &[Arc::new(part())])?.into_iter().try_for_each(|rows| text.push(rows))?;
                 copy = text.finish()?.pop();
             }

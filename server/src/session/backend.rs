@@ -9,7 +9,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use wimble_sql::{Result, SqlError, SqlState, bail, error};
+use wimble_sql::{Cancel, Result, SqlError, SqlState, bail, error};
 use wimble_storage::formats::SkippedRow;
 
 use super::listing::Listing;
@@ -35,10 +35,20 @@ pub struct Backend {
     pub activity: Mutex<Activity>,
     /// What `sys.skipped_rows` lists: those of the last statement that skipped any, each with its file.
     pub skipped_rows: Mutex<Vec<(Arc<str>, SkippedRow)>>,
-    /// The flag that running queries poll. It is set exactly while `interruption` is.
-    pub canceled: Arc<AtomicBool>,
-    interruption: Mutex<Option<Interruption>>,
+    /// Set exactly while there is an interruption.
+    is_interrupted: AtomicBool,
+    control: Mutex<Control>,
     on_terminate: OnceLock<Box<dyn Fn() + Send + Sync>>,
+}
+
+#[derive(Default)]
+struct Control {
+    interruption: Option<Interruption>,
+    /// What an interruption stops: the running statement, and then any earlier one whose rows it reads.
+    cancels: Vec<Cancel>,
+    /// Whether the client has had the answer to all that it asked.
+    is_idle: bool,
+    ends_when_idle: bool,
 }
 
 #[derive(Clone, Default)]
@@ -50,6 +60,7 @@ pub struct Activity {
     pub statement_start: Option<i64>,
     pub statement_end: Option<i64>,
     pub transaction_start: Option<i64>,
+    pub statements: i64,
 }
 
 /// A later variant overrides an earlier one.
@@ -63,7 +74,7 @@ pub enum Interruption {
 impl Interruption {
     fn error(self) -> SqlError {
         match self {
-            Self::Canceled => error!(QUERY_CANCELED, "canceling statement due to user request"),
+            Self::Canceled => Cancel::error(),
             Self::TimedOut => error!(QUERY_CANCELED, "canceling statement due to statement timeout"),
             Self::Terminated => error!(ADMIN_SHUTDOWN, "terminating connection due to administrator command"),
         }
@@ -72,13 +83,27 @@ impl Interruption {
 
 impl Backend {
     pub fn interrupt(&self, why: Interruption) {
-        let mut interruption = self.interruption.lock();
-        *interruption = Some(why).max(*interruption);
-        self.canceled.store(true, SeqCst);
+        let mut control = self.control.lock();
+        control.interruption = Some(why).max(control.interruption);
+        control.cancels.iter().for_each(Cancel::set);
+        self.is_interrupted.store(true, SeqCst);
         if why == Interruption::Terminated
             && let Some(wake) = self.on_terminate.get()
         {
             wake();
+        }
+    }
+
+    pub fn set_idle(&self, is_idle: bool) {
+        self.end_if_due(|control| control.is_idle = is_idle);
+    }
+
+    fn end_if_due(&self, change: impl FnOnce(&mut Control)) {
+        let mut control = self.control.lock();
+        change(&mut control);
+        if control.is_idle && control.ends_when_idle {
+            drop(control);
+            self.interrupt(Interruption::Terminated);
         }
     }
 
@@ -88,23 +113,49 @@ impl Backend {
     }
 
     pub fn check_alive(&self) -> Result<()> {
-        self.interruption.lock().filter(|&why| why == Interruption::Terminated).map_or(Ok(()), |why| Err(why.error()))
+        self.interruption().filter(|&why| why == Interruption::Terminated).map_or(Ok(()), |why| Err(why.error()))
     }
 
     #[inline]
     pub fn check_interrupted(&self) -> Result<()> {
-        if self.canceled.load(SeqCst) { Err(self.explain(Interruption::Canceled.error())) } else { Ok(()) }
+        if self.is_interrupted.load(SeqCst) { Err(self.explain(Interruption::Canceled.error())) } else { Ok(()) }
     }
 
-    pub fn is_running(&self) -> bool {
-        self.activity.lock().running
+    fn interruption(&self) -> Option<Interruption> {
+        self.control.lock().interruption
+    }
+
+    /// The running statement's.
+    pub fn cancel(&self) -> Cancel {
+        self.control.lock().cancels.first().cloned().unwrap_or_default()
+    }
+
+    /// Each statement has a flag of its own, so that stopping one leaves the cursors of the others as they are.
+    pub(super) fn begin_statement(&self) {
+        self.end_statement();
+        self.watch(&Cancel::default());
+    }
+
+    pub(super) fn end_statement(&self) {
+        self.control.lock().cancels.clear();
+    }
+
+    /// Until the statement ends, an interruption sets this flag too.
+    pub(super) fn watch(&self, cancel: &Cancel) {
+        let mut control = self.control.lock();
+        if control.interruption.is_some() {
+            cancel.set();
+        }
+        if !control.cancels.iter().any(|watched| watched.address() == cancel.address()) {
+            control.cancels.push(cancel.clone());
+        }
     }
 
     /// A cancel request that came while the session was idle, or too late, has no effect.
     pub(super) fn forget_cancel(&self) {
-        let mut interruption = self.interruption.lock();
+        let interruption = &mut self.control.lock().interruption;
         interruption.take_if(|why| *why != Interruption::Terminated);
-        self.canceled.store(interruption.is_some(), SeqCst);
+        self.is_interrupted.store(interruption.is_some(), SeqCst);
     }
 
     pub(super) fn announce(&self, text: &str) {
@@ -113,7 +164,7 @@ impl Backend {
 
     /// The executor knows only that it was stopped. This says why.
     pub(super) fn explain(&self, error: SqlError) -> SqlError {
-        self.interruption.lock().filter(|_| error.state == SqlState::QUERY_CANCELED).map_or(error, Interruption::error)
+        self.interruption().filter(|_| error.state == SqlState::QUERY_CANCELED).map_or(error, Interruption::error)
     }
 
     /// Starts the clock of `statement_timeout`, if that is set.
@@ -150,15 +201,26 @@ impl Drop for Timer {
 
 /// The open sessions.
 #[derive(Default)]
-pub struct Backends(Mutex<(i32, BTreeMap<i32, Arc<Backend>>)>);
+pub struct Backends(Mutex<Register>);
+
+#[derive(Default)]
+struct Register {
+    open: BTreeMap<i32, Arc<Backend>>,
+    last_pid: i32,
+    is_closed: bool,
+}
 
 impl Backends {
     pub(super) fn register(&self, login: Login) -> Result<Arc<Backend>> {
         let Login { user, database, addresses, settings } = login;
         let settings = Settings::new(&user, &settings)?;
-        let (last_pid, open) = &mut *self.0.lock();
+        let Register { open, last_pid, is_closed } = &mut *self.0.lock();
+        if *is_closed {
+            bail!(CANNOT_CONNECT_NOW, "the database system is shutting down");
+        }
         if open.len() >= CONNECTIONS_MAX {
-            bail!(TOO_MANY_CONNECTIONS, "sorry, too many clients already");
+            return Err(error!(TOO_MANY_CONNECTIONS, "sorry, too many clients already")
+                .detail(format!("The limit is {CONNECTIONS_MAX} connections.")));
         }
         let mut pids = (*last_pid..i32::MAX).chain(0..*last_pid).map(|pid| pid + 1);
         *last_pid = pids.find(|pid| !open.contains_key(pid)).expect("there are more pids than connections");
@@ -174,23 +236,29 @@ impl Backends {
             settings: Mutex::new(settings),
             activity: Mutex::default(),
             skipped_rows: Mutex::default(),
-            canceled: Arc::default(),
-            interruption: Mutex::default(),
+            is_interrupted: false.into(),
+            control: Mutex::default(),
             on_terminate: OnceLock::new(),
         });
         open.insert(backend.pid, backend.clone());
         Ok(backend)
     }
 
+    /// Refuses new sessions, and ends each open one once it has answered its client.
+    pub fn close(&self) {
+        self.0.lock().is_closed = true;
+        self.all().iter().for_each(|backend| backend.end_if_due(|control| control.ends_when_idle = true));
+    }
+
     pub(super) fn remove(&self, pid: i32) {
-        self.0.lock().1.remove(&pid);
+        self.0.lock().open.remove(&pid);
     }
 
     pub fn find(&self, pid: i32) -> Option<Arc<Backend>> {
-        self.0.lock().1.get(&pid).cloned()
+        self.0.lock().open.get(&pid).cloned()
     }
 
     pub fn all(&self) -> Vec<Arc<Backend>> {
-        self.0.lock().1.values().cloned().collect()
+        self.0.lock().open.values().cloned().collect()
     }
 }

@@ -68,6 +68,7 @@ impl Session {
     pub(super) fn start(&mut self, statement: &Statement, arguments: &[(Type, Value)]) -> Result<Reply> {
         self.check_not_failed(statement)?;
         self.backend.check_interrupted()?;
+        self.backend.activity.lock().statements += 1;
         self.begin_implicitly();
         let tag = match statement {
             Statement::Query(query) => {

@@ -4,11 +4,11 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use wimble_exec::Query;
 use wimble_planner::parse::Direction;
 use wimble_sql::{Env, Result, SqlError, Value, bail, error};
 
 use super::rows::{Block, Heading, Row};
+use super::running::Running;
 
 /// `FETCH` makes a second cursor, with a limit and a direction, that moves the first.
 #[derive(Clone)]
@@ -32,14 +32,14 @@ struct Stream {
 }
 
 enum Source {
-    Running(Box<Query>),
+    Running(Box<Running>),
     Ended,
     /// A cursor can outlive an error, and must not then seem to have reached its end.
     Failed,
 }
 
 impl Cursor {
-    pub fn of_query(fields: Heading, query: Query, env: Arc<Env>, rows_max: Option<u64>) -> Self {
+    pub(super) fn of_query(fields: Heading, query: Running, env: Arc<Env>, rows_max: Option<u64>) -> Self {
         Self::new(fields, Source::Running(Box::new(query)), Vec::new(), env, rows_max)
     }
 

@@ -102,7 +102,7 @@ fn describe_declared(scope: &Scope, name: &[Name]) -> Result<String> {
 
 fn matching(mut names: Vec<String>, like: Option<&str>) -> Result<Vec<String>> {
     if let Some(pattern) = like {
-        let pattern = Like::new(&pattern.to_lowercase())?;
+        let pattern = Like::new(&pattern.to_lowercase(), &Default::default())?;
         names.retain(|name| pattern.matches(name.to_lowercase().as_bytes()));
     }
     Ok(names)

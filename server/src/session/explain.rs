@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 use wimble_exec::PipelineProfile;
 use wimble_planner::explain::render;
 use wimble_planner::parse::{Statement, StatementOption};
-use wimble_planner::physical::{Fragment, Node, PhysicalPlan};
+use wimble_planner::physical::Fragment;
 use wimble_sql::{Field, Result, SqlError, Type, Value, bail};
 
 use super::Session;
 use super::command::switch;
 use super::cursor::Cursor;
-use super::query::Recording;
+use super::query::{PlannedQuery, Recording};
 use crate::catalog::row;
 
 pub(super) fn fields() -> Vec<Field> {
@@ -88,23 +88,21 @@ impl Session {
         }
         let mut lines: Vec<_> = paragraphs.iter().flat_map(|text| text.lines()).map(String::from).collect();
         if costs {
-            lines[0] += &summary(&planned.plan);
+            lines[0] += &summary(&planned);
         }
         Ok(self.table(fields(), lines.iter().map(|line| row![line]).collect()))
     }
 }
 
 /// What ends the first line of PostgreSQL's plans. `postgres_fdw` and tools that estimate a query's cost read it.
-fn summary(plan: &PhysicalPlan) -> String {
+fn summary(planned: &PlannedQuery) -> String {
     /// PostgreSQL's cost of handling a row, and its guess at the bytes in a string.
     const ROW_COST: f64 = 0.01;
     const VARYING_WIDTH: usize = 32;
-    fn handled_rows(node: &Node) -> f64 {
-        node.estimated_rows + node.inputs().into_iter().map(handled_rows).sum::<f64>()
-    }
+    let plan = &planned.plan;
     let Fragment { node, output, .. } = &plan.root;
     let width = |column: &_| usize::try_from(plan.columns.ty(*column).size()).unwrap_or(VARYING_WIDTH);
-    let (cost, width) = (handled_rows(node) * ROW_COST, output.iter().map(width).sum::<usize>());
+    let (cost, width) = (planned.handled_rows() * ROW_COST, output.iter().map(width).sum::<usize>());
     format!("  (cost=0.00..{cost:.2} rows={:.0} width={width})", node.estimated_rows)
 }
 

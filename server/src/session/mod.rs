@@ -13,6 +13,7 @@ mod listing;
 mod portal;
 mod query;
 mod rows;
+mod running;
 mod transaction;
 mod write;
 
@@ -24,6 +25,7 @@ use std::sync::Arc;
 
 use wimble_planner::parse::parse;
 use wimble_sql::{Env, Result, SqlError, error};
+use wimble_storage::pool::Counted;
 
 pub use self::backend::{Backend, Backends, CONNECTIONS_MAX, Interruption};
 pub use self::copy::CopyFormat;
@@ -87,6 +89,7 @@ impl Session {
             }
             for (statement, left) in statements.iter().zip((0..statements.len()).rev()) {
                 session.begin_implicitly().is_block |= statements.len() > 1;
+                session.backend.begin_statement();
                 let _timer = session.backend.start_timer()?;
                 session.run_to_completion(statement, left == 0, input, sink)?;
             }
@@ -116,6 +119,8 @@ impl Session {
         self.statement_start = now();
         let transaction_start = self.begin_implicitly().start;
         self.backend.forget_cancel();
+        self.backend.begin_statement();
+        let _statement = Counted::statement();
         let mut activity = self.backend.activity.lock();
         activity.running = true;
         (activity.statement_start, activity.transaction_start) = (Some(self.statement_start), Some(transaction_start));
@@ -125,6 +130,7 @@ impl Session {
             let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             Err(SqlError::internal(format!("internal error: {}", message.unwrap_or("a panic"))))
         });
+        self.backend.end_statement();
         let mut activity = self.backend.activity.lock();
         (activity.running, activity.statement_end) = (false, Some(now()));
         drop(activity);
@@ -152,6 +158,7 @@ impl Session {
             database: self.backend.database.clone(),
             casts_empty_to_null: settings.is_on("drill.exec.functions.cast_empty_string_to_null"),
             session: Some(scope.clone()),
+            cancel: self.backend.cancel(),
             folded_bytes: Arc::default(),
         })
     }

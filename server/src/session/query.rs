@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wimble_exec::{Query, Request};
+use wimble_exec::Request;
 use wimble_planner::bind::{Bound, Parameters, bind};
 use wimble_planner::parse::ast;
 use wimble_planner::physical::PhysicalPlan;
@@ -10,6 +10,7 @@ use wimble_planner::{logical, optimize};
 use wimble_sql::{Field, Result, Type, Value, bail, error};
 
 use super::cursor::Cursor;
+use super::running::Running;
 use super::{Heading, Notice, Session, Severity};
 use crate::catalog::StatementCatalog;
 
@@ -27,6 +28,13 @@ pub(super) struct PlannedQuery {
     pub plan: Arc<PhysicalPlan>,
     catalog: StatementCatalog,
     heading: Heading,
+}
+
+impl PlannedQuery {
+    pub fn handled_rows(&self) -> f64 {
+        let tables = self.catalog.tables();
+        self.plan.handled_rows(&|table| tables[table.0 as usize].rows_to_scan())
+    }
 }
 
 /// What to record while a query runs.
@@ -89,19 +97,19 @@ impl Session {
         Ok(PlannedQuery { plan, catalog, heading })
     }
 
-    pub(super) fn launch(&self, planned: &PlannedQuery, recording: Recording) -> Query {
+    pub(super) fn launch(&self, planned: &PlannedQuery, recording: Recording) -> Running {
         let settings = self.backend.settings.lock();
-        self.engine.executor.start(Request {
+        let query = self.engine.executor.start(Request {
             plan: planned.plan.clone(),
             tables: planned.catalog.tables(),
             env: planned.catalog.env.clone(),
             mode: settings.execution_mode(),
             memory_bytes_max: settings.limit("planner.memory.max_query_memory_per_node"),
             threads_max: settings.limit("planner.width.max_per_node"),
-            canceled: self.backend.canceled.clone(),
             analyze: recording.analyze,
             keep_code: recording.code,
-        })
+        });
+        Running::new(self, query, planned.catalog.env.cancel.clone(), planned.handled_rows())
     }
 
     pub(super) fn open_cursor(&mut self, query: &ast::Query, arguments: &[(Type, Value)]) -> Result<Cursor> {

@@ -2,15 +2,13 @@
 
 mod reader;
 mod startup;
+mod watch;
 mod writer;
 
 use std::io;
-use std::net::{Shutdown, TcpStream};
-use std::os::fd::AsRawFd;
+use std::net::TcpStream;
 use std::sync::Arc;
-use std::time::Duration;
 
-use mio::unix::SourceFd;
 use pgwire::messages::PgWireFrontendMessage as Frontend;
 use pgwire::messages::data::{NoData, ParameterDescription};
 use pgwire::messages::extendedquery::{
@@ -22,53 +20,24 @@ use pgwire::messages::startup::ParameterStatus;
 use wimble_sql::{Result, SqlError, bail, error};
 
 use self::reader::{Patience, Reader, Received};
+pub use self::watch::Watch;
 use self::writer::Writer;
 use crate::engine::Engine;
-use crate::session::{Argument, Backend, Formats, Interruption, Progress, Session, Sink, Status};
+use crate::session::{Argument, Formats, Progress, Session, Sink, Status};
 
-/// How often to ask whether a running statement's client is still there.
-const HANG_UP_CHECK: Duration = Duration::from_millis(250);
-/// How long a terminated session has to tell its client why.
-const FAREWELL_TIME: Duration = Duration::from_secs(2);
-
-/// Blocks until the connection ends. Call it within a tokio runtime.
-pub fn serve(engine: Arc<Engine>, stream: TcpStream, admitted: bool) -> io::Result<()> {
+/// Blocks until the connection ends.
+pub fn serve(engine: Arc<Engine>, watch: &Watch, stream: TcpStream, admitted: bool) -> io::Result<()> {
     let stream = Arc::new(stream);
     let (mut reader, mut writer) = (Reader::new(&stream), Writer::new(&stream));
     let ended = startup::open_session(engine, admitted, &mut reader, &mut writer).and_then(|session| {
         let Some(session) = session else { return Ok(()) };
-        let waker = stream.clone();
-        session.backend().on_terminate(move || _ = waker.shutdown(Shutdown::Read));
-        let watcher = tokio::spawn(watch_for_hang_up(stream.clone(), session.backend().clone()));
-        let ended = Connection { session, writer: &mut writer, skipping: false }.run(&mut reader);
-        watcher.abort();
-        ended
+        watch.add(&stream, session.backend().clone());
+        Connection { session, writer: &mut writer, skipping: false }.run(&mut reader)
     });
     if let Err(error) = ended {
         writer.error("FATAL", &error);
     }
     writer.flush()
-}
-
-/// A session's thread does not read its socket while a statement runs, so it cannot see the client leave.
-/// Nor can it see that it was terminated while it writes to a client that has stopped reading.
-async fn watch_for_hang_up(stream: Arc<TcpStream>, backend: Arc<Backend>) {
-    while backend.check_alive().is_ok() {
-        tokio::time::sleep(HANG_UP_CHECK).await;
-        if backend.is_running() && has_hung_up(&stream).unwrap_or(false) {
-            backend.interrupt(Interruption::Terminated);
-        }
-    }
-    tokio::time::sleep(FAREWELL_TIME).await;
-    _ = stream.shutdown(Shutdown::Both);
-}
-
-/// It is true even if the client's last messages are still unread.
-fn has_hung_up(stream: &TcpStream) -> io::Result<bool> {
-    let (mut poll, mut events) = (mio::Poll::new()?, mio::Events::with_capacity(1));
-    poll.registry().register(&mut SourceFd(&stream.as_raw_fd()), mio::Token(0), mio::Interest::READABLE)?;
-    poll.poll(&mut events, Some(Duration::ZERO))?;
-    Ok(events.iter().any(|event| event.is_read_closed()))
 }
 
 struct Connection<'c, 'w> {
@@ -85,6 +54,7 @@ impl Connection<'_, '_> {
         loop {
             reader.set_patience(self.patience())?;
             let received = reader.next();
+            self.session.backend().set_idle(false);
             self.session.backend().check_alive()?;
             let Some(Received { message, invalid_text }) = received? else { return Ok(()) };
             let ends_exchange = matches!(message, Frontend::Query(_) | Frontend::Sync(_));
@@ -202,7 +172,9 @@ impl Connection<'_, '_> {
             Status::InTransaction => TransactionStatus::Transaction,
             Status::Failed => TransactionStatus::Error,
         }))?;
-        self.writer.send_all()
+        self.writer.send_all()?;
+        self.session.backend().set_idle(true);
+        self.session.backend().check_alive()
     }
 }
 

@@ -1,4 +1,4 @@
-//! A server that is killed while it writes, or that runs out of room. `CRASH_ROUNDS` and `CRASH_SEED` set the first.
+//! A server that is killed while it writes, runs out of room, or is told to stop. `CRASH_ROUNDS` and `CRASH_SEED` set the first.
 
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
@@ -239,4 +239,27 @@ async fn running_out_of_room_fails_the_statement_and_leaves_the_tables_whole() {
     client.batch_execute("DROP TABLE spare").await.unwrap();
     assert_eq!(number(&client, "SELECT count(*) FROM t").await, rows);
     check_files(&client, state.path()).await;
+}
+
+#[tokio::test]
+async fn sigterm_lets_running_statements_finish_and_refuses_new_ones() {
+    let state = TempDir::new().unwrap();
+    let mut server = Server::start(state.path(), "unlimited");
+    let (busy, idle) = (server.connect().await, server.connect().await);
+    // The statement waits for a lock that the idle session holds, so it is running when the signal comes.
+    idle.batch_execute("BEGIN; CREATE TABLE t (a int)").await.unwrap();
+    let (created, ()) =
+        tokio::join!(busy.execute("CREATE TABLE t AS SELECT pg_sleep(0.2)::text AS slept", &[]), async {
+            while number(&idle, "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'").await == 0 {}
+            assert!(
+                Command::new("sh").args(["-c", &format!("kill {}", server.process.id())]).status().unwrap().success()
+            );
+        });
+    assert_eq!(created.unwrap(), 1);
+    for client in [idle, busy] {
+        assert!(client.batch_execute("SELECT 1").await.is_err());
+    }
+    assert!(server.process.wait().unwrap().success());
+    let server = Server::start(state.path(), "unlimited");
+    assert_eq!(number(&server.connect().await, "SELECT count(slept) FROM t").await, 1);
 }

@@ -6,7 +6,7 @@
 
 use memchr::memmem::Finder;
 
-use crate::{Result, SqlError, bail, error};
+use crate::{Cancel, Result, SqlError, bail, error};
 
 /// A segment in the middle is tried at each place in the text, so its length multiplies the work.
 const RETRIED_BYTES_MAX: usize = 256;
@@ -19,6 +19,7 @@ pub struct Like {
     middle: Vec<Segment>,
     /// `None` if the pattern has no `%`.
     last: Option<Segment>,
+    cancel: Cancel,
 }
 
 /// Literals, each after some number of `_`, and then more `_`.
@@ -29,8 +30,8 @@ struct Segment {
 }
 
 impl Like {
-    /// The escape character is the backslash.
-    pub fn new(pattern: &str) -> Result<Like> {
+    /// The escape character is the backslash. Once `cancel` is set, a long text may be taken not to match.
+    pub fn new(pattern: &str, cancel: &Cancel) -> Result<Like> {
         if pattern.matches(['%', '_']).count() > SYMBOLS_MAX {
             return Err(too_complex(format!("The limit is {SYMBOLS_MAX} wildcards.")));
         }
@@ -61,10 +62,10 @@ impl Like {
                 "Between two of \"%\", a part that has \"_\" may be {RETRIED_BYTES_MAX} bytes long."
             )));
         }
-        let mut segments = segments.into_iter();
+        let (mut segments, cancel) = (segments.into_iter(), cancel.clone());
         Ok(match segments.next() {
-            None => Like { first: segment, middle: Vec::new(), last: None },
-            Some(first) => Like { first, middle: segments.collect(), last: Some(segment) },
+            None => Like { first: segment, middle: Vec::new(), last: None, cancel },
+            Some(first) => Like { first, middle: segments.collect(), last: Some(segment), cancel },
         })
     }
 
@@ -74,7 +75,9 @@ impl Like {
         let Some(rest) = self.first.strip_start(text) else { return false };
         let Some(last) = &self.last else { return rest.is_empty() };
         last.strip_end(rest)
-            .and_then(|rest| self.middle.iter().try_fold(rest, |rest, segment| segment.after_leftmost(rest)))
+            .and_then(|rest| {
+                self.middle.iter().try_fold(rest, |rest, segment| segment.after_leftmost(rest, &self.cancel))
+            })
             .is_some()
     }
 
@@ -131,18 +134,19 @@ impl Segment {
 
     /// What follows the first place where this segment matches.
     #[inline]
-    fn after_leftmost<'a>(&self, text: &'a [u8]) -> Option<&'a [u8]> {
+    fn after_leftmost<'a>(&self, text: &'a [u8], cancel: &Cancel) -> Option<&'a [u8]> {
         let Some(((wildcards, anchor), others)) = self.pieces.split_first() else {
             return skip_start(text, self.trailing);
         };
         let mut text = skip_start(text, *wildcards)?;
-        loop {
+        while !cancel.is_set() {
             let found = anchor.find(text)?;
             if let Some(rest) = self.strip_pieces(others, &text[found + anchor.needle().len()..]) {
                 return Some(rest);
             }
             text = &text[found + 1..];
         }
+        None
     }
 }
 

@@ -5,7 +5,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use wimble_sql::function::{Argument, Body, Call, Memo, resolve};
 use wimble_sql::pattern::Like;
-use wimble_sql::{Arena, Datum, Env, Type};
+use wimble_sql::{Arena, Cancel, Datum, Env, Type};
 
 fn joined(random: &mut StdRng, pieces: &[&str], count_max: usize) -> String {
     (0..random.random_range(0..=count_max)).map(|_| *pieces.choose(random).unwrap()).collect()
@@ -25,7 +25,7 @@ fn like_follows_its_definition() {
     for _ in 0..5000 {
         let pattern = joined(&mut random, &["a", "b", "é", "%", "%", "_"], 6);
         let text = joined(&mut random, &["a", "a", "b", "é"], 7);
-        let like = Like::new(&pattern).unwrap();
+        let like = Like::new(&pattern, &Cancel::default()).unwrap();
         let expected = like_by_definition(&Vec::from_iter(pattern.chars()), &Vec::from_iter(text.chars()));
         assert_eq!(like.matches(text.as_bytes()), expected, "{text} LIKE {pattern}");
         if expected && let Some(piece) = like.searched_piece() {

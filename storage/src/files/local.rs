@@ -12,6 +12,7 @@ use std::{fs, io};
 
 use wimble_sql::{Result, SqlError, SqlState, error};
 
+use crate::faults::{Faults, Point};
 use crate::store::{Metadata, Store, Version, outside};
 
 /// The kernel stamps files from a clock that ticks at least every 10 ms.
@@ -23,15 +24,16 @@ const COARSE_CLOCK_TICK: Duration = Duration::from_secs(2);
 pub struct LocalStore {
     root: PathBuf,
     location: String,
+    faults: Faults,
 }
 
 impl LocalStore {
-    pub fn new(root: &Path) -> Result<Self> {
+    pub fn new(root: &Path, faults: Faults) -> Result<Self> {
         let root = root.canonicalize().map_err(|error| io_error(&root.to_string_lossy(), &error))?;
         if !root.is_dir() {
             return Err(error!(WRONG_OBJECT_TYPE, "\"{}\" is not a folder", root.display()));
         }
-        Ok(Self { location: root.to_string_lossy().into_owned(), root })
+        Ok(Self { location: root.to_string_lossy().into_owned(), root, faults })
     }
 
     /// Follows links one name at a time, so that nothing outside is looked at. Gives `None` for a way out.
@@ -101,6 +103,7 @@ impl Store for LocalStore {
 
     fn read(&self, path: &str, wanted: Version, offset: u64, buffer: &mut [u8]) -> Result<()> {
         let mut read = || {
+            self.faults.pass(Point::Read)?;
             // Without the flag, a pipe that took the file's place would block for ever.
             let file = fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open(self.root.join(path))?;
             let outcome = file.read_exact_at(buffer, offset);

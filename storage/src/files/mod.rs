@@ -23,6 +23,7 @@ use wimble_sql::{Result, SqlState, error};
 
 use self::table::{Definition, FileTable};
 use crate::cache::{self, Cache};
+use crate::faults::Faults;
 use crate::memory::{Budget, Evict};
 use crate::plugin::{Plugin, Request, Source};
 use crate::store::{File, Metadata, Store};
@@ -50,8 +51,12 @@ impl Storage {
         storage
     }
 
+    pub fn faults(&self) -> &Faults {
+        &self.budget.faults
+    }
+
     pub fn workspace(self: &Arc<Self>, root: &Path) -> Result<Arc<Workspace>> {
-        Ok(self.workspace_on(Arc::new(local::LocalStore::new(root)?)))
+        Ok(self.workspace_on(Arc::new(local::LocalStore::new(root, self.faults().clone())?)))
     }
 
     pub fn workspace_on(self: &Arc<Self>, store: Arc<dyn Store>) -> Arc<Workspace> {

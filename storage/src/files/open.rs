@@ -1,10 +1,8 @@
 //! Opens the files of a listing that a statement may need, from the cache where they are there.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
-use rayon::prelude::*;
-use wimble_sql::{Field, Result, Value};
+use wimble_sql::{Cancel, Field, Result, Value};
 
 use super::Storage;
 use super::candidate::{self, Candidate};
@@ -12,26 +10,29 @@ use super::layout::{Layout, PathColumn};
 use super::listing::Listing;
 use super::table::{Definition, FileTable};
 use crate::cache::{CachedFile, Content};
-use crate::formats::Opening;
+use crate::formats::{COMPRESSION_EXTENSIONS, Opening};
 use crate::options::Hints;
 use crate::plugin::Request;
+use crate::pool;
 use crate::store::File;
 
 /// With more text than this never read, a preview looks only at the start of it.
 const PREVIEW_UNREAD_BYTES: u64 = 1_000_000_000;
+
+const SHARED_PASS_BYTES: u64 = 256 << 20;
 
 const PREVIEW_NOTICE: &str = "this preview shows only the columns and types of the rows read so far";
 
 struct Opener<'a> {
     storage: &'a Storage,
     hints: &'a Hints,
-    canceled: &'a AtomicBool,
+    cancel: &'a Cancel,
 }
 
 pub fn table(storage: &Storage, name: &str, listing: Listing, request: &Request) -> Result<Arc<FileTable>> {
     let (candidates, mut notices) = candidate::choose(name, listing.files, &request.options)?;
     let mut layout = Layout::new(&listing.root, &Vec::from_iter(candidates.iter().map(|candidate| &candidate.file)));
-    let opener = Opener { storage, hints: &request.hints, canceled: &request.canceled };
+    let opener = Opener { storage, hints: &request.hints, cancel: &request.cancel };
     let (files, is_preview) = loop {
         let needed = prune(&candidates, &layout, request);
         let (files, is_preview) = opener.open_all(&needed)?;
@@ -57,7 +58,7 @@ pub fn table(storage: &Storage, name: &str, listing: Listing, request: &Request)
 pub fn files(storage: &Storage, files: Vec<File>, request: &Request) -> Result<Vec<Arc<CachedFile>>> {
     let (candidates, _) = candidate::choose("", files, &request.options)?;
     let hints = Hints { preview_rows: None, ..request.hints.clone() };
-    Ok(Opener { storage, hints: &hints, canceled: &request.canceled }.open_all(&Vec::from_iter(&candidates))?.0)
+    Ok(Opener { storage, hints: &hints, cancel: &request.cancel }.open_all(&Vec::from_iter(&candidates))?.0)
 }
 
 /// If the filter rejects every file, the last, which is often the newest, is kept so that the table has columns.
@@ -90,10 +91,26 @@ impl Opener<'_> {
         // Statements that arrive together wait here for the first one's pass, rather than each make their own.
         let first = &candidates[0].file.path;
         let turn = self.storage.opening.lock().entry(first.clone()).or_default().clone();
-        let _turn = turn.lock();
-        let files = candidates.par_iter().map(|candidate| self.open(candidate, None)).collect::<Result<_>>();
+        let _turn = loop {
+            match turn.try_lock_for(pool::CANCEL_POLL) {
+                Some(turn) => break turn,
+                None => self.cancel.check()?,
+            }
+        };
+        let files = self.open_in_turns(candidates);
         self.storage.opening.lock().remove(first);
         Ok((files?, false))
+    }
+
+    /// The pass over a large file uses every thread. Started from this one, it shares them with other statements.
+    fn open_in_turns(&self, candidates: &[&Candidate]) -> Result<Vec<Arc<CachedFile>>> {
+        let is_large = |Candidate { file, format, .. }: &Candidate| {
+            let is_compressed = |extension| file.path.ends_with(extension);
+            format.needs_pass() && file.size() > SHARED_PASS_BYTES && !COMPRESSION_EXTENSIONS.iter().any(is_compressed)
+        };
+        let runs = candidates.chunk_by(|left, right| !is_large(left) && !is_large(right));
+        let runs = runs.map(|run| pool::map(run, self.cancel, |candidate| self.open(candidate, None)));
+        Ok(runs.collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// Which files were never read, if together they are too much to read for a preview.
@@ -130,7 +147,7 @@ impl Opener<'_> {
 
     fn opening<'a>(&'a self, candidate: &'a Candidate) -> Opening<'a> {
         let Storage { budget, state_dir, .. } = self.storage;
-        Opening::new(&candidate.file, &candidate.key.options, self.hints, self.canceled, budget, state_dir.as_deref())
+        Opening::new(&candidate.file, &candidate.key.options, self.hints, self.cancel, budget, state_dir.as_deref())
     }
 
     fn open(&self, candidate: &Candidate, preview_rows: Option<usize>) -> Result<Arc<CachedFile>> {
@@ -139,7 +156,7 @@ impl Opener<'_> {
         }
         let mut opening = self.opening(candidate);
         opening.preview_rows = preview_rows;
-        opening.check_canceled()?;
+        self.cancel.check()?;
         let reader = candidate.format.open(&opening)?;
         let cached = self.storage.cache.insert(candidate.key.clone(), candidate.file.clone(), reader);
         for (split, column, chunk, memory) in opening.kept.into_inner() {

@@ -13,6 +13,7 @@ use super::{Storage, local, open};
 use crate::builder::ChunkBuilder;
 use crate::cache::{CachedFile, FileKey};
 use crate::chunk::Chunk;
+use crate::faults::{Faults, Point};
 use crate::formats::{Column, FORMATS, FileReader};
 use crate::plugin::{Request, Source};
 use crate::store::{File, Metadata, Store, Version};
@@ -28,7 +29,8 @@ pub enum Part<'a> {
 impl Storage {
     /// `request.options.schema` has the table's columns, in the order of the values of a [`Row`].
     pub fn open_parts(&self, folder: &Path, parts: &[Part], request: &Request) -> Result<Arc<dyn Source>> {
-        let store: Arc<dyn Store> = Arc::new(PartStore { location: folder.to_string_lossy().into_owned() });
+        let store: Arc<dyn Store> =
+            Arc::new(PartStore { location: folder.to_string_lossy().into_owned(), faults: self.faults().clone() });
         let file = |path: &str, size, stamp| File {
             store: store.clone(),
             path: path.into(),
@@ -80,6 +82,7 @@ impl Storage {
 /// A file's name stands for its content, so there is no version to check.
 struct PartStore {
     location: String,
+    faults: Faults,
 }
 
 impl Store for PartStore {
@@ -97,7 +100,11 @@ impl Store for PartStore {
 
     fn read(&self, path: &str, _version: Version, offset: u64, buffer: &mut [u8]) -> Result<()> {
         let path = format!("{}/{path}", self.location);
-        let read = fs::File::open(&path).and_then(|file| file.read_exact_at(buffer, offset));
+        let read = self
+            .faults
+            .pass(Point::Read)
+            .and_then(|()| fs::File::open(&path))
+            .and_then(|file| file.read_exact_at(buffer, offset));
         read.map_err(|error| local::io_error(&path, &error))
     }
 }

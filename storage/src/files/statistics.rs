@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use wimble_sql::compare::compare;
-use wimble_sql::{Class, Datum, Result, Type, Value};
+use wimble_sql::{Cancel, Class, Datum, Result, Type, Value};
 
 use super::table::{FileTable, Place, TableColumn};
 use crate::cache::CachedFile;
@@ -12,6 +11,7 @@ use crate::chunk::{Chunk, Data};
 use crate::distinct::{self, Sketch};
 use crate::formats::Summary;
 use crate::plugin::{ColumnStatistics, Source};
+use crate::pool;
 
 const SAMPLE_ROWS: usize = 1024;
 
@@ -34,7 +34,7 @@ pub(super) fn estimate(table: &FileTable, column: &Arc<TableColumn>) -> Result<C
         Ok((Sketch::new(&chunk), chunk))
     };
     let (sketches, chunks): (Vec<Sketch>, Vec<Arc<Chunk>>) =
-        (0..count).into_par_iter().map(read).collect::<Result<_>>()?;
+        pool::map(0..count, &Cancel::default(), read)?.into_iter().unzip();
     let summary = |place: Place, file: &CachedFile, cached: &_| file.summaries(cached)[place.split].clone();
     let summaries = table.each_cached(table.places.iter().copied(), column, summary);
 

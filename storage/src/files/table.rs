@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 use wimble_sql::compare::compare;
-use wimble_sql::{Field, Result, Type, Value};
+use wimble_sql::{Cancel, Field, Result, Type, Value};
 
 use super::layout::Layout;
 use crate::cache::{CachedColumn, CachedFile, Content};
@@ -180,6 +180,14 @@ impl Table for FileTable {
         Ok(splits)
     }
 
+    fn note_scan(&self, splits: &[Split], columns: &[ColumnPath]) {
+        let mut places: Vec<_> = splits.iter().map(|split| self.places[split.id]).collect();
+        places.dedup_by_key(|place| place.file);
+        for path in columns {
+            self.each_cached(places.iter().copied(), &self.column(path), |_, _, cached| cached.note_scan());
+        }
+    }
+
     fn read(&self, split: Split, columns: &[ColumnPath]) -> Result<Vec<Arc<Chunk>>> {
         let columns: Vec<_> = columns.iter().map(|path| self.column(path)).collect();
         Ok(self.load(self.places[split.id], &columns)?.0)
@@ -190,8 +198,9 @@ impl Table for FileTable {
         splits: &[Split],
         columns: &[ColumnPath],
         keys: &[ColumnPath],
+        cancel: &Cancel,
     ) -> Result<Option<Vec<Vec<Arc<Chunk>>>>> {
-        super::pin::pin(self, splits, columns, keys)
+        super::pin::pin(self, splits, columns, keys, cancel)
     }
 }
 

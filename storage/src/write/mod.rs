@@ -22,6 +22,8 @@ use wimble_sql::{Datum, Field, Result, SqlError, SqlState, Type, bail, error, ne
 
 pub use self::parquet::COMPRESSIONS;
 pub use self::scanned::Scanned;
+use crate::faults::{Faults, Point};
+use crate::pool::Counted;
 
 /// The rows to give a writer at a time, which become a row group.
 pub const RUN_ROWS: usize = 122_880;
@@ -107,6 +109,7 @@ pub type CreateFile<'a, F> = Box<dyn Fn() -> Result<F> + 'a>;
 pub struct TableWriter<'a, F> {
     shape: Arc<Shape>,
     create: CreateFile<'a, F>,
+    faults: &'a Faults,
     encoding: VecDeque<Receiver<Result<Vec<Piece>>>>,
     outputs: Vec<Output<F>>,
     /// Each partition's place among `outputs`.
@@ -136,17 +139,17 @@ struct Output<F> {
 }
 
 impl<'a, F: AsRef<Path>> TableWriter<'a, F> {
-    pub fn new(fields: Vec<Field>, encoding: Encoding, create: CreateFile<'a, F>) -> Self {
+    pub fn new(fields: Vec<Field>, encoding: Encoding, create: CreateFile<'a, F>, faults: &'a Faults) -> Self {
         let shape = Arc::new(Shape { fields, encoding });
-        Self { shape, create, encoding: VecDeque::new(), outputs: Vec::new(), partitions: HashMap::new() }
+        Self { shape, create, faults, encoding: VecDeque::new(), outputs: Vec::new(), partitions: HashMap::new() }
     }
 
     /// Blocks while every thread has a run to encode. Call it from a thread outside rayon's pool.
     pub fn push(&mut self, rows: impl Rows + 'static) -> Result<()> {
-        let (shape, (sender, receiver)) = (self.shape.clone(), sync_channel(1));
+        let (shape, (sender, receiver), slice) = (self.shape.clone(), sync_channel(1), Counted::slice());
         rayon::spawn(move || {
             if let Ok(pieces) = catch_unwind(AssertUnwindSafe(|| shape.encode(&rows))) {
-                drop(rows);
+                drop((rows, slice));
                 _ = sender.send(pieces);
             }
         });
@@ -162,7 +165,10 @@ impl<'a, F: AsRef<Path>> TableWriter<'a, F> {
         }
         let finish = |Output { mut written, parquet }: Output<F>| {
             let footer = parquet.map(parquet::Assembler::finish).transpose()?.unwrap_or_default();
-            written.append(&footer)?.sync_data().map_err(|error| write_error(written.file.as_ref(), &error))?;
+            written
+                .append(&footer, self.faults)?
+                .sync_data()
+                .map_err(|error| write_error(written.file.as_ref(), &error))?;
             Ok(written)
         };
         self.outputs.into_iter().map(finish).collect()
@@ -173,12 +179,13 @@ impl<'a, F: AsRef<Path>> TableWriter<'a, F> {
             && let Some(receiver) = self.encoding.pop_front()
         {
             for piece in receiver.recv().map_err(|_| SqlError::internal("encoding rows failed unexpectedly"))?? {
-                let Output { written, parquet } = self.output(piece.partition)?;
+                let (faults, Output { written, parquet }) = (self.faults, self.output(piece.partition)?);
                 written.rows += piece.rows;
-                written.append(&match piece.encoder {
+                let bytes = match piece.encoder {
                     Encoder::Parquet(encoder) => parquet.as_mut().expect("the file is Parquet").add(encoder)?,
                     Encoder::Text(encoder) => encoder.into_bytes(),
-                })?;
+                };
+                written.append(&bytes, faults)?;
             }
         }
         Ok(())
@@ -193,7 +200,7 @@ impl<'a, F: AsRef<Path>> TableWriter<'a, F> {
             let mut written = Written { file: (self.create)()?, rows: 0, bytes: 0, partition };
             let is_parquet = encoding.format == FileFormat::Parquet;
             if !is_parquet {
-                written.append(&text::header(fields, encoding.format))?;
+                written.append(&text::header(fields, encoding.format), self.faults)?;
             }
             let parquet = is_parquet.then(|| parquet::Assembler::new(fields)).transpose()?;
             self.outputs.push(Output { written, parquet });
@@ -204,9 +211,10 @@ impl<'a, F: AsRef<Path>> TableWriter<'a, F> {
 
 impl<F: AsRef<Path>> Written<F> {
     /// It keeps no descriptor, since there may be more partitions than a process has those.
-    fn append(&mut self, bytes: &[u8]) -> Result<File> {
+    fn append(&mut self, bytes: &[u8], faults: &Faults) -> Result<File> {
         let path = self.file.as_ref();
-        let file = File::options().append(true).open(path).and_then(|mut file| file.write_all(bytes).map(|()| file));
+        let file = faults.pass(Point::Write).and_then(|()| File::options().append(true).open(path));
+        let file = file.and_then(|mut file| file.write_all(bytes).map(|()| file));
         self.bytes += bytes.len() as u64;
         file.map_err(|error| write_error(path, &error))
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wimble_sql::{SqlState, Value};
+use wimble_sql::{Cancel, SqlState, Value};
 use wimble_storage::memory::Budget;
 
 use crate::folder::{Folder, ints, row_groups_of, try_values, values};
@@ -61,7 +61,7 @@ fn a_file_that_changes_during_a_query_is_an_error() {
 fn the_cache_gives_way_unless_it_is_pinned() {
     let folder = wide_table(MIB, 8);
     let table = folder.open("t");
-    let pinned = table.pin(&table.splits(&[]).unwrap(), &[vec![0]], &[]).unwrap().unwrap();
+    let pinned = table.pin(&table.splits(&[]).unwrap(), &[vec![0]], &[], &Cancel::default()).unwrap().unwrap();
     assert!(folder.budget.reserve(MIB * 3 / 4).is_err());
     drop(pinned);
     let _query = folder.budget.reserve(MIB * 3 / 4).unwrap();
@@ -72,8 +72,23 @@ fn the_cache_gives_way_unless_it_is_pinned() {
 fn a_table_larger_than_memory_is_read_a_split_at_a_time() {
     let folder = wide_table(MIB / 4, 12);
     let table = folder.open("t");
-    assert!(table.pin(&table.splits(&[]).unwrap(), &[vec![0]], &[]).unwrap().is_none());
+    assert!(table.pin(&table.splits(&[]).unwrap(), &[vec![0]], &[], &Cancel::default()).unwrap().is_none());
     assert!(values(&*table, &[0]).into_iter().eq((0..12 * 8192).map(|n| Value::Int(n << 40))));
     drop(table);
     assert!(folder.budget.reserve(MIB / 4).is_ok());
+}
+
+#[test]
+fn one_large_scan_leaves_what_is_used_often() {
+    let folder = wide_table(MIB, 40);
+    folder.write_with("hot.parquet", &[("n", ints((0..8192).map(|n| n << 40)))], row_groups_of(8192));
+    let scan = |name| {
+        let (table, columns) = (folder.open(name), [vec![0]]);
+        let splits = table.splits(&[]).unwrap();
+        table.note_scan(&splits, &columns);
+        Vec::from_iter(splits.iter().map(|split| Arc::downgrade(&table.read(*split, &columns).unwrap()[0])))
+    };
+    let [_, hot, large] = ["hot", "hot", "t"].map(scan);
+    assert!(large.iter().any(|chunk| chunk.strong_count() == 0));
+    assert_eq!(hot[0].strong_count(), 1);
 }

@@ -29,7 +29,7 @@ impl Strings {
         let all = self.table.splits(&[]).unwrap();
         let splits: Vec<_> = ids.iter().map(|&id| all[id]).collect();
         let keys = Vec::from_iter(is_key.then(|| vec![0]));
-        let chunks = self.table.pin(&splits, &[vec![0]], &keys).unwrap().unwrap().remove(0);
+        let chunks = self.table.pin(&splits, &[vec![0]], &keys, &Default::default()).unwrap().unwrap().remove(0);
         for (id, chunk) in ids.iter().zip(&chunks) {
             assert_invariants(chunk);
             assert_eq!(chunk.dictionary().map(Arc::as_ptr), chunks[0].dictionary().map(Arc::as_ptr));

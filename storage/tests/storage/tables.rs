@@ -203,6 +203,7 @@ fn files_with_no_known_extension_are_told_by_their_content_or_the_default() {
 
 #[test]
 fn a_canceled_statement_opens_no_more_files() {
-    let request = Request { canceled: Arc::new(true.into()), ..Request::default() };
+    let request = Request::default();
+    request.cancel.set();
     assert_eq!(numbered(&["t.parquet"]).workspace.open("t", &request).err().unwrap().state, SqlState::QUERY_CANCELED);
 }

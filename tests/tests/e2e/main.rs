@@ -2,10 +2,13 @@
 
 mod differential;
 mod engine;
+mod faults;
 mod messages;
 mod protocol;
 mod psql;
+mod sharing;
 mod slt;
+mod soak;
 mod spill;
 mod sweep;
 mod writes;

@@ -8,19 +8,11 @@ use tempfile::TempDir;
 use tokio_postgres::error::{ErrorPosition, SqlState};
 use tokio_postgres::types::Type;
 use tokio_postgres::{Client, NoTls};
-use wimble_tests::{TestServer, answer, connect};
-
-/// It would give rows for years.
-const ENDLESS_ROWS: &str = "SELECT a, b FROM generate_series(1, 1000000) a, generate_series(1, 1000000) b";
-/// It would work for hours and give one row.
-const ENDLESS_WORK: &str =
-    "SELECT max(a::int8 * b % 7) FROM generate_series(1, 1000000) a, generate_series(1, 1000000) b";
+use wimble_tests::{ENDLESS_ROWS, ENDLESS_WORK, TestServer, answer, connect, wait_for};
 
 async fn wait_for_other_active_sessions(client: &Client, count: &str) {
     let active = "SELECT count(*) FROM pg_stat_activity WHERE state = 'active' AND pid <> pg_backend_pid()";
-    while answer(client, active).await != count {
-        tokio::task::yield_now().await;
-    }
+    wait_for(client, active, count).await
 }
 
 #[tokio::test]

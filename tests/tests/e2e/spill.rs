@@ -7,14 +7,21 @@ use wimble::Config;
 use wimble_tests::{TestServer, answer};
 
 /// Long and short strings, NULLs, and one key that a third of the rows have.
-const TABLE: &str =
-    "CREATE TABLE t AS SELECT n, CASE WHEN n % 3 = 0 THEN 7 WHEN n % 101 > 0 THEN n * 7919 % 30011 END AS k,
-    CASE WHEN n % 13 > 0 THEN left(md5((n % 50000)::text), 4 + n % 29) END AS s FROM generate_series(1, 100000) n";
-const SHORT_OF_MEMORY: &str =
+pub fn table(rows: u64) -> String {
+    format!(
+        "CREATE TABLE t AS SELECT n, CASE WHEN n % 3 = 0 THEN 7 WHEN n % 101 > 0 THEN n * 7919 % 30011 END AS k,
+        CASE WHEN n % 13 > 0 THEN left(md5((n % 50000)::text), 4 + n % 29) END AS s FROM generate_series(1, {rows}) n"
+    )
+}
+
+pub const SHORT_OF_MEMORY: &str =
     "SET planner.memory.max_query_memory_per_node = 4000000; SET planner.width.max_per_node = 2";
 
 /// Each has the columns `a` and `b`.
-const QUERIES: [&str; 11] = [
+pub const QUERIES: [&str; 14] = [
+    "SELECT max(s) AS a, round(stddev(k), 6) AS b FROM t GROUP BY n / 2",
+    "SELECT s AS a, array_agg(n) AS b FROM (SELECT * FROM t ORDER BY n DESC) sorted GROUP BY s",
+    "SELECT max(s) OVER (ORDER BY n ROWS 500 PRECEDING) AS a, s || s AS b FROM t",
     "SELECT DISTINCT s || '!' AS a, n % 5 AS b FROM t",
     "SELECT s || k AS a, sum(n) + count(s) + max(n) AS b FROM t GROUP BY 1",
     "SELECT x.s AS a, y.s AS b FROM t x JOIN t y ON x.n = y.k",
@@ -28,7 +35,7 @@ const QUERIES: [&str; 11] = [
     "SELECT x.s AS a, y.s AS b FROM t x JOIN t y ON y.n BETWEEN x.n AND x.n + 1",
 ];
 
-fn digest(query: &str) -> String {
+pub fn digest(query: &str) -> String {
     format!("SELECT count(*), sum(crc32(concat(a, '|', b)::bytea)) FROM ({query}) q")
 }
 
@@ -36,7 +43,7 @@ fn digest(query: &str) -> String {
 async fn every_operator_spills_and_gives_the_same_rows() {
     let server = TestServer::on_samples();
     let (ample, short) = (server.connect().await, server.connect().await);
-    assert_eq!(answer(&ample, TABLE).await, "");
+    assert_eq!(answer(&ample, &table(100_000)).await, "");
     short.batch_execute(SHORT_OF_MEMORY).await.unwrap();
     for query in QUERIES.map(digest) {
         let expected = answer(&ample, &query).await;

@@ -17,7 +17,7 @@ use crate::expr::Expr;
 use crate::logical::{JoinKind, Plan};
 
 pub fn order_joins(plan: &mut Plan, estimator: &mut Estimator, context: &Context) -> Estimate {
-    if is_region(plan) {
+    if is_region(plan) && !context.env.cancel.is_set() {
         let mut region = Region::default();
         region.add(take(plan), 0);
         let estimates = region.leaves.iter_mut().map(|leaf| order_joins(&mut leaf.plan, estimator, context)).collect();

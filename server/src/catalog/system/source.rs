@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use wimble_sql::compare::compare;
-use wimble_sql::{Arena, Env, Field, Result, Type, Value, io};
+use wimble_sql::{Arena, Cancel, Env, Field, Result, Type, Value, io};
 use wimble_storage::builder::ChunkBuilder;
 use wimble_storage::chunk::Chunk;
 use wimble_storage::plugin::{ColumnStatistics, FileFilter, Source};
@@ -129,7 +129,13 @@ impl Table for SystemSource {
         Ok(columns.iter().map(|path| self.chunk(split, path)).collect())
     }
 
-    fn pin(&self, splits: &[Split], columns: &[ColumnPath], _: &[ColumnPath]) -> Result<Option<Vec<Vec<Arc<Chunk>>>>> {
+    fn pin(
+        &self,
+        splits: &[Split],
+        columns: &[ColumnPath],
+        _: &[ColumnPath],
+        _: &Cancel,
+    ) -> Result<Option<Vec<Vec<Arc<Chunk>>>>> {
         Ok(Some(columns.iter().map(|path| splits.iter().map(|split| self.chunk(*split, path)).collect()).collect()))
     }
 }

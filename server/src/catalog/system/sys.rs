@@ -2,14 +2,23 @@
 
 use wimble_sql::Result;
 use wimble_sql::function::Function;
+use wimble_storage::memory::resident;
+use wimble_storage::pool;
 
 use super::{Rows, SystemTable, row};
 use crate::catalog::Scope;
+use crate::engine::Engine;
 
 /// The release of Drill whose SQL Wimble speaks. Drivers compare it with Drill's own to choose how to decode values.
 const DRILL_VERSION: &str = "1.23.0";
 
 pub(super) const TABLES: &[SystemTable] = &[
+    SystemTable::new(
+        "connections",
+        "user text, targetUser text, client text, drillbit text = localhost, established timestamptz, duration text,
+         queries int8, isAuthenticated bool = t, isEncrypted bool = f, usingSSL bool = f, session text",
+        connections,
+    ),
     SystemTable::new(
         "drillbits",
         "hostname text = localhost, user_port int4, control_port int4 =?, data_port int4 =?, http_port int4,
@@ -24,9 +33,17 @@ pub(super) const TABLES: &[SystemTable] = &[
         "name text, signature text, returnType text, source text = built-in, internal bool = f, description text",
         functions,
     ),
-    SystemTable::new("memory", "hostname text = localhost, direct_current int8, direct_max int8", |scope| {
-        Ok(vec![row![scope.engine.budget.used(), scope.engine.budget.limit()]])
-    }),
+    SystemTable::new(
+        "memory",
+        "hostname text = localhost, user_port int4, direct_current int8, direct_max int8, query_current int8,
+         code_current int8, spill_current int8, resident_current int8",
+        |scope| {
+            let Engine { budget, executor, .. } = &*scope.engine;
+            let (queries, code, spilled) = (executor.budget.used(), executor.code_bytes(), executor.spilled_bytes());
+            let resident = resident().map(|resident| resident.total);
+            Ok(vec![row![user_port(scope), budget.used(), budget.limit(), queries, code, spilled, resident]])
+        },
+    ),
     SystemTable::new(
         "options",
         "name text, kind text, accessibleScopes text = SESSION, val text, status text, optionScope text, description text",
@@ -37,6 +54,11 @@ pub(super) const TABLES: &[SystemTable] = &[
         Ok(skipped.iter().map(|(file, skipped)| row![**file, skipped.line, skipped.problem, skipped.text]).collect())
     }),
     SystemTable::new(
+        "threads",
+        "hostname text = localhost, user_port int4, total_threads int8, busy_threads int8",
+        |scope| Ok(vec![row![user_port(scope), pool::threads(), pool::busy_threads()]]),
+    ),
+    SystemTable::new(
         "version",
         "version text, commit_id text =?, commit_message text =?, commit_time text =?, build_email text =?, build_time text =?",
         |_| Ok(vec![row![version()]]),
@@ -45,6 +67,21 @@ pub(super) const TABLES: &[SystemTable] = &[
 
 fn version() -> String {
     format!("{DRILL_VERSION}-wimble-{}", env!("CARGO_PKG_VERSION"))
+}
+
+fn user_port(scope: &Scope) -> Option<u16> {
+    scope.engine.ports.get().map(|(port, _)| *port)
+}
+
+fn connections(scope: &Scope) -> Result<Rows> {
+    let now = jiff::Timestamp::now().as_microsecond();
+    let rows = scope.engine.backends.all().into_iter().map(|backend| {
+        let client = backend.addresses.map(|[client, _]| client.ip().to_string());
+        let duration = format!("{:#}", jiff::SignedDuration::from_millis((now - backend.started) / 1000));
+        let statements = backend.activity.lock().statements;
+        row![backend.user, backend.user, client, backend.started, duration, statements, backend.pid.to_string()]
+    });
+    Ok(rows.collect())
 }
 
 fn options(scope: &Scope) -> Result<Rows> {

@@ -6,6 +6,7 @@ use wimble_exec::Batch;
 use wimble_planner::bind::{self, Parameters};
 use wimble_planner::parse::{Insert, Write};
 use wimble_sql::{Datum, Env, Result, Type, Value, error, io};
+use wimble_storage::pool;
 use wimble_storage::write::{RUN_ROWS, Rows, TakeRow};
 
 use crate::database::{Change, Part, PartWriter, Relation};
@@ -81,7 +82,7 @@ impl Session {
     }
 
     pub(super) fn run_bytes_max(&self) -> usize {
-        RUN_BYTES_MAX.min(self.engine.budget.limit() / 4 / (rayon::current_num_threads() + 2))
+        RUN_BYTES_MAX.min(self.engine.budget.limit() / 4 / (pool::threads() + 2))
     }
 
     /// Runs the query and writes its rows. If it `may_log`, a few rows get no file.
@@ -91,10 +92,9 @@ impl Session {
         let planned = self.optimize(bound)?;
         let (mut query, mut writer) =
             (self.launch(&planned, Recording::default()), PartWriter::new(&self.engine.database, table)?);
-        let (mut stored, mut returned_memory) = (Stored::default(), self.engine.budget.reserve(0)?);
+        let (mut stored, mut returned_memory) = (Stored::default(), self.engine.executor.budget.reservation());
         let (mut batches, mut rows, mut bytes) = (Vec::new(), 0, 0);
         while let Some(batch) = query.next_batch()? {
-            self.backend.check_interrupted()?;
             if columns < fields {
                 returned_memory.grow(estimate_bytes(&batch, columns..fields))?;
                 let row = |row| (columns..fields).map(|column| batch.value(row, column).to_value()).collect();

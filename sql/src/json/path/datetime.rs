@@ -11,7 +11,7 @@ use crate::datetime::{MICROS_PER_SECOND, round_timestamp};
 use crate::json::{Jsonb, to_jsonb};
 use crate::library::read_exactly;
 use crate::pattern::regex::{Flags, Regex};
-use crate::{Datum, Env, Result, SqlError, Type, cast, error, io};
+use crate::{Cancel, Datum, Env, Result, SqlError, Type, cast, error, io};
 
 #[derive(Clone, Debug)]
 pub struct Datetime {
@@ -59,7 +59,7 @@ impl<'a> Query<'a> {
         let (ty, value, local) = match method {
             DatetimeMethod::Template(template) => read_exactly(text, template, self.env)?,
             _ => {
-                let ty = iso_type(text).map_err(Stop::Fatal)?.ok_or_else(unrecognized)?;
+                let ty = iso_type(text, &self.env.cancel).map_err(Stop::Fatal)?.ok_or_else(unrecognized)?;
                 let read = |ty| io::parse_text(ty, text, self.env, self.arena).map_err(|_| unrecognized());
                 let value = read(&ty)?.int();
                 let local = if ty == Type::TimestampTz { read(&Type::Timestamp)?.int() } else { value };
@@ -78,13 +78,13 @@ impl<'a> Query<'a> {
 }
 
 /// The type of a date or time in one of the ISO forms that a path accepts.
-fn iso_type(text: &str) -> Result<Option<Type>> {
+fn iso_type(text: &str, cancel: &Cancel) -> Result<Option<Type>> {
     static FORMS: LazyLock<Regex> = LazyLock::new(|| {
         let (date, time, zone) = (r"\d+-\d\d?-\d\d?", r"\d\d?:\d\d?:\d\d?(?:\.\d+)?", r"[-+]\d\d?(?::\d\d)?|[A-Za-z]+");
         let pattern = format!("^({date})?(?:(?:^|[ T])({time}) ?({zone})?)?$");
         Regex::new(&pattern, Flags::default()).expect("the pattern is valid")
     });
-    Ok(match FORMS.search(text.trim_ascii(), 0, true).next()?.map(|found| found.groups) {
+    Ok(match FORMS.search(text.trim_ascii(), 0, true, cancel).next()?.map(|found| found.groups) {
         Some([_, Some(_), None, _]) => Some(Type::Date),
         Some([_, Some(_), _, None]) => Some(Type::Timestamp),
         Some([_, Some(_), _, _]) => Some(Type::TimestampTz),

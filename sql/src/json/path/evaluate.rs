@@ -78,7 +78,7 @@ impl<'a> Query<'a> {
             let error = error!(STATEMENT_TOO_COMPLEX, "jsonpath takes too many steps");
             return Err(Stop::Fatal(error.hint("Use fewer wildcards and filters inside one another.")));
         }
-        Ok(())
+        self.env.cancel.check().map_err(Stop::Fatal)
     }
 
     fn weight(item: &Item) -> usize {

@@ -46,7 +46,8 @@ impl<'a> Query<'a> {
             }
             Predicate::LikeRegex(operand, regex, _) => {
                 let items = self.collect(operand, scope, true)?;
-                self.any(items.iter().map(|item| item.as_str().map(|string| regex.is_match(string)).transpose()))
+                let is_match = |string| regex.is_match(string, &self.env.cancel);
+                self.any(items.iter().map(|item| item.as_str().map(is_match).transpose()))
             }
         }
     }

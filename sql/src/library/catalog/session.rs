@@ -116,7 +116,7 @@ fn set_config<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
 fn sleep<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     let start = Instant::now();
     while start.elapsed().as_secs_f64() < call.float(0) {
-        call.env.session()?.check_interrupted()?;
+        call.env.cancel.check()?;
         std::thread::sleep(SLEEP_STEP);
     }
     Ok("".into())

@@ -4,7 +4,7 @@ use super::basic::lower;
 use crate::Type::{Bool, Bytea, Char, Text};
 use crate::function::{Call, Function};
 use crate::pattern::{Like, similar};
-use crate::{Result, SqlError, SqlState, error};
+use crate::{Cancel, Result, SqlError, SqlState, error};
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     // A `char(n)` is matched with its padding.
@@ -41,10 +41,10 @@ struct Pattern {
 }
 
 impl Pattern {
-    fn new(pattern: &str) -> Result<Self> {
-        Ok(match (Like::new(pattern), pattern.strip_suffix('\\')) {
+    fn new(pattern: &str, cancel: &Cancel) -> Result<Self> {
+        Ok(match (Like::new(pattern, cancel), pattern.strip_suffix('\\')) {
             (Err(error), Some(start)) if error.state == SqlState::INVALID_ESCAPE_SEQUENCE => {
-                Self { like: Like::new(&format!("{start}_%"))?, error: Some(error) }
+                Self { like: Like::new(&format!("{start}_%"), cancel)?, error: Some(error) }
             }
             (like, _) => Self { like: like?, error: None },
         })
@@ -61,17 +61,17 @@ impl Pattern {
 
 fn like(call: &Call) -> Result<bool> {
     let pattern = call.text(1);
-    call.memo.get(pattern, || Pattern::new(pattern))?.matches(call.text(0))
+    call.memo.get(pattern, || Pattern::new(pattern, &call.env.cancel))?.matches(call.text(0))
 }
 
 fn ilike(call: &Call) -> Result<bool> {
     let pattern = call.text(1);
-    call.memo.get(pattern, || Pattern::new(lower(call, pattern)))?.matches(lower(call, call.text(0)))
+    call.memo.get(pattern, || Pattern::new(lower(call, pattern), &call.env.cancel))?.matches(lower(call, call.text(0)))
 }
 
 fn like_bytes(call: &Call) -> Result<bool> {
     let pattern = latin1(call.bytes(1));
-    call.memo.get(&pattern, || Pattern::new(&pattern))?.matches(&latin1(call.bytes(0)))
+    call.memo.get(&pattern, || Pattern::new(&pattern, &call.env.cancel))?.matches(&latin1(call.bytes(0)))
 }
 
 /// A character for each byte.

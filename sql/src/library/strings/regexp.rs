@@ -34,19 +34,22 @@ pub(super) fn declare(table: &mut Vec<Function>) {
     let replace_doc = "Replaces the first match, the Nth, or with the flag `g` all of them.";
     table.extend([
         Function::scalar("substring", [Text, Text], Text, "The first match, or its first group.", |call| {
-            substring(&*call.memo.get(call.text(1), || Regex::new(call.text(1), Flags::default()))?, call.text(0))
+            substring(&*call.memo.get(call.text(1), || Regex::new(call.text(1), Flags::default()))?, call)
         }),
         Function::scalar("substring", [Text, Text, Text], Text, "The marked part of a `SIMILAR TO` match.", |call| {
             let pattern = similar::to_regex(call.text(1), escape_character(call.text(2))?)?;
-            substring(&*call.memo.get(&pattern, || Regex::new(&pattern, Flags::default()))?, call.text(0))
+            substring(&*call.memo.get(&pattern, || Regex::new(&pattern, Flags::default()))?, call)
         }),
         scalar("regexp_like", WITH_FLAGS, Bool, "Whether there is a match.", |call| {
-            Ok(compile_single(call, call.text(2), "regexp_like")?.is_match(call.text(0))?.into())
+            Ok(compile_single(call, call.text(2), "regexp_like")?.is_match(call.text(0), &call.env.cancel)?.into())
         })
         .defaults(&[""]),
         scalar("regexp_match", WITH_FLAGS, texts(), "The groups of the first match.", |call| {
             let regex = compile_single(call, call.text(2), "regexp_match")?;
-            regex.search(call.text(0), 0, true).next()?.map_or(Ok(Datum::Null), |found| group_array(call, &found))
+            regex
+                .search(call.text(0), 0, true, &call.env.cancel)
+                .next()?
+                .map_or(Ok(Datum::Null), |found| group_array(call, &found))
         })
         .defaults(&[""]),
         set("regexp_matches", texts(), "The groups of the first match, or with the flag `g` of each.", matches),
@@ -118,7 +121,7 @@ fn is_match(call: &Call, ignore_case: bool) -> Result<bool> {
         flags.set(if ignore_case { 'i' } else { 'c' });
         Regex::new(call.text(1), flags)
     })?;
-    regex.is_match(call.text(0))
+    regex.is_match(call.text(0), &call.env.cancel)
 }
 
 fn at_least(call: &Call, index: usize, min: i64, name: &str) -> Result<i64> {
@@ -137,9 +140,14 @@ fn start(call: &Call, index: usize) -> Result<usize> {
     Ok(before.len() + (skipped - char_count(before)) as usize)
 }
 
-fn substring<'a>(regex: &Regex, text: &'a str) -> Result<Datum<'a>> {
-    let group = regex.group_count().min(1);
-    Ok(regex.search(text, 0, true).next()?.and_then(|found| found.groups[group].clone()).map(|span| &text[span]).into())
+fn substring<'a>(regex: &Regex, call: &Call<'a>) -> Result<Datum<'a>> {
+    let (text, group) = (call.text(0), regex.group_count().min(1));
+    Ok(regex
+        .search(text, 0, true, &call.env.cancel)
+        .next()?
+        .and_then(|found| found.groups[group].clone())
+        .map(|span| &text[span])
+        .into())
 }
 
 fn group_array<'a>(call: &Call<'a>, found: &Match) -> Result<Datum<'a>> {
@@ -149,7 +157,7 @@ fn group_array<'a>(call: &Call<'a>, found: &Match) -> Result<Datum<'a>> {
 
 fn matches<'a>(call: &Call<'a>) -> Result<Rows<'a>> {
     let regex = compile(call, call.text(2))?;
-    let mut search = regex.search(call.text(0), 0, true);
+    let mut search = regex.search(call.text(0), 0, true, &call.env.cancel);
     let (mut rows, mut bytes) = (Vec::new(), 0);
     while (rows.is_empty() || call.text(2).contains('g'))
         && let Some(found) = search.next()?
@@ -164,7 +172,7 @@ fn matches<'a>(call: &Call<'a>) -> Result<Rows<'a>> {
 fn count<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     let from = start(call, 2)?;
     let regex = compile_single(call, call.text(3), "regexp_count")?;
-    let mut search = regex.search(call.text(0), from, false);
+    let mut search = regex.search(call.text(0), from, false, &call.env.cancel);
     let mut count = 0;
     while search.next()?.is_some() {
         count += 1;
@@ -177,7 +185,7 @@ fn nth_match(call: &Call, flags: usize, function: &str) -> Result<Option<Range<u
     let (from, n, group) = (start(call, 2)?, at_least(call, 3, 1, "n")?, at_least(call, flags + 1, 0, "subexpr")?);
     let regex = compile_single(call, call.text(flags), function)?;
     let group = if group == 1 && regex.group_count() == 0 { 0 } else { group as usize };
-    let mut search = regex.search(call.text(0), from, group > 0);
+    let mut search = regex.search(call.text(0), from, group > 0, &call.env.cancel);
     for _ in 1..n {
         if search.next()?.is_none() {
             return Ok(None);
@@ -200,7 +208,7 @@ fn replace<'a>(call: &Call<'a>, from: usize, n: Option<i64>, letters: &str) -> R
     let (text, replacement) = (call.text(0), call.text(2));
     let n = n.unwrap_or(if letters.contains('g') { 0 } else { 1 });
     let regex = compile(call, letters)?;
-    let mut search = regex.search(text, from, replacement.contains('\\'));
+    let mut search = regex.search(text, from, replacement.contains('\\'), &call.env.cancel);
     call.build_text(|out| {
         let (mut copied, mut seen) = (0, 0);
         while (n == 0 || seen < n)
@@ -237,7 +245,7 @@ fn expand(mut replacement: &str, text: &str, found: &Match, out: &mut Vec<u8>) -
 fn split<'a>(call: &Call<'a>, function: &str) -> Result<Datum<'a>> {
     let text = call.text(0);
     let regex = compile_single(call, call.text(2), function)?;
-    let mut search = regex.search(text, 0, false);
+    let mut search = regex.search(text, 0, false, &call.env.cancel);
     let (mut fields, mut start) = (ArrayBuilder::default(), 0);
     while let Some(Match { whole, .. }) = search.next()? {
         // An empty match splits nothing at either end of the text, or right after another match.

@@ -12,12 +12,12 @@ use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange};
 
 use super::node::{Assertion, Node, Preference};
 use super::{class, too_complex};
-use crate::{Result, error};
+use crate::{Cancel, Result, error};
 
 /// Nodes compiled for all the automata of one pattern. Counted repeats inside one another multiply them.
 const NODES_MAX: usize = 1_000_000;
 /// Work on one text before giving up, some seconds' worth. Back references can take exponential time.
-pub const STEPS_MAX: usize = 300_000_000;
+const STEPS_MAX: usize = 300_000_000;
 /// Back references to groups that hold back references nest deeper than the pattern's parentheses do.
 const DEPTH_MAX: usize = 400;
 
@@ -201,6 +201,7 @@ pub struct Subject<'a> {
     pub text: &'a str,
     /// States visited so far, as a measure of work.
     pub steps: usize,
+    pub cancel: &'a Cancel,
     lookarounds: Vec<Vec<bool>>,
     /// For each state, the value of `round` when it was last reached.
     reached: Vec<usize>,
@@ -211,9 +212,9 @@ pub struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     #[inline]
-    pub fn new(text: &'a str, lookarounds: &[Program]) -> Self {
+    pub fn new(text: &'a str, lookarounds: &[Program], cancel: &'a Cancel) -> Self {
         let (reached, pending, waiting) = Default::default();
-        let mut subject = Self { text, steps: 0, lookarounds: Vec::new(), reached, round: 0, pending, waiting };
+        let mut subject = Self { text, steps: 0, cancel, lookarounds: Vec::new(), reached, round: 0, pending, waiting };
         for program in lookarounds {
             if subject.check_steps().is_err() {
                 break;
@@ -237,7 +238,7 @@ impl<'a> Subject<'a> {
             return Err(error!(INVALID_REGULAR_EXPRESSION, "regular expression failed: it takes too many steps")
                 .hint("Use fewer back references and counted repeats, or a shorter text."));
         }
-        Ok(())
+        self.cancel.check()
     }
 
     /// Every place where the automaton accepts, having set out from anywhere, in the order in which it gets there.
@@ -298,7 +299,7 @@ impl<'a> Subject<'a> {
         self.reached.resize(self.reached.len().max(program.states.len()), 0);
         self.pending.clear();
         self.pending.push(program.start);
-        while !self.pending.is_empty() && self.steps <= STEPS_MAX {
+        while !self.pending.is_empty() && self.steps <= STEPS_MAX && !self.cancel.is_set() {
             let char = if forward { chars.next() } else { chars.next_back() };
             self.round += 1;
             self.waiting.clear();

@@ -20,17 +20,20 @@ mod trial;
 
 use std::ops::Range;
 
-use automaton::{Automata, Direction, Program, STEPS_MAX, Subject};
+use automaton::{Automata, Direction, Program, Subject};
 pub use class::is_word;
 use dissect::Plan;
 use fast::Fast;
 use node::Preference;
-use trial::{GaveUp, Trial};
+use trial::Trial;
 
-use crate::{Result, SqlError, error};
+use crate::{Cancel, Result, SqlError, error};
 
 /// Where each group matched. The first is the whole match.
 pub type Groups = [Option<Range<usize>>];
+
+/// A quick way has failed, and leaves the text to the automata.
+struct GaveUp;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Syntax {
@@ -89,14 +92,15 @@ impl Regex {
         let pattern = parse::parse(pattern, flags)?;
         let root = std::slice::from_ref(&pattern.root);
         let mut automata = Automata::new(&pattern.groups);
+        let forward = automata.compile(root, Direction::Forward)?;
         Ok(Self {
-            forward: automata.compile(root, Direction::Forward)?,
             backward: automata.compile(root, Direction::Backward)?,
             lookarounds: (pattern.lookarounds.iter())
                 .map(|(node, direction)| automata.compile(std::slice::from_ref(node), direction.reversed()))
                 .collect::<Result<_>>()?,
             plan: Plan::new(&pattern.root, &mut automata)?,
-            fast: Fast::new(&pattern.root),
+            fast: Fast::new(&pattern.root, forward.state_count()),
+            forward,
             trial: Trial::new(&pattern.root),
             preference: pattern.root.preference().unwrap_or(Preference::Longest),
             group_count: pattern.groups.len(),
@@ -109,21 +113,22 @@ impl Regex {
         self.group_count
     }
 
-    pub fn is_match(&self, text: &str) -> Result<bool> {
-        match self.fast_for(text) {
-            Some(fast) => Ok(fast.is_match(text)),
-            None => Ok(self.search(text, 0, false).next()?.is_some()),
+    pub fn is_match(&self, text: &str, cancel: &Cancel) -> Result<bool> {
+        match self.fast_for(text).map(|fast| fast.is_match(text)) {
+            Some(Ok(is_match)) => Ok(is_match),
+            _ => Ok(self.search(text, 0, false, cancel).next()?.is_some()),
         }
     }
 
     /// The matches that start at byte `from` or later. Unless `with_groups`, only the whole of each is sure to be set.
     #[inline]
-    pub fn search<'a>(&'a self, text: &'a str, from: usize, with_groups: bool) -> Search<'a> {
+    pub fn search<'a>(&'a self, text: &'a str, from: usize, with_groups: bool, cancel: &'a Cancel) -> Search<'a> {
         Search {
             regex: self,
+            fast: self.fast_for(text),
             trial: self.trial.as_ref(),
             effort: Trial::effort_for(text),
-            subject: Subject::new(text, &self.lookarounds),
+            subject: Subject::new(text, &self.lookarounds, cancel),
             starts: None,
             from,
             with_groups: with_groups && self.group_count > 0,
@@ -132,15 +137,14 @@ impl Regex {
     }
 
     fn fast_for(&self, text: &str) -> Option<&Fast> {
-        // At worst it visits every state for every byte, and it cannot be stopped.
-        let is_bounded = text.len().saturating_mul(self.forward.state_count()) <= STEPS_MAX;
-        self.fast.as_ref().filter(|fast| is_bounded && fast.accepts(text))
+        self.fast.as_ref().filter(|fast| fast.accepts(text))
     }
 }
 
 pub struct Search<'a> {
     regex: &'a Regex,
-    /// Until it gives up.
+    /// Each until it gives up.
+    fast: Option<&'a Fast>,
     trial: Option<&'a Trial>,
     /// What the trial has left to spend.
     effort: usize,
@@ -183,8 +187,9 @@ impl Search<'_> {
                 Err(GaveUp) => self.trial = None,
             }
         }
-        if let Some(fast) = regex.fast_for(text) {
-            return fast.start(text, self.from).map_or(Ok(None), |start| self.match_at(start));
+        match self.fast.map(|fast| fast.start(text, self.from)) {
+            Some(Ok(start)) => return start.map_or(Ok(None), |start| self.match_at(start)),
+            _ => self.fast = None,
         }
         let mut starts = self.starts.take().unwrap_or_else(|| self.subject.all_stops(&regex.backward));
         let mut found = None;
@@ -192,6 +197,7 @@ impl Search<'_> {
             && let Some(start) = starts.pop()
         {
             if start >= self.from {
+                self.subject.check_steps()?;
                 found = self.match_at(start)?;
             }
         }
@@ -206,7 +212,7 @@ impl Search<'_> {
         let (text, mut start) = (self.subject.text, self.from);
         for guess in 0.. {
             start = match guess {
-                GUESSES if let Some(fast) = self.regex.fast_for(text) => match fast.start(text, start) {
+                GUESSES if let Some(fast) = self.fast => match fast.start(text, start)? {
                     Some(start) => start,
                     None => break,
                 },

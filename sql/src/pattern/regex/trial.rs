@@ -8,6 +8,7 @@
 
 use std::ops::Range;
 
+use super::GaveUp;
 use super::Groups;
 use super::automaton::{Class, Subject};
 use super::dissect::{captures, join_plain_runs};
@@ -74,9 +75,6 @@ pub struct Trial {
     preference: Preference,
     first: Box<Follow>,
 }
-
-/// There was too much to try.
-pub struct GaveUp;
 
 impl Trial {
     /// `None` if the pattern is large, has a back reference, or repeats a group.
@@ -286,7 +284,7 @@ impl Attempt<'_> {
 
     #[inline]
     fn spend(&mut self, effort: usize) -> Result<(), GaveUp> {
-        *self.effort = self.effort.checked_sub(effort).ok_or(GaveUp)?;
+        *self.effort = self.effort.checked_sub(effort).filter(|_| !self.subject.cancel.is_set()).ok_or(GaveUp)?;
         Ok(())
     }
 

@@ -21,6 +21,7 @@ use crate::chunk::Chunk;
 use crate::formats::{Column, Opening, SkippedRow};
 use crate::memory::Reservation;
 use crate::options::Hints;
+use crate::pool::{self, Turn};
 
 /// A preview reads on in steps of this size until it has its rows.
 const PREVIEW_SPLIT_BYTES: u64 = 1 << 20;
@@ -107,12 +108,7 @@ pub fn survey<S: Syntax>(scanner: &Scanner<S>, opening: &Opening) -> Result<Surv
     let split_bytes = if is_preview { rules.split_bytes.min(PREVIEW_SPLIT_BYTES) } else { rules.split_bytes };
     let pass = Pass { scanner, opening, split_bytes, progress: Mutex::new(progress) };
     let len = text.known_len().unwrap_or(text.file.size().saturating_mul(UNPACKED_RATIO));
-    match len.div_ceil(split_bytes).min(rayon::current_num_threads() as u64) {
-        threads if threads > 1 && !is_preview => {
-            rayon::scope(|scope| (0..threads).for_each(|_| scope.spawn(|_| pass.work())))
-        }
-        _ => pass.work(),
-    }
+    pool::take_turns(if is_preview { 1 } else { len.div_ceil(split_bytes) as usize }, |turn| pass.work(turn));
 
     let Progress { error, end, mut root, mut survey, built, .. } = pass.progress.into_inner();
     error.map_or(Ok(()), Err)?;
@@ -138,12 +134,13 @@ pub fn survey<S: Syntax>(scanner: &Scanner<S>, opening: &Opening) -> Result<Surv
 }
 
 impl<S: Syntax> Pass<'_, S> {
-    fn work(&self) {
+    /// Gives whether this thread has nothing more to do.
+    fn work(&self, turn: &Turn) -> bool {
         let mut progress = self.progress.lock();
         while !progress.is_over {
-            if let Err(error) = self.opening.check_canceled() {
+            if let Err(error) = self.opening.cancel.check() {
                 (progress.is_over, progress.error) = (true, Some(error));
-                return;
+                return true;
             }
             let index = progress.taken;
             progress.taken += 1;
@@ -155,9 +152,13 @@ impl<S: Syntax> Pass<'_, S> {
             progress.waiting.insert(index, part);
             self.merge_waiting(&mut progress);
             if start.is_none() && progress.merged <= index && self.is_past_end(index) {
-                return;
+                return true;
+            }
+            if turn.is_over() {
+                return progress.is_over;
             }
         }
+        true
     }
 
     fn boundary(&self, index: u64) -> u64 {

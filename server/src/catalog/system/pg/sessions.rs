@@ -46,8 +46,11 @@ fn activity(scope: &Scope) -> Result<Rows> {
             Status::Failed => "idle in transaction (aborted)",
         };
         let is_blocked = !scope.engine.database.locks.blockers(backend.pid).is_empty();
-        let wait =
-            if activity.running { is_blocked.then_some(("Lock", "relation")) } else { Some(("Client", "ClientRead")) };
+        let wait = match scope.engine.queues.iter().find(|queue| queue.is_waiting(backend.pid)) {
+            Some(queue) => Some(("Queue", queue.name)),
+            None if activity.running => is_blocked.then_some(("Lock", "relation")),
+            None => Some(("Client", "ClientRead")),
+        };
         let (wait_type, wait) = wait.unzip();
         let application = backend.settings.lock().show("application_name").ok().map(String::from);
         let (address, port) = backend.addresses.map(|[client, _]| (client.ip().to_string(), client.port())).unzip();

@@ -11,6 +11,7 @@ use wimble_planner::eval::Evaluator;
 use wimble_planner::expr::{ColumnId, Expr};
 use wimble_planner::parse::{Name, StatementOption, Write};
 use wimble_sql::{Arena, Datum, Field, Result, SqlError, Type, bail, cast, error, io};
+use wimble_storage::pool;
 use wimble_storage::write::{RUN_ROWS, Rows, TakeRow};
 
 use self::fields::{Given, Splitter};
@@ -82,7 +83,7 @@ impl Session {
         let (mut writer, mut framer) = (PartWriter::new(&database, &load.table)?, Framer::new(&load.format));
         let (mut block, mut rows) =
             (Block { load: load.clone(), data: Vec::new(), records: Vec::new(), lines_before: 0 }, 0);
-        let (mut header, mut memory) = (load.format.header, self.engine.budget.reserve(0)?);
+        let (mut header, mut memory) = (load.format.header, self.engine.executor.budget.reservation());
         loop {
             let has_more = input.read(&mut block.data)?;
             self.backend.check_interrupted()?;
@@ -100,7 +101,7 @@ impl Session {
                 break;
             }
             // Each thread may have a block as large, and its encoded form.
-            memory.grow((block.data.len() * (rayon::current_num_threads() + 2)).saturating_sub(memory.bytes()))?;
+            memory.grow((block.data.len() * (pool::threads() + 2)).saturating_sub(memory.bytes()))?;
             if block.records.len() >= RUN_ROWS || block.data.len() >= bytes_max / 2 && !block.records.is_empty() {
                 let lines_before = block.line_of(block.records.len(), framer.record_start()) - 1;
                 let (mut data, records) =
