@@ -1,4 +1,4 @@
-//! Parquet's `unsafe` loops, called directly and compared with plain ones. Without AVX-512 it does nothing.
+//! Parquet's `unsafe` loops, called directly and compared with plain ones.
 //!
 //! The modules are private to their crate, so they are compiled here again.
 
@@ -15,8 +15,8 @@ mod vector;
 use arrow::datatypes::ArrowNativeType;
 use vector::Vector;
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let (Some(vector), [first, second, bytes @ ..]) = (Vector::detect(), input) else { return };
+libfuzzer_sys::fuzz_target!(init: _ = vector(), |input: &[u8]| {
+    let (vector, [first, second, bytes @ ..]) = (vector(), input) else { return };
     let (first, second) = (usize::from(*first), usize::from(*second));
     snappy(vector, bytes, first);
     let (bits, entries) = (first % 25, second << (first / 25));
@@ -25,6 +25,13 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         _ => codes::<u32>(vector, bytes, bits, entries.min(4096)),
     }
 });
+
+fn vector() -> Vector {
+    Vector::detect().unwrap_or_else(|| {
+        eprintln!("Nothing was fuzzed: this processor lacks AVX-512. The bulk loops of JSON and CSV need it too.");
+        std::process::exit(2)
+    })
+}
 
 /// A stream starts with its length, which a mutation would seldom get right.
 fn snappy(vector: Vector, elements: &[u8], earlier_bytes: usize) {

@@ -73,14 +73,20 @@ fn avro(batch: &RecordBatch, way: usize) -> Option<Vec<u8>> {
     Some(writer.into_inner())
 }
 
-pub fn write(corpora: &Path) {
+/// Writes those of the format that the folder is named for.
+pub fn write(folder: &Path) {
+    let format = folder.file_name().unwrap().to_str().unwrap();
+    let write = match format {
+        "parquet" => parquet,
+        "arrow" => ipc,
+        _ => avro,
+    };
     for (at, column) in columns().into_iter().enumerate() {
         let batch = RecordBatch::try_from_iter([("c", column)]).unwrap();
         for way in 0..4 {
-            let files = [("parquet", parquet(&batch, way)), ("arrow", ipc(&batch, way)), ("avro", avro(&batch, way))];
-            for (format, bytes) in files.into_iter().filter_map(|(format, bytes)| Some((format, bytes?))) {
-                let input = [format.as_bytes(), b"\n", &bytes].concat();
-                fs::write(corpora.join(format!("{format}/seed-{at}-{way}")), input).unwrap();
+            if let Some(bytes) = write(&batch, way) {
+                fs::write(folder.join(format!("seed-{at}-{way}")), [format.as_bytes(), b"\n", &bytes].concat())
+                    .unwrap();
             }
         }
     }

@@ -2,9 +2,10 @@
 //!
 //! No budget covers a split while it is decoded, so its size is worked out first and compared with a [`Limit`].
 
+use std::fmt::Display;
 use std::sync::Arc;
 
-use wimble_sql::{Result, error};
+use wimble_sql::{Result, SqlError, error};
 
 use crate::memory::Budget;
 use crate::store::File;
@@ -14,10 +15,15 @@ const FREE_BYTES: u64 = 1 << 30;
 
 /// Logs compress up to about 100 times, and gzip packs one repeated byte 1,000 times.
 const TEXT_RATIO_MAX: u64 = 500;
-const SPLIT_RATIO_MAX: u64 = 100;
+
+/// Columns that are nearly all NULL or zero take little room in a file.
+const SPLIT_RATIO_MAX: u64 = 1000;
 
 /// A column that a file lacks still takes memory for each row of a split.
 const SPLIT_ROWS_MAX: u64 = 1 << 28;
+
+/// Levels of lists and objects, which are read, typed and written by recursion.
+pub const DEPTH_MAX: usize = 200;
 
 /// What a value is taken to need, NULL or not, besides the bytes of a string.
 pub const VALUE_BYTES: u64 = 8;
@@ -62,9 +68,7 @@ impl Limit {
         if bytes <= self.bytes {
             return Ok(());
         }
-        let (path, mebibytes) = (&self.path, self.bytes >> 20);
-        let error =
-            error!(PROGRAM_LIMIT_EXCEEDED, "cannot read file \"{path}\": it unpacks past the limit of {mebibytes} MiB");
+        let error = refusal(&self.path, format_args!("it unpacks past the limit of {} MiB", self.bytes >> 20));
         let rule = format!(
             "Past {} GiB, text may be {TEXT_RATIO_MAX} times its packed size, and what is read at once \
              {SPLIT_RATIO_MAX} times the file's size and half of --memory-limit.",
@@ -78,6 +82,10 @@ pub fn check_rows(file: &File, rows: u64) -> Result<()> {
     if rows <= SPLIT_ROWS_MAX {
         return Ok(());
     }
-    let problem = format!("it has more than the limit of {SPLIT_ROWS_MAX} rows in one piece");
-    Err(error!(PROGRAM_LIMIT_EXCEEDED, "cannot read file \"{}\": {problem}", file.path).hint(SPLIT_ADVICE))
+    let problem = format_args!("it has more than the limit of {SPLIT_ROWS_MAX} rows in one piece");
+    Err(refusal(&file.path, problem).hint(SPLIT_ADVICE))
+}
+
+pub fn refusal(path: &str, problem: impl Display) -> SqlError {
+    error!(PROGRAM_LIMIT_EXCEEDED, "cannot read file \"{path}\": {problem}")
 }

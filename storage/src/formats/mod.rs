@@ -30,9 +30,6 @@ pub(crate) const FORMATS: &[(&str, &[&str], &dyn Format)] = &[
 /// Extensions that may follow a format's own. The format unpacks the file.
 pub const COMPRESSION_EXTENSIONS: &[&str] = &["gz", "zst", "bz2", "zip"];
 
-/// Levels of lists and objects in a file's schema. Much recurses on them.
-const NESTING_MAX: usize = 200;
-
 /// Splits a file's name into its stem and its format's extension, leaving out that of any compression.
 pub fn split_extension(name: &str) -> (&str, &str) {
     match name.rsplit_once('.') {

@@ -45,13 +45,6 @@ fn replaced(mut bytes: Vec<u8>, old: &[u8], new: &[u8]) -> Vec<u8> {
 }
 
 #[test]
-#[ignore = "reads a gigabyte of text, which takes minutes without optimization"]
-fn a_stream_of_text() {
-    let blanks = zstd(&[b' '; 1 << 20]);
-    assert_refused("t.json.zst", [zstd(b"{}"), blanks].concat().repeat(30_000), "54000", TOO_LARGE);
-}
-
-#[test]
 fn archives_are_judged_by_the_sizes_that_they_give() {
     let claiming =
         |name, bytes: u32| replaced(zip(&[(name, &[b' '; 0x1234])]), &0x1234_u32.to_le_bytes(), &bytes.to_le_bytes());

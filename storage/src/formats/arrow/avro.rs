@@ -10,13 +10,13 @@ use arrow::error::ArrowError;
 use arrow_avro::compression::CompressionCodec;
 use arrow_avro::reader::{Decoder, DecoderMode, ReaderBuilder, read_header_info};
 use arrow_avro::schema::{AvroSchema, Fingerprint, FingerprintAlgorithm, SchemaStore};
-use wimble_sql::{Result, SqlError, error};
+use wimble_sql::{Result, SqlError};
 
 use super::avro_shape::{FIELDS_MAX, Shape};
 use super::blocks::{Blocks, Decode};
 use super::guarded;
-use crate::formats::limit::Limit;
-use crate::formats::{FileReader, Format, NESTING_MAX, Opening};
+use crate::formats::limit::{DEPTH_MAX, Limit, refusal};
+use crate::formats::{FileReader, Format, Opening};
 use crate::store::File;
 use crate::varint;
 
@@ -65,10 +65,8 @@ impl Format for Avro {
 fn shape(file: &File, schema: &AvroSchema) -> Result<Arc<Shape>> {
     match Shape::parse(schema.json_string.as_bytes()) {
         None => Err(file.damaged("expected a valid schema in which no type contains itself")),
-        Some(shape) if shape.is_too_large() => {
-            Err(error!(PROGRAM_LIMIT_EXCEEDED, "cannot read file \"{}\": its schema is too large", file.path)
-                .detail(format!("The limits are {FIELDS_MAX} types and {NESTING_MAX} levels.")))
-        }
+        Some(shape) if shape.is_too_large() => Err(refusal(&file.path, "its schema is too large")
+            .detail(format!("The limits are {FIELDS_MAX} types and {DEPTH_MAX} levels."))),
         Some(shape) => Ok(shape),
     }
 }

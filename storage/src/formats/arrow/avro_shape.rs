@@ -7,8 +7,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use serde_json::Value;
 
-use crate::formats::NESTING_MAX;
-use crate::formats::limit::VALUE_BYTES;
+use crate::formats::limit::{DEPTH_MAX, VALUE_BYTES};
 use crate::varint;
 
 /// The library copies a named type to each place where it is used, so a short schema can have billions of fields.
@@ -57,7 +56,7 @@ impl Shape {
     }
 
     pub fn is_too_large(&self) -> bool {
-        self.fields > FIELDS_MAX || self.depth > NESTING_MAX
+        self.fields > FIELDS_MAX || self.depth > DEPTH_MAX
     }
 
     pub fn columns(&self) -> &[Arc<Self>] {

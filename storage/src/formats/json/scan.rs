@@ -3,7 +3,8 @@
 use std::ops::ControlFlow;
 
 use super::decode;
-use super::tokens::{DEPTH_MAX, TOO_DEEP, Tokens, starts_number};
+use super::tokens::{TOO_DEEP, Tokens, starts_number};
+use crate::formats::limit::DEPTH_MAX;
 use crate::formats::text::Fault;
 use crate::formats::text::seen::Seen;
 use crate::formats::text::shape::{Lead, Node};

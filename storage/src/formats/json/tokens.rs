@@ -1,11 +1,9 @@
 //! JSON's tokens. Each function takes the start of one and gives its end, having checked all of it.
 
+use crate::formats::limit::DEPTH_MAX;
 use crate::formats::text::seen::Seen;
 use crate::formats::text::window::Window;
 use crate::formats::text::{FENCE, Fault, Problem};
-
-/// Values are read, typed and written by recursion.
-pub const DEPTH_MAX: usize = 200;
 
 /// Any integer of this many digits fits 64 bits.
 const SHORT_DIGITS_MAX: usize = 18;

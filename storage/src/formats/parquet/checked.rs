@@ -21,6 +21,9 @@ use crate::strings::split_prefixed;
 
 const BROTLI_BUFFER_BYTES: usize = 32 << 10;
 
+/// Room is made for what the file says that pages unpack to, up to this many times their stored size.
+pub const EXPECTED_RATIO_MAX: usize = 32;
+
 /// What the pages of one column have taken, in all its leaves.
 #[derive(Clone)]
 pub struct Tally {
@@ -86,12 +89,12 @@ impl CheckedPages {
             Some(Compression::GZIP(_)) => &mut flate2::bufread::MultiGzDecoder::new(packed),
             _ => &mut brotli::Decompressor::new(packed, BROTLI_BUFFER_BYTES),
         };
-        let mut unpacked = levels.to_vec();
+        let mut unpacked = Vec::with_capacity((bytes.len() * EXPECTED_RATIO_MAX).min(self.page_bytes_max as usize));
+        unpacked.extend_from_slice(levels);
         stream.take(self.page_bytes_max + 1).read_to_end(&mut unpacked)?;
         if unpacked.len() as u64 > self.page_bytes_max {
             return Err(expected("a page to be no longer than its header says"));
         }
-        unpacked.shrink_to_fit();
         *bytes = unpacked.into();
         Ok(())
     }

@@ -6,11 +6,11 @@ use parquet::file::metadata::{
     ColumnChunkMetaData, FileMetaData, FooterTail, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
 };
 use parquet::file::reader::{ChunkReader, Length};
-use wimble_sql::{SqlError, error};
+use wimble_sql::SqlError;
 
 use super::source::{Source, first_byte};
 use super::thrift;
-use crate::formats::NESTING_MAX;
+use crate::formats::limit::{DEPTH_MAX, refusal};
 
 /// Thrift's field ids of the schema, and of the name and the number of children of each of its elements.
 const SCHEMA_FIELD: i64 = 2;
@@ -36,9 +36,9 @@ pub fn read(source: &Source, options: &ParquetMetaDataOptions) -> Result<Parquet
     }
     let start = end.checked_sub(tail.metadata_length() as u64).ok_or_else(|| expected("a footer's length", end))?;
     let mut bytes = Vec::from(source.get_bytes(start, tail.metadata_length())?);
-    if schema_depth(&bytes) > NESTING_MAX {
-        let error = error!(PROGRAM_LIMIT_EXCEEDED, "cannot read file \"{}\": its schema is too deep", source.file.path);
-        return Err(ParquetError::External(error.detail(format!("The limit is {NESTING_MAX} levels.")).into()));
+    if schema_depth(&bytes) > DEPTH_MAX {
+        let error = refusal(&source.file.path, "its schema is too deep");
+        return Err(ParquetError::External(error.detail(format!("The limit is {DEPTH_MAX} levels.")).into()));
     }
     if memchr::memmem::find(&bytes, b"dremio").is_some() {
         hide_dremio_fields(&mut bytes);

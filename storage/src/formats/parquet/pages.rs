@@ -10,15 +10,12 @@ use parquet::basic::{Compression, Encoding};
 use parquet::column::page::Page;
 use parquet::file::metadata::ColumnChunkMetaData;
 
-use super::checked::{CheckedPages, Tally};
+use super::checked::{CheckedPages, EXPECTED_RATIO_MAX, Tally};
 use super::hybrid;
 use super::source::Source;
 use super::stretch::Extent;
 use super::vector::Vector;
 use crate::strings::split_prefixed;
-
-/// The footer's word for the size of the pages is trusted up to this many times their stored size.
-const EXPECTED_RATIO_MAX: usize = 32;
 
 /// A writer uses its dictionary until that grows too large, so the coded pages come before the plain ones.
 #[derive(Default)]
