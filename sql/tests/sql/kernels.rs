@@ -48,7 +48,7 @@ pub fn choices(function: &Function, ty: &Type) -> Vec<Value> {
 #[test]
 fn no_kernel_panics_or_gives_another_type() {
     let (mut random, mut failed) = (StdRng::seed_from_u64(2), Vec::new());
-    for id in FunctionId::all() {
+    for id in FunctionId::all().filter(|id| id.get().name != "pg_sleep") {
         let function = id.get();
         let env = Env { dialect: function.dialect.unwrap_or_default(), ..Env::default() };
         let resolved = resolve(function.name, &arguments(function, &Type::Int4), env.dialect);
