@@ -15,7 +15,7 @@ mod vector;
 use arrow::datatypes::ArrowNativeType;
 use vector::Vector;
 
-libfuzzer_sys::fuzz_target!(init: _ = vector(), |input: &[u8]| {
+libfuzzer_sys::fuzz_target!(init: { vector(); }, |input: &[u8]| {
     let (vector, [first, second, bytes @ ..]) = (vector(), input) else { return };
     let (first, second) = (usize::from(*first), usize::from(*second));
     snappy(vector, bytes, first);
