@@ -46,6 +46,14 @@ fn marked(text: &str, pattern: &str) -> String {
     kernel(&call).unwrap().text().to_owned()
 }
 
+/// Looking for the other case of every character in each would take minutes.
+#[test]
+fn many_wide_ranges_that_ignore_case() {
+    let pattern = format!("(?i)([a-z]){}", "[Ā-\u{10ffff}]".repeat(2000));
+    let tail = "ÿ".repeat(2000);
+    assert_eq!(marked(&format!("Q{tail}"), &pattern), format!("<Q{tail}|Q|>"));
+}
+
 /// Repeating nothing changes no match, but leaves the pattern to the automata.
 #[test]
 fn trials_and_automata_find_the_same_matches() {

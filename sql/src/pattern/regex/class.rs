@@ -53,12 +53,19 @@ pub fn shorthand(letter: char) -> Option<ClassUnicode> {
     Some(class)
 }
 
+/// Each character that has another case, with that case, in order. A wide range has few of them.
+static OTHER_CASES: LazyLock<Vec<(char, char)>> = LazyLock::new(|| {
+    /// No later character has a case.
+    const CASED_MAX: char = '\u{1E943}';
+    let cases = ('A'..=CASED_MAX).flat_map(|char| [(char, case::lower(char)), (char, case::upper(char))]);
+    cases.filter(|(char, other)| char != other).collect()
+});
+
 pub fn range(first: char, last: char, ignore_case: bool) -> ClassUnicode {
     let mut ranges = vec![ClassUnicodeRange::new(first, last)];
     if ignore_case {
-        /// No later character has a case.
-        const CASED_MAX: char = '\u{1E943}';
-        let cases = (first..=last.min(CASED_MAX)).flat_map(|char| [case::lower(char), case::upper(char)]);
+        let later = &OTHER_CASES[OTHER_CASES.partition_point(|&(char, _)| char < first)..];
+        let cases = later.iter().take_while(|&&(char, _)| char <= last).map(|&(_, other)| other);
         ranges
             .extend(cases.filter(|char| !(first..=last).contains(char)).map(|char| ClassUnicodeRange::new(char, char)));
     }
