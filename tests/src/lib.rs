@@ -4,7 +4,7 @@ mod slt;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub use slt::SltRun;
 use tempfile::TempDir;
@@ -84,15 +84,20 @@ pub async fn answer(client: &Client, sql: &str) -> String {
     }
 }
 
+/// Whether it comes to hold.
+pub async fn eventually(holds: impl AsyncFn() -> bool) -> bool {
+    let wait = async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+    };
+    tokio::time::timeout(STALL, wait).await.is_ok()
+}
+
 /// Asks until the query has this answer.
 pub async fn wait_for(client: &Client, sql: &str, expected: &str) {
-    let start = Instant::now();
-    while let found = answer(client, sql).await
-        && found != expected
-    {
-        assert!(start.elapsed() < STALL, "{sql} gives {found}, not {expected}");
-        tokio::time::sleep(Duration::from_millis(2)).await;
-    }
+    let comes = eventually(async || answer(client, sql).await == expected).await;
+    assert!(comes, "{sql} gives {}, not {expected}", answer(client, sql).await);
 }
 
 /// Waits until queries hold no memory and no spill file.

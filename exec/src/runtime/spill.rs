@@ -11,7 +11,7 @@ use wimble_storage::pool;
 
 use super::disk::RESIDENT_SHARE;
 use super::memory::Block;
-use super::rows::{Page, Row, Shape};
+use super::rows::{Field, Page, Row, Shape};
 use super::view::View;
 use crate::run::Run;
 
@@ -105,6 +105,24 @@ impl Copied {
         let Self { block, parts } = Self::new(run, shape, rows.map(|row| (0, row)))?;
         Ok((parts.first().copied().unwrap_or(Page { first: Row(0), len: 0, width: shape.width }), block))
     }
+}
+
+/// Moves the strings of one field of some rows to disk, and leaves the rows where they are.
+pub fn spill_strings(run: &Run, field: &Field, rows: &[Row]) -> Result<Block> {
+    let (shape, rows) =
+        (Shape { width: 0, views: vec![field.offset] }, rows.iter().filter(|&&row| !field.is_null(row)));
+    let mut bytes = 0;
+    rows.clone().for_each(|&row| for_each_long_string(&shape, row, |_, string, _| bytes += string.len()));
+    let block = run.disk_block(bytes)?;
+    let mut next = block.address();
+    for &row in rows {
+        for_each_long_string(&shape, row, |view, string, _| {
+            Row(string.as_ptr() as usize).copy_to(Row(next), string.len());
+            row.set_word(view + View::ADDRESS_OFFSET, next as i64);
+            next += string.len();
+        });
+    }
+    Ok(block)
 }
 
 /// Gives each one's view, its bytes, and whether it is the very string before it, as a sort's key often is.

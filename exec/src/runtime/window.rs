@@ -20,6 +20,7 @@ use super::order::{self, Level, Order};
 use super::rows::{Field, Row};
 use super::sink::Local;
 use super::source::Morsel;
+use super::spill::spill_strings;
 use super::{BATCH_ROWS, Keep};
 use crate::form::{self, Repr};
 use crate::run::Run;
@@ -28,6 +29,8 @@ use crate::run::Run;
 type Running = (Box<dyn Accumulator>, [Range<usize>; 3]);
 
 const RUN_ROWS: usize = 1 << 14;
+/// What a result is taken to need, to make runs shorter under a small budget.
+const RESULT_BYTES: usize = 32;
 /// The children of a node of the tree.
 const FANOUT: usize = 8;
 /// A frame of floats up to this size is added up in its order, as PostgreSQL does, and not through the tree.
@@ -150,11 +153,9 @@ impl Window {
                     partition.compute(0..rows.len(), &mut strings, &memo)?;
                     continue;
                 }
-                keep.extend(self.run.in_parallel((0..rows.len()).step_by(RUN_ROWS), |start| {
-                    let mut strings = Strings::new(self.run.budget());
-                    partition.compute(start..rows.len().min(start + RUN_ROWS), &mut strings, &Memo::default())?;
-                    Ok(Arc::new(strings) as Keep)
-                })?);
+                let run_rows = (self.run.unspilled_bytes() / RESULT_BYTES).clamp(BATCH_ROWS, RUN_ROWS);
+                let runs = (0..rows.len()).step_by(run_rows).map(|start| start..rows.len().min(start + run_rows));
+                keep.extend(self.run.in_parallel(runs, |positions| partition.compute_run(positions))?);
             }
         }
         keep.push(Arc::new(strings));
@@ -163,6 +164,20 @@ impl Window {
 }
 
 impl Partition<'_> {
+    /// Gives what holds the strings among its results, which are on disk if memory is short.
+    fn compute_run(&self, positions: Range<usize>) -> Result<Keep> {
+        let (run, result) = (&self.window.run, &self.call.result);
+        let mut strings = Strings::new(run.budget());
+        self.compute(positions.clone(), &mut strings, &Memo::default())?;
+        let bytes = strings.arena.allocated_bytes();
+        Ok(match result.form.repr {
+            Repr::View { .. } if bytes > 0 && !run.has_room(bytes) => {
+                Arc::new(spill_strings(run, result, &self.rows[positions])?)
+            }
+            _ => Arc::new(strings),
+        })
+    }
+
     fn compute(&self, positions: Range<usize>, strings: &mut Strings, memo: &Memo) -> Result<()> {
         self.window.run.checkpoint()?;
         let (rows, result) = (self.rows, &self.call.result);

@@ -1,10 +1,9 @@
 //! Each allocation, read, write and spill is failed in turn. The statement fails cleanly, or does without.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use wimble::faults::{Action, Point};
-use wimble_tests::{STALL, TestServer, answer, wait_until_all_is_freed};
+use wimble_tests::{TestServer, answer, eventually, wait_until_all_is_freed};
 
 const FILES: &str = "SELECT c.name, sum(o.quantity * p.price), string_agg(p.name, ',' ORDER BY p.name)
     FROM orders o JOIN customers c ON c.id = o.customer_id JOIN products p ON p.id = o.product_id GROUP BY 1 ORDER BY 1";
@@ -12,7 +11,7 @@ const OPERATORS: &str = "WITH RECURSIVE r(n) AS (SELECT 1 UNION SELECT n + 1 FRO
     SELECT n, avg(m) OVER (ORDER BY m ROWS 40 PRECEDING) FROM r FULL JOIN generate_series(1, 90) m ON m BETWEEN n AND n + 1
     ORDER BY m DESC, n LIMIT 3";
 const SPILLS: &str = "SET planner.memory.max_query_memory_per_node = 2000000; SET planner.width.max_per_node = 1;
-    WITH t AS (SELECT n, repeat('ab', 200) || n AS s FROM generate_series(1, 3000) n)
+    WITH t AS (SELECT n, repeat('ab', 40) || n AS s FROM generate_series(1, 9000) n)
     SELECT sum(rank) FROM (SELECT rank() OVER (ORDER BY s) FROM (SELECT DISTINCT s FROM t) a JOIN t USING (s)) ranked";
 const WRITES: &str =
     "SET store.format = csv; CREATE TABLE dfs.tmp.copy PARTITION BY (id) AS SELECT id, name FROM products;
@@ -40,7 +39,10 @@ async fn sweep(point: Point, sql: &str) -> usize {
         faults.disarm();
         if found != expected {
             assert!(has_acted && found.starts_with(refusal), "{point:?} {passes}: {found}");
-            wait_for_files(&server, &files).await;
+            assert!(
+                eventually(async || files_in(server.state.path()) == files).await,
+                "{point:?} {passes} leaves files"
+            );
             assert_eq!(answer(&client, sql).await, expected, "after {point:?} {passes}");
         }
         wait_until_all_is_freed(&client).await;
@@ -49,16 +51,6 @@ async fn sweep(point: Point, sql: &str) -> usize {
         }
     }
     unreachable!("a statement ends")
-}
-
-async fn wait_for_files(server: &TestServer, files: &[PathBuf]) {
-    let start = Instant::now();
-    while let found = files_in(server.state.path())
-        && found != files
-    {
-        assert!(start.elapsed() < STALL, "{found:?}");
-        tokio::time::sleep(Duration::from_millis(2)).await;
-    }
 }
 
 #[tokio::test]
@@ -91,9 +83,7 @@ async fn a_query_that_is_canceled_with_spill_files_gives_them_back() {
     let (client, observer, faults) = (server.connect().await, server.connect().await, server.server.faults());
     faults.arm(Point::Spill, 1, Action::Pause);
     let (found, ()) = tokio::join!(answer(&client, SPILLS), async {
-        while !faults.has_acted() {
-            tokio::time::sleep(Duration::from_millis(2)).await;
-        }
+        assert!(eventually(async || faults.has_acted()).await);
         let cancel = "SELECT spill_current > 0, pg_cancel_backend(pid) FROM sys.memory, pg_stat_activity WHERE pid <> pg_backend_pid()";
         assert_eq!(answer(&observer, cancel).await, "t|t");
         faults.disarm();

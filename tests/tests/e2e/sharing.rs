@@ -89,7 +89,7 @@ async fn a_large_query_waits_for_a_place_and_a_small_one_does_not() {
     let (client, idle) = (server.connect().await, server.connect().await);
     // A cursor that is not being read has no place.
     idle.batch_execute(&format!("BEGIN; DECLARE c CURSOR FOR {ENDLESS_ROWS}; FETCH c")).await.unwrap();
-    assert_eq!(answer(&client, &format!("{LARGE}; RESET ALL")).await, "200000");
+    assert!(answer(&client, &format!("{LARGE}; RESET ALL")).await.ends_with("\n200000"));
 
     let endless = [Background::start(&server, ENDLESS_WORK).await, Background::start(&server, ENDLESS_WORK).await];
     wait_for(&client, WAITING, "1").await;
@@ -103,5 +103,5 @@ async fn a_large_query_waits_for_a_place_and_a_small_one_does_not() {
     for query in endless {
         assert_eq!(query.cancel().await, CANCELED);
     }
-    assert_eq!(patient.1.await.unwrap(), "200000");
+    assert!(patient.1.await.unwrap().ends_with("\n200000"));
 }

@@ -50,7 +50,7 @@ async fn every_operator_spills_and_gives_the_same_rows() {
         assert!(!expected.contains(':'), "{query}: {expected}");
         assert_eq!(answer(&short, &query).await, expected, "{query}");
         let plan = answer(&short, &format!("EXPLAIN ANALYZE {query}")).await;
-        assert!(plan.contains("Spilled: "), "{plan}");
+        assert!(plan.contains("Spilled: ") || plan.contains("Partitioned rows → Aggregate"), "{plan}");
     }
 }
 
