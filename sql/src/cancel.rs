@@ -1,5 +1,7 @@
 //! How a statement is told to stop.
 
+use std::cmp::Ordering;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -42,6 +44,13 @@ impl Cancel {
     #[inline]
     pub fn until_set<I: Iterator + Clone>(&self, items: I) -> impl Iterator<Item = I::Item> + Clone {
         items.take_while(|_| !self.is_set())
+    }
+
+    /// A stable sort. The library's cannot fail, so a comparison unwinds out of it.
+    pub fn sort_by<T>(&self, items: &mut [T], compare: impl Fn(&T, &T) -> Ordering) -> Result<()> {
+        let compare = |a: &T, b: &T| if self.is_set() { resume_unwind(Box::new(())) } else { compare(a, b) };
+        catch_unwind(AssertUnwindSafe(|| items.sort_by(compare)))
+            .or_else(|panic| self.check().map(|()| resume_unwind(panic)))
     }
 
     /// Makes a pass over many items, a stretch at a time.

@@ -137,6 +137,7 @@ impl Budget {
         self.slack.store(slack, Relaxed);
         if self.used() > self.limit - slack {
             self.evict_to(&self.caches.lock(), self.limit - slack);
+            trim();
         }
     }
 

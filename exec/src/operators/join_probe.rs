@@ -19,6 +19,7 @@ use crate::run::Run;
 use crate::runtime::expand::Pairs;
 use crate::runtime::key_set::Members;
 use crate::runtime::memory::Block;
+use crate::runtime::range_search::{RangeSearch, search_word};
 use crate::runtime::rows::{Layout, Row};
 use crate::runtime::scheduler::run_to_end;
 use crate::runtime::sink::Sink;
@@ -247,31 +248,25 @@ impl Probe<'_> {
     }
 
     /// For a range join, the part of a slot's sorted rows that lies within the probe row's bounds.
-    fn narrow(&self, p: &mut Pipeline, mut first: Value, mut last: Value) -> Result<(Value, Value)> {
+    fn narrow(&self, p: &mut Pipeline, first: Value, mut end: Value) -> Result<(Value, Value)> {
         let (Some(range), Some(order), table) = (&self.join.range, self.built.order, &self.built.table) else {
-            return Ok((first, last));
+            return Ok((first, end));
         };
-        // Each search covers the whole slot, so that its first steps are always the same rows, which stay in cache.
-        let (words, whole) = (p.address(table.rows.address() + order), [first, last]);
-        let mut has_null = p.bool(false);
-        for (bound, is_upper) in [(&range.lower, false), (&range.upper, true)] {
+        let [searches, parents] = [search_word::BYTES, 2].map(|bytes| p.allocate(BATCH_ROWS * bytes));
+        let word = |p: &Pipeline, row, word| p.element(p.frame_address(searches + word), row, search_word::BYTES);
+        let exit = p.exit_position();
+        for (bound, place) in [(&range.lower, search_word::LOWER), (&range.upper, search_word::UPPER)] {
             let Some(bound) = bound else { continue };
             let bound = eval_range_word(p, bound)?;
-            has_null = p.or(has_null, bound.null);
-            let (low, high, [again, done]) =
-                (p.variable(whole[0]), p.variable(whole[1]), std::array::from_fn(|_| p.label()));
-            p.place(again);
-            p.jump_unless(p.less(p.get(low), p.get(high)), done);
-            let middle = p.shift_right(p.add(p.get(low), p.get(high)), 1);
-            let word = p.load(Width::Int, p.element(words, middle, table.width));
-            let is_before = if is_upper { p.less_or_eq(word, bound.data) } else { p.less(word, bound.data) };
-            p.set(low, p.select(is_before, p.add(middle, 1), p.get(low)));
-            p.set(high, p.select(is_before, p.get(high), middle));
-            p.jump(again);
-            p.place(done);
-            *(if is_upper { &mut last } else { &mut first }) = p.get(low);
+            end = p.select(bound.null, first, end);
+            p.store(Width::Int, word(p, exit, place), bound.data);
         }
-        Ok((first, p.select(p.or(has_null, p.less(last, first)), first, last)))
+        p.store(Width::Int, word(p, exit, search_word::FIRST), first);
+        p.store(Width::Int, word(p, exit, search_word::END), end);
+        let (words, has_lower, has_upper) = (table.row(0).at(order), range.lower.is_some(), range.upper.is_some());
+        let search = RangeSearch { searches, parents, words, width: table.width, has_lower, has_upper, rows_left: 0 };
+        p.expand(p.bool(true), parents, Box::new(move || Box::new(search.clone())));
+        Ok([search_word::FIRST, search_word::END].map(|place| p.load(Width::Int, word(p, p.position(), place))).into())
     }
 
     /// Binds the build side's columns to a row, all NULL where `absent` holds.

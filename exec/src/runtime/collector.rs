@@ -77,13 +77,15 @@ impl Accumulator for Collector {
     fn finish<'a>(&self, call: &Call<'a>) -> Result<Datum<'a>> {
         let prefix =
             |key: &[u8]| u128::from_be_bytes(std::array::from_fn(|index| key.get(index).copied().unwrap_or(0)));
-        let mut items: Vec<_> = self.items.iter().map(|&item| (prefix(self.key(item)), item)).collect();
+        let mut items = Vec::with_capacity(self.items.len());
+        let entry = |&item: &Item| (prefix(self.key(item)), item);
+        call.env.cancel.pass(&self.items, |stretch| items.extend(stretch.iter().map(entry)))?;
         let long = |a: Item| a.key_len as usize > size_of::<u128>();
         let order = |a: &(u128, Item), b: &(u128, Item)| {
             a.0.cmp(&b.0)
                 .then_with(|| if long(a.1) { self.key(a.1).cmp(self.key(b.1)) } else { std::cmp::Ordering::Equal })
         };
-        items.sort_by(order);
+        call.env.cancel.sort_by(&mut items, order)?;
         if self.plan.distinct {
             items.dedup_by(|a, b| order(a, b).is_eq());
         }

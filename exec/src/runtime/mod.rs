@@ -21,6 +21,7 @@ pub mod key_set;
 pub mod memory;
 pub mod order;
 mod radix;
+pub mod range_search;
 pub mod rows;
 pub mod runs;
 pub mod scan;

@@ -97,8 +97,7 @@ fn refine(order: Order, depth: usize, mut entries: &mut [Entry]) -> Result<()> {
     let Order { levels, cancel } = order;
     let Some(level) = levels.first() else { return Ok(()) };
     if entries.len() < REFINED_ROWS_MIN || depth > REFINED_BYTES_MAX {
-        entries.sort_by(|a, b| compare(levels, a.1, b.1));
-        return Ok(());
+        return cancel.sort_by(entries, |a, b| compare(levels, a.1, b.1));
     }
     let load = |entries: &mut [Entry]| {
         for entry in entries {

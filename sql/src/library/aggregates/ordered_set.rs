@@ -53,7 +53,7 @@ impl Values {
     fn mode<'a>(&self, call: &Call<'a>) -> Result<Datum<'a>> {
         let (ty, mut words, mut others) = (call.returns, self.words.clone(), Vec::from_iter(self.others.iter()));
         words.sort_unstable();
-        others.sort_by(|a, b| compare(ty, *a, *b));
+        call.env.cancel.sort_by(&mut others, |a, b| compare(ty, *a, *b))?;
         let word = self.most_frequent(&words, |a, b| compare(ty, from_word(ty, *a), from_word(ty, *b)).is_eq());
         let other = self.most_frequent(&others, |a, b| compare(ty, *a, *b).is_eq());
         Ok(word.map(|word| from_word(ty, word)).or(other).map(|value| value.copy_to(call.arena)).into())
