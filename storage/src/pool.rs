@@ -2,11 +2,14 @@
 //!
 //! A worker takes a new job from outside only when it has nothing else to do, so a parallel iterator would keep the
 //! pool to its end. Long work is therefore cut into slices, which the statement's own thread puts at the back of the
-//! pool's queue, one for each worker at a time.
+//! pool's queue, one for each worker at a time. Some steps cannot be cut, such as a batch of very slow calls. While those
+//! hold every worker, a statement takes its slices back and runs them itself, and the system shares the processors.
 
+use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc::channel;
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -21,6 +24,9 @@ pub const CANCEL_POLL: Duration = Duration::from_millis(10);
 static STATEMENTS: AtomicUsize = AtomicUsize::new(0);
 /// Those that are queued or running.
 static SLICES: AtomicUsize = AtomicUsize::new(0);
+/// How many times a worker has begun or ended a slice, and that count when it was last seen to stand still.
+static PROGRESS: AtomicUsize = AtomicUsize::new(1);
+static STUCK_AT: AtomicUsize = AtomicUsize::new(0);
 
 /// Is one of a count until it is dropped.
 pub struct Counted(&'static AtomicUsize);
@@ -36,7 +42,7 @@ impl Counted {
         Self::new(&STATEMENTS)
     }
 
-    pub fn slice() -> Self {
+    pub(crate) fn slice() -> Self {
         Self::new(&SLICES)
     }
 }
@@ -73,7 +79,73 @@ impl Turn {
     }
 }
 
+/// Whoever takes the work out runs it.
+type Offer<T> = Arc<Mutex<Option<Box<dyn FnOnce() -> T + Send>>>>;
+
+/// The slices that one statement has started. `T` is what one reports. None may panic.
+pub struct Slices<T> {
+    offers: VecDeque<Offer<T>>,
+    sender: Sender<T>,
+    receiver: Receiver<T>,
+    unreported: usize,
+}
+
+impl<T> Default for Slices<T> {
+    fn default() -> Self {
+        let (sender, receiver) = channel();
+        Self { offers: VecDeque::new(), sender, receiver, unreported: 0 }
+    }
+}
+
+impl<T: Send + 'static> Slices<T> {
+    pub fn start(&mut self, work: impl FnOnce() -> T + Send + 'static) {
+        let slice = Counted::slice();
+        let offer: Offer<T> = Arc::new(Mutex::new(Some(Box::new(move || (work(), drop(slice)).0))));
+        self.offers.retain(|offer| offer.lock().is_some());
+        self.offers.push_back(offer.clone());
+        self.unreported += 1;
+        let sender = self.sender.clone();
+        rayon::spawn(move || {
+            let Some(work) = offer.lock().take() else { return };
+            PROGRESS.fetch_add(1, Relaxed);
+            let report = work();
+            PROGRESS.fetch_add(1, Relaxed);
+            _ = sender.send(report);
+        });
+    }
+
+    /// For a slice that the caller has run itself.
+    pub fn report(&mut self, report: T) {
+        self.unreported += 1;
+        _ = self.sender.send(report);
+    }
+
+    /// The report of the next slice to end, or `None` if there is none to wait for.
+    pub fn wait(&mut self, cancel: &Cancel) -> Result<Option<T>> {
+        while self.unreported > 0 {
+            let progress = PROGRESS.load(Relaxed);
+            let mut unclaimed = self.offers.iter().filter_map(|offer| offer.lock().take());
+            let take_back = || (STUCK_AT.load(Relaxed) == progress).then(|| unclaimed.next())?.map(|work| work());
+            let report = self.receiver.try_recv().ok().or_else(take_back);
+            if let Some(report) = report.or_else(|| self.receiver.recv_timeout(CANCEL_POLL).ok()) {
+                self.unreported -= 1;
+                return Ok(Some(report));
+            }
+            STUCK_AT.store(progress, Relaxed);
+            cancel.check()?;
+        }
+        Ok(None)
+    }
+}
+
+impl<T> Drop for Slices<T> {
+    fn drop(&mut self) {
+        self.offers.iter().for_each(|offer| drop(offer.lock().take()));
+    }
+}
+
 /// Has `width` threads call `work` until it gives true. It should give false once its turn is over.
+#[allow(unsafe_code)]
 pub fn take_turns(width: usize, work: impl Fn(&Turn) -> bool + Sync) {
     let work_to_end = || while !work(&Turn::start()) {};
     if width <= 1 {
@@ -83,23 +155,21 @@ pub fn take_turns(width: usize, work: impl Fn(&Turn) -> bool + Sync) {
     if rayon::current_thread_index().is_some() {
         return rayon::scope(|scope| (0..width).for_each(|_| scope.spawn(|_| work_to_end())));
     }
-    let ((sender, receiver), work) = (channel(), &work);
-    rayon::in_place_scope(|scope| {
-        let start = || {
-            let (sender, slice) = (sender.clone(), Counted::slice());
-            scope.spawn(move |_| {
-                let outcome = catch_unwind(AssertUnwindSafe(|| work(&Turn::start())));
-                drop(slice);
-                _ = sender.send(outcome);
-            })
-        };
-        (0..width).for_each(|_| start());
-        for _ in 0..width {
-            while !receiver.recv().expect("there is a sender").unwrap_or_else(|panic| resume_unwind(panic)) {
-                start();
-            }
+    type Work<'a> = &'a (dyn Fn(&Turn) -> bool + Sync);
+    // SAFETY: only the slices use it, and this function neither returns nor unwinds until each has reported.
+    // A scope of rayon's would also wait for a worker to look at each slice that was taken back.
+    let work = unsafe { std::mem::transmute::<Work<'_>, Work<'static>>(&work) };
+    let slice = move || catch_unwind(AssertUnwindSafe(|| work(&Turn::start())));
+    let (mut slices, never, mut panics) = (Slices::default(), Cancel::default(), Vec::new());
+    (0..width).for_each(|_| slices.start(slice));
+    while let Ok(Some(report)) = slices.wait(&never) {
+        match report {
+            Ok(true) => {}
+            Ok(false) => slices.start(slice),
+            Err(panic) => panics.push(panic),
         }
-    })
+    }
+    panics.into_iter().for_each(|panic| resume_unwind(panic));
 }
 
 /// Does the work for each item, in parallel and in turns. It fails with the error of the earliest item that has one.

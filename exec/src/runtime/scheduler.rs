@@ -7,11 +7,10 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
 use wimble_sql::{Result, SqlError};
-use wimble_storage::pool::{self, CANCEL_POLL, Counted, Turn};
+use wimble_storage::pool::{self, Slices, Turn};
 
 use super::BATCH_ROWS;
 use super::sink::Local;
@@ -36,16 +35,13 @@ fn panic_error(panic: Box<dyn std::any::Any + Send>) -> SqlError {
 /// The tasks of one job on one source. `T` is what a slice reports.
 pub struct Crew<T> {
     pub work: Arc<Work>,
-    sender: Sender<(Box<Task>, Result<T>)>,
-    receiver: Receiver<(Box<Task>, Result<T>)>,
-    running: usize,
+    slices: Slices<(Box<Task>, Result<T>)>,
     started: Instant,
 }
 
 impl<T: Send + 'static> Crew<T> {
     pub fn new(job: &Arc<Job>, source: Arc<dyn Source>) -> Self {
-        let (sender, receiver) = channel();
-        Self { work: Work::new(job, source, 0), sender, receiver, running: 0, started: Instant::now() }
+        Self { work: Work::new(job, source, 0), slices: Slices::default(), started: Instant::now() }
     }
 
     /// Whether handing the work to the pool would take longer than doing it.
@@ -60,33 +56,19 @@ impl<T: Send + 'static> Crew<T> {
     }
 
     pub fn start(&mut self, mut task: Box<Task>, slice: fn(&mut Task) -> Result<T>) {
-        let skips_the_queue = || {
-            pool::statements() > 1
-                && pool::busy_threads() == pool::threads()
-                && self.work.job.run.started.elapsed() < HEAD_START
-        };
-        let (sender, place_in_pool) =
-            (self.sender.clone(), (!self.is_tiny() && !skips_the_queue()).then(Counted::slice));
-        let uses_pool = place_in_pool.is_some();
+        let skips_the_queue = pool::statements() > 1
+            && pool::busy_threads() == pool::threads()
+            && self.work.job.run.started.elapsed() < HEAD_START;
         let run = move || {
             let outcome = contain_panic(|| slice(&mut task));
-            drop(place_in_pool);
-            _ = sender.send((task, outcome));
+            (task, outcome)
         };
-        self.running += 1;
-        if uses_pool { rayon::spawn(run) } else { run() }
+        if self.is_tiny() || skips_the_queue { self.slices.report(run()) } else { self.slices.start(run) }
     }
 
     /// The next task to end its slice, or `None` if none is running.
     pub fn wait(&mut self) -> Result<Option<(Box<Task>, Result<T>)>> {
-        while self.running > 0 {
-            if let Ok(ended) = self.receiver.recv_timeout(CANCEL_POLL) {
-                self.running -= 1;
-                return Ok(Some(ended));
-            }
-            self.work.job.run.env.cancel.check()?;
-        }
-        Ok(None)
+        self.slices.wait(&self.work.job.run.env.cancel)
     }
 }
 

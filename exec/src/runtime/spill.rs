@@ -108,19 +108,18 @@ impl Copied {
 }
 
 /// Moves the strings of one field of some rows to disk, and leaves the rows where they are.
+/// Neighbours that share a string share its copy.
 pub fn spill_strings(run: &Run, field: &Field, rows: &[Row]) -> Result<Block> {
-    let (shape, rows) =
-        (Shape { width: 0, views: vec![field.offset] }, rows.iter().filter(|&&row| !field.is_null(row)));
-    let mut bytes = 0;
-    rows.clone().for_each(|&row| for_each_long_string(&shape, row, |_, string, _| bytes += string.len()));
-    let block = run.disk_block(bytes)?;
+    let is_long = |row: Row| !field.is_null(row) && field.bytes(row).len() > View::INLINE_BYTES;
+    let rows = Vec::from_iter(rows.iter().copied().filter(|&row| is_long(row)));
+    let sharers = Vec::from_iter(rows.chunk_by(|&a, &b| field.bits(a) == field.bits(b)));
+    let block = run.disk_block(sharers.iter().map(|rows| field.bytes(rows[0]).len()).sum())?;
     let mut next = block.address();
-    for &row in rows {
-        for_each_long_string(&shape, row, |view, string, _| {
-            Row(string.as_ptr() as usize).copy_to(Row(next), string.len());
-            row.set_word(view + View::ADDRESS_OFFSET, next as i64);
-            next += string.len();
-        });
+    for rows in sharers {
+        let string = field.bytes(rows[0]);
+        Row(string.as_ptr() as usize).copy_to(Row(next), string.len());
+        rows.iter().for_each(|row| row.set_word(field.offset + View::ADDRESS_OFFSET, next as i64));
+        next += string.len();
     }
     Ok(block)
 }

@@ -92,6 +92,7 @@ impl Session {
     pub fn prepare(&mut self, name: String, text: &str, type_oids: &[u32]) -> Result<()> {
         self.backend.announce(text);
         self.guarded(|session| {
+            let _timer = session.backend.start_timer()?;
             if name.is_empty() {
                 session.close_statement("");
             }
@@ -149,7 +150,7 @@ impl Session {
 
     pub fn bind(&mut self, portal: String, statement: &str, arguments: &[Argument], formats: Formats) -> Result<()> {
         self.guarded(|session| {
-            let prepared = session.prepared(statement)?;
+            let (prepared, _timer) = (session.prepared(statement)?, session.backend.start_timer()?);
             session.backend.announce(&prepared.text);
             let (given, needed) = (arguments.len(), prepared.parameter_types.len());
             if given != needed {

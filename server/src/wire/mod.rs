@@ -54,14 +54,20 @@ impl Connection<'_, '_> {
         loop {
             reader.set_patience(self.patience())?;
             let received = reader.next();
-            self.session.backend().set_idle(false);
+            if !matches!(&received, Ok(Some(Received { message, .. })) if is_copy_data(message)) {
+                self.session.backend().set_idle(false);
+            }
             self.session.backend().check_alive()?;
             let Some(Received { message, invalid_text }) = received? else { return Ok(()) };
             let ends_exchange = matches!(message, Frontend::Query(_) | Frontend::Sync(_));
             match message {
                 Frontend::Terminate(_) => return Ok(()),
                 Frontend::Sync(_) => self.skipping = false,
-                _ if self.skipping => continue,
+                Frontend::Flush(_) => {
+                    self.await_client()?;
+                    continue;
+                }
+                _ if self.skipping || is_copy_data(&message) => continue,
                 _ => {}
             }
             if let Err(error) = invalid_text.map_or_else(|| self.handle(message, reader), Err) {
@@ -120,9 +126,7 @@ impl Connection<'_, '_> {
                 }
                 self.writer.put(CloseComplete::new())
             }
-            Frontend::Flush(_) => self.writer.send_all(),
-            // A client may still be sending the data of a `COPY FROM` that was refused.
-            Frontend::Sync(_) | Frontend::CopyData(_) | Frontend::CopyDone(_) | Frontend::CopyFail(_) => Ok(()),
+            Frontend::Sync(_) => Ok(()),
             _ => bail!(PROTOCOL_VIOLATION, "invalid frontend message type"),
         }
     }
@@ -172,10 +176,20 @@ impl Connection<'_, '_> {
             Status::InTransaction => TransactionStatus::Transaction,
             Status::Failed => TransactionStatus::Error,
         }))?;
+        self.await_client()
+    }
+
+    /// Sends all that the client has asked for. A server that is shutting down ends the session here.
+    fn await_client(&mut self) -> Result<()> {
         self.writer.send_all()?;
         self.session.backend().set_idle(true);
         self.session.backend().check_alive()
     }
+}
+
+/// A client may still be sending the data of a `COPY FROM` that was refused.
+fn is_copy_data(message: &Frontend) -> bool {
+    matches!(message, Frontend::CopyData(_) | Frontend::CopyDone(_) | Frontend::CopyFail(_))
 }
 
 fn report_settings(session: &mut Session, writer: &mut Writer) -> Result<()> {

@@ -60,20 +60,35 @@ async fn a_cancel_spares_the_cursors_of_other_statements() {
     assert_eq!(answer(&client, "SET statement_timeout = 50; MOVE ALL IN c").await, TIMED_OUT);
 }
 
-/// Sorting, building a join's table and tabulating a function are parallel, and are not pipelines.
+/// The second never ends a turn. Sorting and building a join's table are parallel, and are not pipelines.
 #[tokio::test]
 async fn every_kind_of_work_gets_its_turn_beside_endless_queries() {
+    for sql in
+        [ENDLESS_WORK, "WITH n AS MATERIALIZED (SELECT generate_series(1, 100000)) SELECT count(pg_sleep(1000)) FROM n"]
+    {
+        let server = TestServer::on_samples();
+        let client = server.connect().await;
+        let endless = [Background::start(&server, sql).await, Background::start(&server, sql).await];
+        wait_for(&client, "SELECT count(*) FROM pg_stat_activity WHERE state = 'active'", "3").await;
+        wait_for(&client, "SELECT busy_threads >= least(total_threads, 2) FROM sys.threads", "t").await;
+        let sql = "SELECT max(rank) FROM (SELECT rank() OVER (ORDER BY -a)
+                   FROM generate_series(1, 140000) a JOIN generate_series(1, 140000) b ON a = b) ranked";
+        assert_eq!(timeout(STALL, answer(&client, sql)).await.unwrap(), "140000");
+        assert_eq!(answer(&client, "SELECT count(*), min(queries) FROM sys.connections").await, "3|1");
+        for query in endless {
+            assert_eq!(query.cancel().await, CANCELED);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_timeout_covers_the_planning_of_a_prepared_statement() {
     let server = TestServer::on_samples();
     let client = server.connect().await;
-    let endless = [Background::start(&server, ENDLESS_WORK).await, Background::start(&server, ENDLESS_WORK).await];
-    wait_for(&client, "SELECT busy_threads = total_threads FROM sys.threads", "t").await;
-    let sql = "SELECT max(rank) FROM (SELECT rank() OVER (ORDER BY -a)
-               FROM generate_series(1, 140000) a JOIN generate_series(1, 140000) b ON a = b) ranked";
-    assert_eq!(timeout(STALL, answer(&client, sql)).await.unwrap(), "140000");
-    assert_eq!(answer(&client, "SELECT count(*), min(queries) FROM sys.connections").await, "3|1");
-    for query in endless {
-        assert_eq!(query.cancel().await, CANCELED);
-    }
+    client.batch_execute("SET statement_timeout = 50").await.unwrap();
+    let (sql, pattern) = ("SELECT repeat('a', 30000000) LIKE $1", format!("%{}b%", "a_".repeat(120)));
+    let error = timeout(STALL, client.query(sql, &[&pattern])).await.unwrap().unwrap_err();
+    assert_eq!(error.code().unwrap().code(), "57014");
 }
 
 #[tokio::test]

@@ -82,5 +82,9 @@ async fn the_spill_limit_fails_one_query_and_is_given_back() {
     client.batch_execute(SHORT_OF_MEMORY).await.unwrap();
     assert!(answer(&client, &distinct(1_000_000)).await.starts_with("53400: spill files would exceed"));
     assert_eq!(answer(&client, &distinct(50_000)).await, "50000");
+    // Each row's result is the same string, which goes to disk once for many rows.
+    let shared = "SELECT sum(octet_length(a)) FROM (SELECT string_agg(left(n::text, 1), '') OVER () a FROM generate_series(1, 40000) n) q";
+    client.batch_execute("SET planner.memory.max_query_memory_per_node = 1500000").await.unwrap();
+    assert_eq!(answer(&client, shared).await, "1600000000");
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }
