@@ -133,6 +133,7 @@ impl Rows for Run {
     fn each(&self, take: &mut TakeRow) -> Result<()> {
         let mut values = vec![Datum::Null; self.constraints.table.columns.len()];
         for batch in &self.batches {
+            self.constraints.env.cancel.check()?;
             for row in 0..batch.rows() {
                 values.iter_mut().enumerate().for_each(|(column, value)| *value = batch.value(row, column));
                 self.constraints.check(&values)?;
