@@ -160,16 +160,18 @@ pub fn take_turns(width: usize, work: impl Fn(&Turn) -> bool + Sync) {
     // A scope of rayon's would also wait for a worker to look at each slice that was taken back.
     let work = unsafe { std::mem::transmute::<Work<'_>, Work<'static>>(&work) };
     let slice = move || catch_unwind(AssertUnwindSafe(|| work(&Turn::start())));
-    let (mut slices, never, mut panics) = (Slices::default(), Cancel::default(), Vec::new());
+    let (mut slices, never, mut panic) = (Slices::default(), Cancel::default(), None);
     (0..width).for_each(|_| slices.start(slice));
     while let Ok(Some(report)) = slices.wait(&never) {
         match report {
             Ok(true) => {}
             Ok(false) => slices.start(slice),
-            Err(panic) => panics.push(panic),
+            Err(payload) => panic = Some(payload),
         }
     }
-    panics.into_iter().for_each(|panic| resume_unwind(panic));
+    if let Some(payload) = panic {
+        resume_unwind(payload);
+    }
 }
 
 /// Does the work for each item, in parallel and in turns. It fails with the error of the earliest item that has one.
