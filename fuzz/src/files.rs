@@ -60,7 +60,9 @@ fn read(file: OneFile, request: &Request) -> Result<()> {
             let chunks = table.read(split, std::slice::from_ref(&path));
             let Ok(chunks) = chunks.map_err(|error| outcome = Err(error)) else { continue };
             let values = (0..split.rows.min(ROWS_MAX)).filter_map(|row| chunks[0].value(row, ty).non_null());
-            let last = values.inspect(|&value| _ = io::to_text(ty, value, &env)).last().map(|value| value.to_value());
+            let values = Vec::from_iter(values);
+            values.iter().for_each(|&value| _ = io::to_text(ty, value, &env));
+            let last = values.last().map(|value| value.to_value());
             table.splits(&[Bound { column: path.clone(), min: last.clone(), max: last }])?;
         }
         if outcome.as_ref().is_err_and(|error| error.state == SqlState::INTERNAL_ERROR) {
