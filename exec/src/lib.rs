@@ -133,6 +133,13 @@ impl Query {
     }
 }
 
+impl Drop for Query {
+    /// Shared rows keep alive the sinks that hold their strings, and those may refer back to the run.
+    fn drop(&mut self) {
+        self.run.ctes.lock().clear();
+    }
+}
+
 /// Rows of the result, in order. It is `Send`, `Sync` and never empty.
 pub struct Batch(Relation);
 

@@ -61,7 +61,7 @@ impl Engine {
             folders.insert(name, folder(existing_folder(&workspace.location)?, workspace.writable));
         }
 
-        let budget = Budget::of_process(config.memory_limit_bytes()?, || mimalloc::collect(true));
+        let budget = Budget::of_process(config.memory_limit_bytes()?, return_freed_memory);
         let storage = Storage::new(budget.clone(), Some(state_dir.clone()));
         let mut workspaces = BTreeMap::from([("cp.default".to_owned(), storage.workspace_on(Arc::new(Samples)))]);
         for (name, folder) in &folders {
@@ -89,6 +89,13 @@ impl Engine {
             ports: OnceLock::new(),
         }))
     }
+}
+
+/// Left to itself the allocator returns only whole huge pages, which is quick, but one live block then holds 2 MiB.
+fn return_freed_memory() {
+    const RETURNED_KIB_MIN: libc::c_long = 64;
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_min_size, RETURNED_KIB_MIN);
+    mimalloc::collect(true);
 }
 
 /// A process has one pool, which its first engine sizes.

@@ -2,7 +2,7 @@
 
 use std::env;
 
-use wimble_tests::{SltRun, TestServer, repository_path};
+use wimble_tests::{SltRun, TestServer, repository_path, wait_until_all_is_freed};
 
 #[tokio::test]
 async fn interpreted() {
@@ -12,6 +12,7 @@ async fn interpreted() {
         Err(_) => wimble(&server, "interpreted"),
     };
     run_files(&run).await;
+    wait_until_all_is_freed(&server.connect().await).await;
 }
 
 #[tokio::test]

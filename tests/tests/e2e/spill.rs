@@ -4,7 +4,7 @@ use std::fs;
 
 use tempfile::TempDir;
 use wimble::Config;
-use wimble_tests::{TestServer, answer};
+use wimble_tests::{TestServer, answer, wait_until_all_is_freed};
 
 /// Long and short strings, NULLs, and one key that a third of the rows have.
 pub fn table(rows: u64) -> String {
@@ -18,7 +18,8 @@ pub const SHORT_OF_MEMORY: &str =
     "SET planner.memory.max_query_memory_per_node = 4000000; SET planner.width.max_per_node = 2";
 
 /// Each has the columns `a` and `b`.
-pub const QUERIES: [&str; 14] = [
+pub const QUERIES: [&str; 15] = [
+    "WITH m AS MATERIALIZED (SELECT s AS a, count(*) AS b FROM t GROUP BY s, n) SELECT * FROM m",
     "SELECT max(s) AS a, round(stddev(k), 6) AS b FROM t GROUP BY n / 2",
     "SELECT s AS a, array_agg(n) AS b FROM (SELECT * FROM t ORDER BY n DESC) sorted GROUP BY s",
     "SELECT max(s) OVER (ORDER BY n ROWS 500 PRECEDING) AS a, s || s AS b FROM t",
@@ -52,6 +53,7 @@ async fn every_operator_spills_and_gives_the_same_rows() {
         let plan = answer(&short, &format!("EXPLAIN ANALYZE {query}")).await;
         assert!(plan.contains("Spilled: ") || plan.contains("Partitioned rows → Aggregate"), "{plan}");
     }
+    wait_until_all_is_freed(&ample).await;
 }
 
 #[tokio::test]
