@@ -11,6 +11,7 @@ use wimble_planner::catalog::ColumnDefinition;
 use wimble_sql::{Field, Result, SqlError, error};
 use wimble_storage::write::plain_type;
 
+use super::entries::Entry;
 use super::objects::*;
 use super::{Part, PartId};
 
@@ -69,6 +70,13 @@ pub enum Change {
     DropFiles {
         location: Location,
         identity: Identity,
+    },
+    /// Made by [`Objects::define`].
+    Define {
+        kind: Arc<str>,
+        name: Arc<str>,
+        old: Option<Arc<Entry>>,
+        new: Option<Arc<Entry>>,
     },
     /// The workspaces' folders show every change before this one.
     Published,
@@ -190,6 +198,11 @@ impl Objects {
                 self.dropped_files.insert(location.clone(), *identity);
                 self.declared.remove(location);
             }
+            Change::Define { kind, name, old, new } => {
+                let entries = self.entries.entry(kind.clone()).or_default();
+                require(entries.get(name) == old.as_ref())?;
+                *entries = entries.alter(|_| new.clone(), name.clone());
+            }
             Change::Published => (self.unpublished, self.dropped_files) = Default::default(),
             Change::Restore { last_oid, relations } => {
                 self.note_oid(*last_oid);
@@ -208,7 +221,11 @@ impl Objects {
         let declared = self.declared.clone().into_iter();
         let declared = declared.map(|(location, columns)| Change::Declare { location, columns: Some(columns) });
         let changes = schemas.chain([Change::Restore { last_oid: self.last_oid, relations }]).chain(comments);
-        changes.chain(declared).filter_map(|change| change.durable()).collect()
+        let entries = self.entries.iter().flat_map(|(kind, entries)| {
+            let define = |(name, entry)| Change::Define { kind: kind.clone(), name, old: None, new: Some(entry) };
+            entries.clone().into_iter().map(define)
+        });
+        changes.chain(declared).chain(entries).filter_map(|change| change.durable()).collect()
     }
 
     fn note_oid(&mut self, oid: u32) {

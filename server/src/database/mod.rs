@@ -9,6 +9,7 @@
 //! 3. After a crash the owner removes each file that the log does not name, and finishes the workspaces' folders.
 
 mod change;
+mod entries;
 mod folders;
 mod locks;
 mod log;
@@ -34,6 +35,7 @@ use wimble_storage::files::Storage;
 use wimble_storage::write::write_error;
 
 pub use self::change::{Change, conflict};
+pub use self::entries::Kind;
 pub use self::folders::{WorkspaceFolder, identity};
 use self::locks::Locks;
 pub use self::locks::{Lock, Mode, Target};

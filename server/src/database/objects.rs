@@ -10,6 +10,7 @@ use wimble_sql::{Dialect, Field};
 use wimble_storage::write::Encoding;
 
 use super::Part;
+use super::entries::Entry;
 use crate::engine::SERVED;
 
 /// Created objects have OIDs above those that are hashed from names, and below 2³¹, which some clients cannot read.
@@ -123,6 +124,8 @@ pub struct Objects {
     pub comments: OrdMap<Subject, String>,
     /// The types that `CREATE SCHEMA … FOR TABLE` gave to the columns of files.
     pub declared: OrdMap<Location, Vec<Field>>,
+    /// By kind, and then by name.
+    pub(super) entries: OrdMap<Arc<str>, OrdMap<Arc<str>, Arc<Entry>>>,
     /// The tables whose folders have yet to show their last changes, as their folders have them.
     pub(super) unpublished: OrdMap<u32, Option<Arc<Relation>>>,
     /// Users' files that were dropped, and have yet to be removed.

@@ -173,21 +173,31 @@ impl Session {
         value: Option<&str>,
     ) -> Result<Reply> {
         match scope {
-            SettingScope::AlterSystem => return Err(refusal("ALTER SYSTEM")),
+            SettingScope::AlterSystem => self.alter_system(name, value)?,
             SettingScope::Transaction => self.warn_outside_block("SET LOCAL"),
             SettingScope::AlterSession => name.map_or(Ok(()), settings::check_known)?,
             SettingScope::Session => {}
         }
         match name {
+            _ if scope == SettingScope::AlterSystem => {}
             Some(name) => self.set(name, value, scope == SettingScope::Transaction)?,
             None if self.replies_as_drill(scope, name) => self.backend.settings.lock().reset_drill_options(),
             None => self.backend.settings.lock().reset_all(),
         }
         if !self.replies_as_drill(scope, name) {
-            return Ok(Reply::Done(command.into()));
+            return Ok(Reply::Done(if scope == SettingScope::AlterSystem { "ALTER SYSTEM" } else { command }.into()));
         }
         let summary = drill::summary(format!("{} updated.", name.unwrap_or("ALL")));
         Ok(Reply::Rows(self.table(drill::summary_fields(), summary), Tag::Counted("SELECT")))
+    }
+
+    fn alter_system(&mut self, name: Option<&str>, value: Option<&str>) -> Result<()> {
+        if self.begin_implicitly().is_block {
+            bail!(ACTIVE_SQL_TRANSACTION, "ALTER SYSTEM cannot run inside a transaction block");
+        }
+        let database = &self.engine.database;
+        database.commit(settings::alter_system(&database.latest(), name, value)?)?;
+        self.backend.settings.lock().follow(&database.latest())
     }
 
     /// Drill's clients expect a row from a change of one of its options, and PostgreSQL's expect none.

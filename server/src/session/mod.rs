@@ -61,7 +61,7 @@ pub struct Session {
 
 impl Session {
     pub fn open(engine: Arc<Engine>, login: Login) -> Result<Self> {
-        Ok(Self {
+        let session = Self {
             backend: engine.backends.register(login)?,
             engine,
             transaction: None,
@@ -70,7 +70,13 @@ impl Session {
             portals_made: 0,
             statement_start: now(),
             notices: Vec::new(),
-        })
+        };
+        session.follow_catalog()?;
+        Ok(session)
+    }
+
+    fn follow_catalog(&self) -> Result<()> {
+        self.backend.settings.lock().follow(&self.engine.database.latest())
     }
 
     pub fn backend(&self) -> &Arc<Backend> {
@@ -117,6 +123,7 @@ impl Session {
     /// Does one piece of a client's work. A panic fails that work alone.
     fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.statement_start = now();
+        self.follow_catalog()?;
         let transaction_start = self.begin_implicitly().start;
         self.backend.forget_cancel();
         self.backend.begin_statement();

@@ -1,6 +1,7 @@
 //! A session's settings, with the rules by which transactions keep or undo changes.
 
 mod kind;
+mod system;
 mod table;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ use wimble_sql::{Dialect, Result, SqlError, bail, datetime, error, quote_ident};
 use wimble_storage::options::Options;
 
 pub use self::kind::{Kind, is_utf8, milliseconds, split_names};
+pub use self::system::alter_system;
 pub use self::table::Setting;
 use self::table::{ISOLATION_LEVELS, READER_OPTIONS, SETTINGS};
 
@@ -27,7 +29,7 @@ const TRANSACTION_MODES: [(&str, &str); 3] = [
     ("transaction_deferrable", "default_transaction_deferrable"),
 ];
 
-/// The values that differ from the table's defaults, by the table's spelling of the name.
+/// The values that were set, by the table's spelling of the name.
 type Values = Arc<BTreeMap<String, String>>;
 
 #[derive(Clone)]
@@ -35,8 +37,11 @@ pub struct Settings {
     /// What `RESET` goes back to: the values given at login.
     initial: Values,
     values: Snapshot,
-    /// What the client was last told.
-    reported: Option<Values>,
+    system: Values,
+    /// Of the catalog that `system` is from.
+    system_version: Option<u64>,
+    /// What the client was last told, as the session's values and the system's.
+    reported: Option<[Values; 2]>,
 }
 
 #[derive(Clone, Default)]
@@ -48,7 +53,13 @@ pub struct Snapshot {
 
 impl Settings {
     pub fn new(user: &str, given: &[(String, String)]) -> Result<Self> {
-        let mut settings = Self { initial: Values::default(), values: Snapshot::default(), reported: None };
+        let mut settings = Self {
+            initial: Values::default(),
+            values: Snapshot::default(),
+            system: Values::default(),
+            system_version: None,
+            reported: None,
+        };
         settings.store("session_authorization", user, false);
         for (name, value) in given {
             settings.set(name, Some(value), false)?;
@@ -68,6 +79,7 @@ impl Settings {
             self.store(&name, value.unwrap_or(&initial), local);
             return Ok(());
         };
+        let local = local || TRANSACTION_MODES.iter().any(|(mode, _)| *mode == setting.name);
         let value = match value {
             Some(user)
                 if matches!(setting.name, "role" | "session_authorization")
@@ -76,10 +88,23 @@ impl Settings {
                 user.into()
             }
             Some(value) => setting.kind.normalize(setting.name, value)?,
-            None => value_in(&self.initial, setting).to_owned(),
+            None => {
+                self.reset(setting.name, local);
+                return Ok(());
+            }
         };
-        self.store(setting.name, &value, local || TRANSACTION_MODES.iter().any(|(mode, _)| *mode == setting.name));
+        self.store(setting.name, &value, local);
         Ok(())
+    }
+
+    fn reset(&mut self, name: &str, local: bool) {
+        if let Some(initial) = self.initial.get(name).cloned() {
+            return self.store(name, &initial, local);
+        }
+        Arc::make_mut(&mut self.values.current).remove(name);
+        if !local {
+            Arc::make_mut(&mut self.values.lasting).remove(name);
+        }
     }
 
     fn store(&mut self, name: &str, value: &str, local: bool) {
@@ -100,28 +125,38 @@ impl Settings {
     /// Drill's `RESET ALL` leaves the dialect and the default schema, on which the rest of its script relies.
     pub fn reset_drill_options(&mut self) {
         for setting in SETTINGS.iter().filter(|setting| is_drill_option(setting.name)) {
-            self.store(setting.name, value_in(&self.initial.clone(), setting), false);
+            self.reset(setting.name, false);
         }
     }
 
     pub fn show(&self, name: &str) -> Result<&str> {
         match table::find(name) {
-            Some(setting) => Ok(value_in(&self.values.current, setting)),
+            Some(setting) => Ok(value_in(self.layers(), setting)),
             None => self.values.current.get(&name.to_lowercase()).map(String::as_str).ok_or_else(|| unrecognized(name)),
         }
     }
 
     pub fn all(&self) -> impl Iterator<Item = (&'static Setting, &str)> {
-        SETTINGS.iter().map(|setting| (setting, value_in(&self.values.current, setting)))
+        SETTINGS.iter().map(|setting| (setting, value_in(self.layers(), setting)))
+    }
+
+    fn layers(&self) -> [&Values; 2] {
+        [&self.values.current, &self.system]
+    }
+
+    /// `None` if it has its default.
+    fn changed(&self, name: &str) -> Option<&String> {
+        self.layers().into_iter().find_map(|values| values.get(name))
     }
 
     /// The settings that clients track, where they differ from the last call's.
     pub fn take_changes(&mut self) -> Vec<(&'static str, String)> {
-        let before = self.reported.replace(self.values.current.clone());
-        if before.as_ref().is_some_and(|before| Arc::ptr_eq(before, &self.values.current)) {
+        let before = self.reported.replace(self.layers().map(Arc::clone));
+        if before.as_ref().is_some_and(|before| before.iter().zip(self.layers()).all(|(a, b)| Arc::ptr_eq(a, b))) {
             return Vec::new();
         }
-        let is_news = |setting, value| before.as_ref().is_none_or(|before| value_in(before, setting) != value);
+        let is_news =
+            |setting, value| before.as_ref().is_none_or(|before| value_in(before.each_ref(), setting) != value);
         let changed = self.all().filter(|&(setting, value)| setting.reported && is_news(setting, value));
         changed.map(|(setting, value)| (setting.name, value.to_owned())).collect()
     }
@@ -136,7 +171,7 @@ impl Settings {
 
     pub fn begin(&mut self) {
         for (mode, default) in TRANSACTION_MODES {
-            if let Some(value) = self.values.current.get(default).cloned() {
+            if let Some(value) = self.changed(default).cloned() {
                 self.store(mode, &value, true);
             }
         }
@@ -167,7 +202,7 @@ impl Settings {
     }
 
     pub fn time_zone(&self) -> TimeZone {
-        self.values.current.get("TimeZone").and_then(|name| datetime::time_zone(name).ok()).unwrap_or(TimeZone::UTC)
+        self.changed("TimeZone").and_then(|name| datetime::time_zone(name).ok()).unwrap_or(TimeZone::UTC)
     }
 
     pub fn writes_iso_intervals(&self) -> bool {
@@ -180,7 +215,7 @@ impl Settings {
 
     /// A setting that is a limit on time, if it is on.
     pub fn timeout(&self, name: &str) -> Option<Duration> {
-        milliseconds(self.values.current.get(name)?).filter(|&millis| millis > 0).map(Duration::from_millis)
+        milliseconds(self.changed(name)?).filter(|&millis| millis > 0).map(Duration::from_millis)
     }
 
     /// A setting that is a limit on a count, if it is on.
@@ -225,8 +260,8 @@ impl Settings {
     }
 }
 
-fn value_in<'a>(values: &'a Values, setting: &Setting) -> &'a str {
-    values.get(setting.name).map_or(setting.default, String::as_str)
+fn value_in<'a>(layers: [&'a Values; 2], setting: &Setting) -> &'a str {
+    layers.into_iter().find_map(|values| values.get(setting.name)).map_or(setting.default, String::as_str)
 }
 
 pub fn is_drill_option(name: &str) -> bool {

@@ -46,7 +46,7 @@ pub(super) const TABLES: &[SystemTable] = &[
     ),
     SystemTable::new(
         "options",
-        "name text, kind text, accessibleScopes text = SESSION, val text, status text, optionScope text, description text",
+        "name text, kind text, accessibleScopes text = ALL, val text, status text, optionScope text, description text",
         options,
     ),
     SystemTable::new("skipped_rows", "file text, line int8, problem text, text text", |scope| {
@@ -91,8 +91,8 @@ fn options(scope: &Scope) -> Result<Rows> {
             "integer" => "BIGINT",
             _ => "VARCHAR",
         };
-        let (status, scope) = if value == setting.default { ("DEFAULT", "BOOT") } else { ("CHANGED", "SESSION") };
-        row![setting.name, kind, value, status, scope, setting.description]
+        let status = if value == setting.default { "DEFAULT" } else { "CHANGED" };
+        row![setting.name, kind, value, status, scope.settings.origin(setting), setting.description]
     });
     Ok(rows.collect())
 }

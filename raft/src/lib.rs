@@ -1,0 +1,1 @@
+//! Membership and the replicated log of a cluster.

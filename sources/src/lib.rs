@@ -1,0 +1,1 @@
+//! Object stores, lakehouse tables and databases as sources of tables.
