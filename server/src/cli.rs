@@ -33,6 +33,9 @@ enum Command {
         /// The loopback address for HTTP [default: 127.0.0.1:8047]
         #[arg(long, env = "WIMBLE_HTTP", value_name = "HOST:PORT")]
         http: Option<String>,
+        /// Names that HTTP clients know the server by, besides localhost and addresses, separated by commas
+        #[arg(long, env = "WIMBLE_HTTP_HOSTS", value_name = "NAME", value_delimiter = ',')]
+        http_hosts: Vec<String>,
         /// Small queries that run at once; more wait [default: 32]
         #[arg(long, env = "WIMBLE_QUEUE_SMALL", value_name = "N")]
         queue_small: Option<NonZeroUsize>,
@@ -91,8 +94,8 @@ impl EngineFlags {
 /// The status is 0 on success, 1 if a statement failed or the server could not start, and 2 for wrong usage.
 pub fn run() -> ExitCode {
     let status = match Command::parse() {
-        Command::Serve { dir, listen, http, queue_small, queue_large, engine } => {
-            let flags = Config { dir, listen, http, queue_small, queue_large, ..Config::default() };
+        Command::Serve { dir, listen, http, http_hosts, queue_small, queue_large, engine } => {
+            let flags = Config { dir, listen, http, http_hosts, queue_small, queue_large, ..Config::default() };
             engine.complete(flags).and_then(|config| serve(&config))
         }
         Command::Query { sql, dir, format, engine } => {

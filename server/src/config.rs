@@ -26,6 +26,8 @@ pub struct Config {
     pub dir: Option<PathBuf>,
     pub listen: Option<String>,
     pub http: Option<String>,
+    #[serde(alias = "http_hosts")]
+    pub http_hosts: Vec<String>,
     #[serde(alias = "state_dir")]
     pub state_dir: Option<PathBuf>,
     pub threads: Option<NonZeroUsize>,
@@ -73,6 +75,7 @@ impl Config {
             dir: self.dir.or(file.dir),
             listen: self.listen.or(file.listen),
             http: self.http.or(file.http),
+            http_hosts: if self.http_hosts.is_empty() { file.http_hosts } else { self.http_hosts },
             state_dir: self.state_dir.or(file.state_dir),
             threads: self.threads.or(file.threads),
             memory_limit: self.memory_limit.or(file.memory_limit),

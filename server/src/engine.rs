@@ -89,6 +89,11 @@ impl Engine {
             ports: OnceLock::new(),
         }))
     }
+
+    /// Whether it should be sent new queries.
+    pub fn is_ready(&self) -> bool {
+        !self.backends.is_closed()
+    }
 }
 
 /// Left to itself the allocator returns only whole huge pages, which is quick, but one live block then holds 2 MiB.

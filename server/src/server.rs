@@ -17,9 +17,10 @@ use wimble_storage::faults::Faults;
 
 use crate::database::Access;
 use crate::engine::{Engine, STACK_BYTES};
+use crate::http::Http;
 use crate::session::{CONNECTIONS_MAX, Interruption};
 use crate::wire::Watch;
-use crate::{Config, http, peer, wire};
+use crate::{Config, peer, wire};
 
 /// How long to wait when `accept` fails, as it does while the process is out of file descriptors.
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
@@ -28,6 +29,7 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 pub struct Server {
     engine: Arc<Engine>,
     watch: Arc<Watch>,
+    http: Arc<Http>,
     runtime: Option<Runtime>,
     address: SocketAddr,
     http_address: SocketAddr,
@@ -57,9 +59,13 @@ impl Server {
         runtime.spawn(accept(TcpListener::from_std(listener)?, move |stream, admitted| {
             serve_postgres(shared.clone(), stream, admitted)
         }));
-        runtime.spawn(accept(TcpListener::from_std(http_listener)?, http::serve));
+        let http = Http::new(engine.clone(), config);
+        let shared = http.clone();
+        runtime.spawn(accept(TcpListener::from_std(http_listener)?, move |stream, admitted| {
+            shared.clone().serve(stream, admitted)
+        }));
         drop(entered);
-        Ok(Self { engine, watch, runtime: Some(runtime), address, http_address })
+        Ok(Self { engine, watch, http, runtime: Some(runtime), address, http_address })
     }
 
     /// Where PostgreSQL clients connect.
@@ -90,7 +96,8 @@ impl Server {
             if self.engine.backends.all().iter().any(|backend| backend.activity.lock().running) {
                 _ = writeln!(io::stderr(), "wimble: finishing the running statements; a second signal stops them");
             }
-            tokio::select! { () = self.watch.until_all_have_ended() => {}, () = next(&mut signals) => {} }
+            let drained = futures::future::join(self.watch.until_all_have_ended(), self.http.drain());
+            tokio::select! { _ = drained => {}, () = next(&mut signals) => {} }
             Ok(())
         })
     }

@@ -250,6 +250,10 @@ impl Backends {
         self.all().iter().for_each(|backend| backend.end_if_due(|control| control.ends_when_idle = true));
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.0.lock().is_closed
+    }
+
     pub(super) fn remove(&self, pid: i32) {
         self.0.lock().open.remove(&pid);
     }

@@ -36,16 +36,21 @@ pub(super) fn fields(statement: &DrillStatement) -> Vec<Field> {
 }
 
 impl Session {
+    /// Gives the name that the schema is kept by.
+    pub fn use_schema(&mut self, name: &str) -> Result<String> {
+        let (scope, name) = (self.scope(), name.to_lowercase());
+        let full_name = scope.existing_schema(&name)?.drill_name();
+        // A plugin's name is kept as it is, so that its workspaces can go by their short names.
+        let name = if full_name.starts_with(&format!("{name}.")) { &name } else { full_name };
+        self.set("search_path", Some(&quote_ident(name)), false)?;
+        Ok(name.into())
+    }
+
     pub(super) fn run_drill(&mut self, statement: &DrillStatement) -> Result<Rows> {
         let scope = self.scope();
         Ok(match statement {
             DrillStatement::Use(name) => {
-                let name = dotted(name).to_lowercase();
-                let full_name = scope.existing_schema(&name)?.drill_name();
-                // A plugin's name is kept as it is, so that its workspaces can go by their short names.
-                let name = if full_name.starts_with(&format!("{name}.")) { &name } else { full_name };
-                self.set("search_path", Some(&quote_ident(name)), false)?;
-                summary(format!("Default schema changed to [{name}]"))
+                summary(format!("Default schema changed to [{}]", self.use_schema(&dotted(name))?))
             }
             DrillStatement::ShowSchemas { like } => {
                 let names = drill::schemas(&scope).map(|schema| schema.drill_name().into()).collect();

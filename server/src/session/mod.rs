@@ -57,6 +57,8 @@ pub struct Session {
     portals_made: u64,
     statement_start: i64,
     notices: Vec<Notice>,
+    /// Whether its statements are the server's own, which get all their rows.
+    is_internal: bool,
 }
 
 impl Session {
@@ -70,6 +72,7 @@ impl Session {
             portals_made: 0,
             statement_start: now(),
             notices: Vec::new(),
+            is_internal: false,
         };
         session.follow_catalog()?;
         Ok(session)
@@ -101,6 +104,15 @@ impl Session {
             }
             Ok(())
         })
+    }
+
+    pub fn make_internal(&mut self) {
+        self.is_internal = true;
+    }
+
+    /// As `SET` does.
+    pub fn configure(&mut self, name: &str, value: &str) -> Result<()> {
+        self.set(name, Some(value), false)
     }
 
     /// The settings that clients track, where they differ from the last call's.

@@ -118,7 +118,7 @@ impl Session {
             return Ok(Cursor::of_values(planned.heading, vec![row], planned.catalog.env.clone()));
         }
         let query = self.launch(&planned, Recording::default());
-        let max_rows = self.backend.settings.lock().max_rows();
+        let max_rows = self.backend.settings.lock().max_rows().filter(|_| !self.is_internal);
         Ok(Cursor::of_query(planned.heading, query, planned.catalog.env.clone(), max_rows))
     }
 }

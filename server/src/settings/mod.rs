@@ -16,9 +16,9 @@ use wimble_sql::{Dialect, Result, SqlError, bail, datetime, error, quote_ident};
 use wimble_storage::options::Options;
 
 pub use self::kind::{Kind, is_utf8, milliseconds, split_names};
-pub use self::system::alter_system;
-pub use self::table::Setting;
+pub use self::system::{alter_system, is_alterable};
 use self::table::{ISOLATION_LEVELS, READER_OPTIONS, SETTINGS};
+pub use self::table::{Setting, find};
 
 /// Drill's options have these prefixes. Under any other, a dotted name is the client's own variable.
 const DRILL_PREFIXES: [&str; 4] = ["drill.", "exec.", "planner.", "store."];
@@ -138,6 +138,19 @@ impl Settings {
 
     pub fn all(&self) -> impl Iterator<Item = (&'static Setting, &str)> {
         SETTINGS.iter().map(|setting| (setting, value_in(self.layers(), setting)))
+    }
+
+    /// What the session has set, by name.
+    pub fn own_values(&self) -> BTreeMap<String, String> {
+        BTreeMap::clone(&self.values.lasting)
+    }
+
+    /// Leaves the system's values, as in a session that has set nothing.
+    pub fn forget_own_values(&mut self) {
+        for name in self.own_values().keys().filter(|name| table::find(name).is_none_or(is_alterable)) {
+            Arc::make_mut(&mut self.initial).remove(name);
+            self.reset(name, false);
+        }
     }
 
     fn layers(&self) -> [&Values; 2] {

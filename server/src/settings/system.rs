@@ -19,14 +19,21 @@ impl Kind for SystemValue {
     const NAME: &'static str = "option";
 }
 
+/// Whether `ALTER SYSTEM` can give it a value.
+pub fn is_alterable(Setting { name, kind, .. }: &Setting) -> bool {
+    !matches!(kind, super::Kind::ReadOnly)
+        && !PERSONAL.contains(name)
+        && TRANSACTION_MODES.iter().all(|(mode, _)| mode != name)
+}
+
 /// With no name it resets every setting, and with no value it resets one.
 pub fn alter_system(objects: &Objects, name: Option<&str>, value: Option<&str>) -> Result<Vec<Change>> {
     let Some(name) = name else {
         let altered = objects.entries::<SystemValue>()?.into_iter();
         return Ok(altered.map(|(name, _)| objects.define::<SystemValue>(name, None)).collect());
     };
-    let Setting { name, kind, .. } = table::find(name).ok_or_else(|| unrecognized(name))?;
-    if PERSONAL.contains(name) || TRANSACTION_MODES.iter().any(|(mode, _)| mode == name) {
+    let setting @ Setting { name, kind, .. } = table::find(name).ok_or_else(|| unrecognized(name))?;
+    if !is_alterable(setting) {
         bail!(CANT_CHANGE_RUNTIME_PARAM, "parameter \"{name}\" cannot be changed");
     }
     let value = value.map(|value| kind.normalize(name, value).map(SystemValue)).transpose()?;

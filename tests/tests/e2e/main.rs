@@ -3,6 +3,7 @@
 mod differential;
 mod engine;
 mod faults;
+mod http;
 mod messages;
 mod protocol;
 mod psql;

@@ -214,15 +214,3 @@ fn a_newer_protocol_is_negotiated_down() {
         assert_eq!(client.query("SELECT 1"), "T D C:SELECT 1 Z:I");
     }
 }
-
-#[test]
-fn http_reports_the_status() {
-    let server = TestServer::on_samples();
-    let get = |path| {
-        let mut stream = TcpStream::connect(server.server.http_address()).unwrap();
-        stream.write_all(format!("GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n").as_bytes()).unwrap();
-        std::io::read_to_string(stream).unwrap()
-    };
-    assert!(get("/status.json").ends_with(r#"{"status": "Running!"}"#));
-    assert!(get("/query.json").starts_with("HTTP/1.1 404"));
-}
