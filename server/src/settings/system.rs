@@ -37,6 +37,9 @@ pub fn alter_system(objects: &Objects, name: Option<&str>, value: Option<&str>) 
         bail!(CANT_CHANGE_RUNTIME_PARAM, "parameter \"{name}\" cannot be changed");
     }
     let value = value.map(|value| kind.normalize(name, value).map(SystemValue)).transpose()?;
+    if value.is_none() && objects.entry::<SystemValue>(name)?.is_none() {
+        return Ok(Vec::new());
+    }
     Ok(vec![objects.define(name, value.as_ref())])
 }
 
