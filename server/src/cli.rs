@@ -12,6 +12,7 @@ use clap::{Args, Parser};
 use wimble_planner::parse::{Statement, parse};
 use wimble_sql::{Dialect, error};
 
+use crate::auth::Credential;
 use crate::database::Access;
 use crate::engine::{Engine, STACK_BYTES};
 use crate::output::{Format, Printer};
@@ -128,8 +129,13 @@ fn query(config: &Config, sql: &str) -> Result<ExitCode> {
     let mut printer = Printer::new(config.format.unwrap_or_default());
     let run = || {
         let engine = Engine::new(config, if writes(sql) { Access::OwnIfFree } else { Access::Read })?;
-        let login =
-            Login { user: engine.owner.clone(), database: "wimble".into(), addresses: None, settings: Vec::new() };
+        let login = Login {
+            user: engine.owner.clone(),
+            credential: Credential::OWNER,
+            database: "wimble".into(),
+            addresses: None,
+            settings: Vec::new(),
+        };
         let result =
             Session::open(engine, login).and_then(|mut session| session.run(sql, &mut io::stdin(), &mut printer));
         Ok(printer.finish(sql, result))

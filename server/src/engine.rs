@@ -9,6 +9,7 @@ use wimble_exec::Executor;
 use wimble_storage::files::{Storage, Workspace};
 use wimble_storage::memory::Budget;
 
+use crate::auth::Gate;
 use crate::catalog::Samples;
 use crate::config::{Config, existing_folder};
 use crate::database::{Access, Database, WorkspaceFolder};
@@ -36,6 +37,7 @@ pub struct Engine {
     /// By the name of the workspace.
     pub default_formats: BTreeMap<String, String>,
     pub database: Arc<Database>,
+    pub gate: Arc<Gate>,
     /// The operating-system user.
     pub owner: String,
     /// As a `timestamptz`.
@@ -72,6 +74,7 @@ impl Engine {
         let spill_folders = config.spill_dir.iter().chain(own_folder).map(|folder| existing_folder(folder));
         let spill_folders = spill_folders.collect::<Result<_>>()?;
         let spill_bytes_max = config.spill_limit.map_or(usize::MAX, |limit| limit.as_u64() as usize);
+        let owner = whoami::username().unwrap_or_else(|_| "wimble".into());
         start_workers(config)?;
         Ok(Arc::new(Self {
             executor: Executor::new(&budget, spill_folders, spill_bytes_max),
@@ -84,7 +87,8 @@ impl Engine {
             workspaces,
             default_formats,
             database: Arc::new(Database::open(&state_dir, access, storage, folders)?),
-            owner: whoami::username().unwrap_or_else(|_| "wimble".into()),
+            gate: Arc::new(Gate::new(&state_dir, &owner)?),
+            owner,
             started: jiff::Timestamp::now().as_microsecond(),
             ports: OnceLock::new(),
         }))

@@ -8,6 +8,7 @@
 //!
 //! A session takes text and gives rows to a sink. It knows nothing of the wire.
 
+mod auth;
 mod catalog;
 pub mod cli;
 mod config;

@@ -18,6 +18,7 @@ mod library;
 pub mod nested;
 pub mod numeric;
 pub mod pattern;
+pub mod privilege;
 pub mod session;
 mod types;
 

@@ -3,10 +3,13 @@
 use std::fmt::Debug;
 use std::net::SocketAddr;
 
+use crate::privilege::{Object, Privilege};
 use crate::{Reg, Result};
 
-/// The OID of the one role, which owns everything.
+/// The OID of the server's own admin, who owns whatever no other role created.
 pub const OWNER_OID: u32 = 10;
+/// It stands for every role.
+pub const PUBLIC_OID: u32 = 0;
 
 pub trait Session: Debug + Send + Sync {
     fn pid(&self) -> i32;
@@ -21,7 +24,23 @@ pub trait Session: Debug + Send + Sync {
     fn searched_schemas(&self, implicit: bool) -> Vec<String>;
 
     /// Cancels another session's statement, or ends the session. Gives whether there is such a session.
-    fn signal(&self, pid: i32, terminate: bool) -> bool;
+    fn signal(&self, pid: i32, terminate: bool) -> Result<bool>;
+
+    fn session_user(&self) -> String;
+
+    /// The method of the login and the name that it vouched for, if the client sent a credential.
+    fn system_user(&self) -> Option<&str>;
+
+    fn role_oid(&self, name: &str) -> Result<u32>;
+
+    fn role_name(&self, oid: u32) -> Option<String>;
+
+    /// With no `role`, the current one. `to_pass_on` asks whether it may grant the privilege too.
+    /// `None` if there is no such object.
+    fn has_privilege(&self, role: Option<u32>, object: Object, privilege: Privilege, to_pass_on: bool) -> Option<bool>;
+
+    /// If `inherited`, whether it has the group's rights without `SET ROLE`.
+    fn has_role(&self, member: Option<u32>, group: u32, inherited: bool, to_pass_on: bool) -> bool;
 
     /// The sessions that hold a lock that this one is waiting for.
     fn blocking_pids(&self, pid: i32) -> Vec<i32>;
@@ -38,7 +57,7 @@ pub trait Session: Debug + Send + Sync {
     /// The size of a table's files.
     fn table_bytes(&self, oid: u32) -> Option<u64>;
 
-    /// Whether rows can be added to a table, or tables to a schema.
+    /// Whether rows can be added to a table, or tables to a schema, by a role that is granted it.
     fn is_writable(&self, oid: u32) -> bool;
 
     fn view_definition(&self, oid: u32) -> Option<String>;

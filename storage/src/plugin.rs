@@ -6,6 +6,7 @@ use wimble_sql::{Cancel, Field, Result, Value};
 
 use crate::formats::SkippedRow;
 use crate::options::{Hints, Options};
+use crate::store::File;
 use crate::table::{ColumnPath, Table};
 
 /// One schema's worth of tables. Its methods block, so call them from a thread outside rayon's pool.
@@ -21,6 +22,9 @@ pub trait Plugin: Send + Sync {
 /// `dir0`…, `key=value` folders and the implicit ones. When in doubt it says true.
 pub type FileFilter<'a> = &'a (dyn Fn(&[Field], &[Vec<Value>]) -> Vec<bool> + 'a);
 
+/// Fails unless the user may read these files. It is asked before any cache is.
+pub type Admit = Arc<dyn Fn(&[File]) -> Result<()> + Send + Sync>;
+
 #[derive(Clone, Default)]
 pub struct Request<'a> {
     pub options: Options,
@@ -30,6 +34,7 @@ pub struct Request<'a> {
     /// Files that it rejects are not opened and add nothing to the schema. The scan must still filter rows.
     pub filter: Option<FileFilter<'a>>,
     pub cancel: Cancel,
+    pub admit: Option<Admit>,
 }
 
 /// A [`Table`], with what binding and planning need to know of it.

@@ -14,8 +14,8 @@ use super::{Name, Quoting, Write, define, types};
 /// The first words of the statements that are refused as unsupported, not as bad syntax.
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
-    "alter", "call", "checkpoint", "cluster", "create", "delete", "do", "drop", "grant",
-    "import", "listen", "load", "lock", "merge", "notify", "reassign", "refresh", "reindex", "revoke",
+    "alter", "call", "checkpoint", "cluster", "create", "delete", "do", "drop",
+    "import", "listen", "load", "lock", "merge", "notify", "reassign", "refresh", "reindex",
     "security", "update",
 ];
 
@@ -26,6 +26,9 @@ impl Reader<'_, '_> {
         }
         if let Some(transaction) = self.transaction()? {
             return Ok(Statement::Transaction(transaction));
+        }
+        if let Some(change) = self.access_change()? {
+            return Ok(Write::Access(change).into());
         }
         if let Some(write) = self.definition()? {
             return Ok(write.into());

@@ -8,7 +8,7 @@ use super::ast::{self, Query, SetExpr};
 use super::expression::Precedence;
 use super::reader::Reader;
 use super::write::*;
-use super::{Name, Statement, form, keywords, lexer, types};
+use super::{AccessChange, Name, RoleName, Statement, form, keywords, lexer, types};
 use crate::catalog::ColumnDefinition;
 
 const KINDS: [(&str, ObjectKind); 3] =
@@ -112,13 +112,17 @@ impl Reader<'_, '_> {
             return Err(self.unexpected());
         }
         let if_not_exists = self.eat("if not exists");
-        self.refuse_any(&["AUTHORIZATION"])?;
-        let name = self.plain_name()?.identifier();
-        self.refuse_any(&["AUTHORIZATION"])?;
+        let name = (!self.at("authorization")).then(|| self.plain_name()).transpose()?;
+        let owner = self.after("authorization", Self::role_name)?;
+        let name = match (name, &owner) {
+            (Some(name), _) => name.identifier(),
+            (_, Some(RoleName::Named(name))) => name.clone(),
+            _ => return Err(SqlError::unsupported("a schema with no name")),
+        };
         if self.at("create") || self.at("grant") {
             return Err(SqlError::unsupported("a statement within CREATE SCHEMA"));
         }
-        Ok(Write::CreateSchema { name, if_not_exists })
+        Ok(Write::CreateSchema { name, if_not_exists, owner })
     }
 
     fn create_index(&mut self) -> Result<Write> {
@@ -243,6 +247,9 @@ impl Reader<'_, '_> {
         let if_exists = is_relation && self.eat("if exists");
         self.eat("only");
         let name = self.object_name()?;
+        if let Some(owner) = self.after("owner to", Self::role_name)? {
+            return Ok(Write::Access(AccessChange::SetOwner { kind, name, if_exists, owner }));
+        }
         let alteration = if self.eat("rename to") {
             Alteration::Rename(self.plain_name()?)
         } else if is_relation && self.eat("set schema") {
@@ -254,7 +261,7 @@ impl Reader<'_, '_> {
             Alteration::RenameColumn { from, to: self.label()? }
         } else if let Some(action) = lexer::bare_word(self.peek(0)) {
             let error = SqlError::unsupported(format_args!("{command} … {}", action.to_uppercase()));
-            return Err(error.hint(format!("{command} can only rename.")));
+            return Err(error.hint(format!("{command} can only rename, and change the owner.")));
         } else {
             return Err(self.unexpected());
         };

@@ -45,6 +45,16 @@ pub(super) fn tokens(text: &str) -> Result<Vec<TokenWithSpan>> {
     }
 }
 
+/// Each token with its bytes. If one cannot be read, the rest of the text comes last, with no token.
+pub(super) fn pieces(text: &str) -> impl Iterator<Item = (Option<Token>, std::ops::Range<usize>)> {
+    let mut lexer = Lexer { rest: text, token_start: text };
+    std::iter::from_fn(move || {
+        let token = lexer.token().inspect_err(|_| lexer.rest = "").ok();
+        (token != Some(Token::EOF))
+            .then(|| (token, text.len() - lexer.token_start.len()..text.len() - lexer.rest.len()))
+    })
+}
+
 struct Lexer<'a> {
     rest: &'a str,
     token_start: &'a str,

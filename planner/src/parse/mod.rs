@@ -6,10 +6,11 @@
 //! - [`lexer`] cuts the tokens by PostgreSQL's rules.
 //! - [`clauses`] respells the clauses that sqlparser lacks as ones that it has.
 //! - [`dialect`] hands every expression to [`expression`], which has PostgreSQL's precedence.
-//! - [`command`], [`define`], [`insert`] and [`drill`] read the statements that are not queries.
+//! - [`command`], [`access`], [`define`], [`insert`] and [`drill`] read the statements that are not queries.
 //!
 //! What sqlparser's tree has no node for is marked with a name from [`form`].
 
+mod access;
 mod call;
 mod clauses;
 mod command;
@@ -25,15 +26,18 @@ mod lexer;
 mod name;
 mod primary;
 mod reader;
+mod secrets;
 mod statement;
 pub(crate) mod types;
 mod write;
 
+pub use access::*;
 pub use datafusion_sql::sqlparser::ast;
 use datafusion_sql::sqlparser::parser::Parser;
 use datafusion_sql::sqlparser::tokenizer::Token;
 pub(crate) use drill::DeclaredColumn;
 pub use name::{Name, Quoting};
+pub use secrets::{MASK, mask_secrets};
 pub use statement::*;
 use wimble_sql::{Dialect, Result, bail};
 pub use write::*;
@@ -71,6 +75,7 @@ pub fn parse(text: &str, dialect: Dialect) -> Result<Vec<Statement>> {
             }
         }
     })
+    .map_err(|error| secrets::without_secrets(error, text))
 }
 
 /// Parses Drill's list of columns: `(zip varchar, n int)`.

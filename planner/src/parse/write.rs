@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use wimble_sql::Field;
 
 use super::ast::{Expr, Query, SelectItem};
-use super::{Name, StatementOption};
+use super::{AccessChange, Name, RoleName, StatementOption};
 use crate::catalog::ColumnDefinition;
 
 #[derive(Clone, Debug)]
@@ -15,7 +15,9 @@ pub enum Write {
     CreateSchema {
         name: String,
         if_not_exists: bool,
+        owner: Option<RoleName>,
     },
+    Access(AccessChange),
     /// One that is not unique.
     CreateIndex {
         table: Vec<Name>,
@@ -68,6 +70,7 @@ impl Write {
             Self::CreateTable(_) => "CREATE TABLE".into(),
             Self::CreateView(_) => "CREATE VIEW".into(),
             Self::CreateSchema { .. } | Self::DeclareColumns { .. } => "CREATE SCHEMA".into(),
+            Self::Access(change) => change.command(),
             Self::CreateIndex { .. } => "CREATE INDEX".into(),
             Self::Insert(_) => "INSERT".into(),
             Self::CopyIn { .. } => "COPY FROM".into(),

@@ -21,11 +21,11 @@ pub enum Found<'a> {
 }
 
 impl Scope {
-    /// Every created relation.
+    /// Every created relation that the role is shown.
     pub fn created(&self) -> impl Iterator<Item = (Schema<'_>, &Relation)> {
         self.schemas().flat_map(move |schema| {
             let relations = schema.namespace().into_iter().flat_map(|namespace| self.objects.relations_in(namespace));
-            relations.map(move |relation| (schema, &**relation))
+            relations.filter(|relation| self.shows_created(relation)).map(move |relation| (schema, &**relation))
         })
     }
 
@@ -56,7 +56,7 @@ impl Scope {
         let (last, qualifier) = name.split_last().expect("a name has a part");
         let schemas = match qualifier {
             [] => self.search_path(),
-            _ => vec![self.existing_schema(&dotted(qualifier))?],
+            _ => vec![self.usable(self.existing_schema(&dotted(qualifier))?)?],
         };
         let find = |schema| self.find_in(schema, last).map(|found| found.map(|found| (schema, found))).transpose();
         schemas.into_iter().find_map(find).transpose()

@@ -6,7 +6,8 @@ use std::net::SocketAddr;
 use std::sync::LazyLock;
 
 use wimble_sql::function::Function;
-use wimble_sql::session::{OWNER_OID, Session};
+use wimble_sql::privilege::{Object, Privilege};
+use wimble_sql::session::Session;
 use wimble_sql::{Reg, Result, Type, bail, error, quote_ident, split_ident};
 
 use super::relations::hashed_oid;
@@ -54,7 +55,7 @@ impl Session for Scope {
     }
 
     fn change_setting(&self, name: &str, value: Option<&str>, local: bool) -> Result<()> {
-        self.backend.settings.lock().set(name, value, local)
+        self.backend.set(&self.objects, name, value, local)
     }
 
     fn searched_schemas(&self, implicit: bool) -> Vec<String> {
@@ -62,9 +63,51 @@ impl Session for Scope {
         schemas.iter().map(|schema| schema.name().into()).collect()
     }
 
-    fn signal(&self, pid: i32, terminate: bool) -> bool {
+    fn signal(&self, pid: i32, terminate: bool) -> Result<bool> {
         let why = if terminate { Interruption::Terminated } else { Interruption::Canceled };
-        self.engine.backends.find(pid).map(|backend| backend.interrupt(why)).is_some()
+        let Some(backend) = self.engine.backends.find(pid) else { return Ok(false) };
+        if !self.rights.oversees(&backend) {
+            self.rights.require_admin(if terminate { "terminate process" } else { "cancel query" })?;
+        }
+        backend.interrupt(why);
+        Ok(true)
+    }
+
+    fn session_user(&self) -> String {
+        self.settings.authorization().0.into()
+    }
+
+    fn system_user(&self) -> Option<&str> {
+        self.backend.credential.system_user.as_deref()
+    }
+
+    fn role_oid(&self, name: &str) -> Result<u32> {
+        self.backend.role_oid(&self.objects, name)
+    }
+
+    fn role_name(&self, oid: u32) -> Option<String> {
+        Scope::role_name(self, oid)
+    }
+
+    fn has_privilege(&self, role: Option<u32>, object: Object, privilege: Privilege, to_pass_on: bool) -> Option<bool> {
+        let rights = role.map_or_else(|| self.rights.clone(), |role| self.rights_of(role));
+        let (is_possible, is_own) = match object {
+            Object::Database => (true, rights.is_admin),
+            Object::Schema(oid) | Object::Table(oid) => {
+                let is_possible = match privilege {
+                    Privilege::Insert | Privilege::Truncate | Privilege::Create => self.is_writable(oid),
+                    Privilege::Update | Privilege::Delete | Privilege::References | Privilege::Trigger => false,
+                    _ => true,
+                };
+                (is_possible, rights.holds(self.owner(oid)))
+            }
+        };
+        Some(self.is_privileged(&rights, object, privilege)? && is_possible && (is_own || !to_pass_on))
+    }
+
+    fn has_role(&self, member: Option<u32>, group: u32, inherited: bool, to_pass_on: bool) -> bool {
+        let member = member.unwrap_or(self.rights.role);
+        self.rights_of(member).is_admin || !to_pass_on && self.objects.memberships(member, inherited).contains(&group)
     }
 
     fn blocking_pids(&self, pid: i32) -> Vec<i32> {
@@ -82,7 +125,7 @@ impl Session for Scope {
             }
             Reg::Proc => FUNCTIONS.get(&oid).map(|(name, _)| name.clone()),
             Reg::Procedure => FUNCTIONS.get(&oid).map(|(_, signature)| signature.clone()),
-            Reg::Role => (oid == OWNER_OID).then(|| quote_ident(&self.backend.user)),
+            Reg::Role => Scope::role_name(self, oid).map(|name| quote_ident(&name)),
             Reg::Type => Type::format(oid, None),
         }
     }
@@ -103,8 +146,7 @@ impl Session for Scope {
             Reg::Namespace => Ok(self.existing_schema(&split()?.0)?.oid()),
             Reg::Proc => split().and_then(|(_, wanted, _)| function_oid(text, |(name, _)| *name == wanted)),
             Reg::Procedure => signature(text).and_then(|wanted| function_oid(text, |(_, known)| *known == wanted)),
-            Reg::Role if split()?.0 == self.backend.user => Ok(OWNER_OID),
-            Reg::Role => Err(error!(UNDEFINED_OBJECT, "role \"{text}\" does not exist")),
+            Reg::Role => self.role_oid(&split()?.0),
             Reg::Type => match Type::PSEUDO.iter().find(|(_, name)| *name == text.trim_start_matches("pg_catalog.")) {
                 Some((oid, _)) => Ok(*oid),
                 None => Type::from_name(text).map(|ty| ty.oid()),
@@ -125,12 +167,12 @@ impl Session for Scope {
         let is_writable =
             |namespace: Namespace| namespace.workspace().is_none_or(|name| database.writable_root(name).is_some());
         let table = self.objects.relation(oid).filter(|relation| relation.table().is_some());
-        let schema = || self.schemas().find(|schema| schema.oid() == oid)?.namespace();
+        let schema = || self.all_schemas().find(|schema| schema.oid() == oid)?.namespace();
         table.map(|table| table.namespace.clone()).or_else(schema).is_some_and(is_writable)
     }
 
     fn view_definition(&self, oid: u32) -> Option<String> {
-        Some(format!(" {};", self.objects.relation(oid)?.view()?.text))
+        Some(format!(" {};", self.objects.relation(oid).filter(|view| self.shows_created(view))?.view()?.text))
     }
 
     fn description(&self, oid: u32, column: i32) -> Option<String> {

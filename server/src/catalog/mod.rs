@@ -2,6 +2,7 @@
 
 mod created;
 mod functions;
+mod permissions;
 mod relations;
 mod samples;
 mod scope;
@@ -18,6 +19,7 @@ use wimble_planner::catalog::{
 };
 use wimble_planner::logical::{Plan, Query};
 use wimble_planner::parse::{Name, Quoting};
+use wimble_sql::privilege::Privilege;
 use wimble_sql::{Dialect, Env, Field, Result, SqlError, Value, error};
 use wimble_storage::files::Workspace;
 use wimble_storage::formats::{COLUMNS_ARRAY, COLUMNS_ARRAY_OPTION};
@@ -30,6 +32,7 @@ pub use self::created::Found;
 pub use self::samples::Samples;
 pub use self::scope::{Schema, Scope, dotted, temporary_schema_name};
 pub(crate) use self::system::row;
+use crate::auth::Rights;
 use crate::database::{self, Relation};
 
 pub type Pins = Rc<RefCell<Pinned>>;
@@ -125,6 +128,7 @@ impl StatementCatalog {
     /// The columns that `*` gives.
     pub fn fields(&self, name: &[Name]) -> Result<Vec<Field>> {
         if let Some((_, Found::Created(relation))) = self.scope.find(name)? {
+            self.scope.require_on_created(&self.scope.rights, relation, Privilege::Select)?;
             return Ok(relation.columns.iter().map(|column| Field::new(&column.name, column.ty.clone())).collect());
         }
         let hints = Hints { preview_rows: Some(0), ..Hints::default() };
@@ -141,29 +145,34 @@ impl StatementCatalog {
         Ok(())
     }
 
-    /// Opens a table by its name, qualified or not. Within a view, a name means what it did when the view was created.
+    /// Opens a table by its name, qualified or not. Within a view, a name means what it did when the view was created,
+    /// and is read with the rights of the view's owner. Every table that a statement reads is checked here.
     pub fn open(&self, name: &[Name], view: Option<u32>, request: &Request) -> Result<Opened> {
         let (table, qualifier) = name.split_last().expect("a name has a part");
         let (scope, key) = (&*self.scope, Vec::from_iter(name.iter().map(Name::folded)));
-        let view = view.and_then(|oid| scope.objects.relation(oid)?.view());
-        let schemas = match view.and_then(|view| view.sources.iter().find(|(written, _)| *written == key)) {
+        let (view_oid, view) = (view, view.and_then(|oid| scope.objects.relation(oid)?.view()));
+        let fixed = view.and_then(|view| view.sources.iter().find(|(written, _)| *written == key));
+        let rights = &*scope.rights_within(view_oid.filter(|_| fixed.is_some()));
+        let request = &Request { admit: scope.admit(rights), ..request.clone() };
+        let schemas = match fixed {
             Some((_, database::Source::Created { oid, columns })) => {
                 let relation = scope.objects.relation(*oid).ok_or_else(|| no_such_table(scope, name))?;
-                return self.open_created(relation, Some(columns), request);
+                return self.open_created(rights, relation, Some(columns), request);
             }
             Some((_, database::Source::Schema(schema))) => Vec::from_iter(scope.schema_named(schema)),
             None if qualifier.is_empty() => scope.search_path(),
-            None => Vec::from_iter(scope.schema(&dotted(qualifier))),
+            None => Vec::from_iter(scope.schema(&dotted(qualifier)).map(|it| scope.usable(it)).transpose()?),
         };
         for schema in schemas {
             let (opened, source) = match scope.created_named(schema, table).filter(|_| view.is_none()) {
                 Some(relation) => {
                     let columns = relation.columns.iter().map(|column| column.name.clone()).collect();
                     (
-                        self.open_created(relation, None, request)?,
+                        self.open_created(rights, relation, None, request)?,
                         database::Source::Created { oid: relation.oid, columns },
                     )
                 }
+                None if !scope.require_readable(rights, schema, table)? => continue,
                 None => match self.open_in(schema, table, request)? {
                     Some(source) => (Opened::Table(source, None), database::Source::Schema(schema.drill_name().into())),
                     None => continue,
@@ -191,9 +200,15 @@ impl StatementCatalog {
         }
     }
 
-    fn open_created(&self, relation: &Arc<Relation>, names: Option<&[String]>, request: &Request) -> Result<Opened> {
+    fn open_created(
+        &self,
+        rights: &Rights,
+        relation: &Arc<Relation>,
+        names: Option<&[String]>,
+        request: &Request,
+    ) -> Result<Opened> {
         let scope = &self.scope;
-        scope.reachable(relation)?;
+        scope.require_on_created(rights, scope.reachable(relation)?, Privilege::Select)?;
         if let Some(view) = relation.view() {
             return Ok(Opened::View(created::view_source(relation, view, names)));
         }
@@ -295,7 +310,7 @@ impl Catalog for StatementCatalog {
     }
 
     fn directories(&self, workspace: &str, table: Option<&str>) -> Result<Vec<String>> {
-        self.scope.workspace(workspace)?.subfolders(table.unwrap_or_default())
+        self.scope.subfolders(workspace, table.unwrap_or_default())
     }
 }
 

@@ -33,13 +33,15 @@ pub(super) struct Relations {
 }
 
 struct Relation {
-    /// Its place among [`Scope::schemas`].
+    /// Its place among [`Scope::all_schemas`].
     schema: usize,
     name: String,
     /// Finds its files with no search of their folder, which would make listing every table's columns quadratic.
     path: Option<String>,
     /// Whether its bare name finds it.
     visible: bool,
+    /// Whether the role may use it. The others are here so that OIDs are the same for every role.
+    is_shown: bool,
 }
 
 pub(super) fn hashed_oid(parts: &[&str]) -> u32 {
@@ -73,20 +75,24 @@ impl Relations {
     fn list(scope: &Scope) -> Self {
         let searched = scope.search_path();
         let rank = |schema: Schema| searched.iter().position(|searched| searched.name() == schema.name());
-        let mut schemas: Vec<_> = scope.schemas().enumerate().collect();
+        let mut schemas: Vec<_> = scope.all_schemas().enumerate().collect();
         schemas.sort_by_key(|(_, schema)| rank(*schema).unwrap_or(usize::MAX));
 
         let Self { mut by_oid, mut by_name } = Self::default();
         for (index, schema) in schemas {
             let (namespace, is_searched) = (schema.namespace(), rank(schema).is_some());
+            let is_usable = scope.may_use(schema);
             for (name, path) in scope.table_paths(schema).unwrap_or_default() {
+                let is_shown = is_usable && scope.shows(schema, &name, path.as_deref());
                 let created = namespace.as_ref().and_then(|namespace| scope.objects.relation_named(namespace, &name));
                 let first = created.map_or_else(|| schema.table_oid(&name), |relation| relation.oid);
                 let oid =
                     (first..u32::MAX).find(|oid| !by_oid.contains_key(oid)).expect("there are more OIDs than tables");
                 let namesakes = by_name.entry(name.clone()).or_default();
-                by_oid
-                    .insert(oid, Relation { schema: index, name, path, visible: is_searched && namesakes.is_empty() });
+                by_oid.insert(
+                    oid,
+                    Relation { schema: index, name, path, visible: is_searched && namesakes.is_empty(), is_shown },
+                );
                 namesakes.push(oid);
             }
         }
@@ -105,10 +111,14 @@ impl Relation {
 }
 
 impl Scope {
-    /// Every table, with its OID. It opens no file.
+    /// Every table that the role is shown, with its OID. It opens no file.
     pub fn relations(&self) -> impl Iterator<Item = (u32, Schema<'_>, &str)> {
-        let schemas: Vec<_> = self.schemas().collect();
-        self.listed().by_oid.iter().map(move |(&oid, relation)| (oid, schemas[relation.schema], relation.name.as_str()))
+        let schemas: Vec<_> = self.all_schemas().collect();
+        self.listed()
+            .by_oid
+            .iter()
+            .filter(|(_, relation)| relation.is_shown)
+            .map(move |(&oid, relation)| (oid, schemas[relation.schema], relation.name.as_str()))
     }
 
     pub fn relation(&self, oid: u32) -> Option<(Schema<'_>, &str)> {
@@ -118,17 +128,18 @@ impl Scope {
     /// With no schema, it finds what the bare name does.
     pub(super) fn relation_oid(&self, schema: Option<Schema>, name: &str) -> Option<u32> {
         let is_meant = |oid: &u32| {
-            self.entry(*oid).is_some_and(|(own, it)| schema.map_or(it.visible, |schema| schema.name() == own.name()))
+            self.any_entry(*oid)
+                .is_some_and(|(own, it)| schema.map_or(it.visible, |schema| schema.name() == own.name()))
         };
         self.listed().by_name.get(name)?.iter().copied().find(is_meant)
     }
 
     pub(super) fn is_visible(&self, oid: u32) -> Option<bool> {
-        self.listed().by_oid.get(&oid).map(|relation| relation.visible)
+        self.listed().by_oid.get(&oid).filter(|relation| relation.is_shown).map(|relation| relation.visible)
     }
 
     pub(super) fn bytes(&self, oid: u32) -> Option<u64> {
-        if let Some(created) = self.objects.relation(oid) {
+        if let Some(created) = self.objects.relation(oid).filter(|created| self.shows_created(created)) {
             return Some(created.parts().iter().map(|part| part.bytes + part.copy_bytes.unwrap_or(0)).sum());
         }
         match self.entry(oid)? {
@@ -177,8 +188,17 @@ impl Scope {
         self.relations.get_or_init(|| Relations::list(self))
     }
 
+    /// The path that a table's grants go by, whether or not the role is shown it.
+    pub(super) fn path_of(&self, oid: u32) -> Option<(Schema<'_>, &str)> {
+        self.any_entry(oid).map(|(schema, relation)| (schema, relation.path.as_deref().unwrap_or(&relation.name)))
+    }
+
     fn entry(&self, oid: u32) -> Option<(Schema<'_>, &Relation)> {
+        self.any_entry(oid).filter(|(_, relation)| relation.is_shown)
+    }
+
+    fn any_entry(&self, oid: u32) -> Option<(Schema<'_>, &Relation)> {
         let relation = self.listed().by_oid.get(&oid)?;
-        Some((self.schemas().nth(relation.schema)?, relation))
+        Some((self.all_schemas().nth(relation.schema)?, relation))
     }
 }

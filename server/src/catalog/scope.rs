@@ -10,6 +10,7 @@ use wimble_storage::plugin::Request;
 
 use super::relations::Relations;
 use super::system::{self, SystemSchema};
+use crate::auth::Rights;
 use crate::database::{Namespace, Objects, is_temporary};
 use crate::engine::{Engine, SERVED};
 use crate::session::Backend;
@@ -22,6 +23,8 @@ pub struct Scope {
     pub settings: Settings,
     /// What statements have created, as this one sees it.
     pub objects: Arc<Objects>,
+    /// Those of the current role.
+    pub rights: Rights,
     pub(super) relations: OnceLock<Relations>,
 }
 
@@ -64,21 +67,24 @@ impl<'a> Schema<'a> {
 impl Scope {
     pub fn new(engine: Arc<Engine>, backend: Arc<Backend>, objects: Arc<Objects>) -> Self {
         let settings = backend.settings.lock().clone();
-        Self { engine, backend, settings, objects, relations: OnceLock::new() }
+        let rights = backend.rights_in(&objects, &settings);
+        Self { engine, backend, settings, objects, rights, relations: OnceLock::new() }
     }
 
     /// A request for a table, with the session's options and nothing else.
     pub fn request(&self) -> Request<'static> {
-        Request { options: self.settings.reader_options(), cancel: self.backend.cancel(), ..Request::default() }
+        let admit = self.admit(&self.rights);
+        Request { options: self.settings.reader_options(), cancel: self.backend.cancel(), admit, ..Request::default() }
     }
 
-    /// The names of a schema's tables and views, in order. It opens no file.
+    /// The names of a schema's tables and views that the role is shown, in order. It opens no file.
     pub fn tables(&self, schema: Schema) -> Result<Vec<String>> {
-        Ok(self.table_paths(schema)?.into_keys().collect())
+        let tables = self.table_paths(self.usable(schema)?)?.into_iter();
+        Ok(tables.filter(|(name, path)| self.shows(schema, name, path.as_deref())).map(|(name, _)| name).collect())
     }
 
     /// Each table's name, with the path of the one file or folder that it stands for, if there is one.
-    pub(super) fn table_paths(&self, schema: Schema) -> Result<BTreeMap<String, Option<String>>> {
+    pub fn table_paths(&self, schema: Schema) -> Result<BTreeMap<String, Option<String>>> {
         let mut tables = match schema {
             Schema::System(schema) => schema.tables().map(|table| (table.name.into(), None)).collect(),
             Schema::Files(_, workspace) => {
@@ -95,7 +101,12 @@ impl Scope {
         Ok(tables)
     }
 
+    /// Those that the role may use.
     pub fn schemas(&self) -> impl Iterator<Item = Schema<'_>> {
+        self.all_schemas().filter(|schema| self.may_use(*schema))
+    }
+
+    pub fn all_schemas(&self) -> impl Iterator<Item = Schema<'_>> {
         self.fixed_schemas().chain(self.objects.schemas().map(|(oid, name)| Schema::Created(oid, name)))
     }
 
@@ -161,11 +172,11 @@ impl Scope {
         }
     }
 
-    /// The schemas of `search_path` that exist.
+    /// The schemas of `search_path` that exist, and that the role may use.
     pub fn chosen_schemas(&self) -> Vec<Schema<'_>> {
-        let user = || self.objects.schema_named(&self.backend.user).map(|(oid, name)| Schema::Created(oid, name));
+        let user = || self.objects.schema_named(&self.rights.name).map(|(oid, name)| Schema::Created(oid, name));
         let find = |name: &String| if name == "$user" { user() } else { self.schema_named(name) };
-        self.settings.search_path().iter().filter_map(find).collect()
+        self.settings.search_path().iter().filter_map(find).filter(|schema| self.may_use(*schema)).collect()
     }
 
     /// Where a bare name is looked for: the temporary schema and `pg_catalog` come first, unless `search_path` places them.

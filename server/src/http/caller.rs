@@ -10,6 +10,7 @@ use wimble_sql::{Result, SqlError, error};
 
 use super::failure::Failure;
 use super::reply;
+use crate::auth::Credential;
 use crate::engine::Engine;
 use crate::session::{Login, Session};
 
@@ -60,7 +61,13 @@ impl Caller {
         let Self { engine, user, addresses } = self.clone();
         let settings = [("dialect", "drill"), ("application_name", "http")];
         let settings = settings.map(|(name, value)| (name.into(), value.into())).into();
-        let login = Login { user, database: "wimble".into(), addresses: Some(addresses), settings };
+        let login = Login {
+            user,
+            credential: Credential::OWNER,
+            database: "wimble".into(),
+            addresses: Some(addresses),
+            settings,
+        };
         let thread = tokio::task::spawn_blocking(move || work(&mut Session::open(engine, login)?));
         async { thread.await.map_err(|_| SqlError::internal("the request failed unexpectedly"))? }
     }

@@ -9,11 +9,15 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use wimble_planner::parse::mask_secrets;
 use wimble_sql::{Cancel, Result, SqlError, SqlState, bail, error};
 use wimble_storage::formats::SkippedRow;
 
 use super::listing::Listing;
 use super::{Login, Status, now};
+use crate::auth::{Credential, Gate};
+use crate::database::Database;
+use crate::engine::Engine;
 use crate::settings::Settings;
 
 /// Each has a thread and a file descriptor, and a process often gets only 1,024 descriptors.
@@ -25,7 +29,11 @@ pub struct Backend {
     pub pid: i32,
     /// What a cancel request must quote.
     pub secret: i32,
+    /// The name that the client logged in with. [`Backend::rights`] has the role that it acts as.
     pub user: String,
+    pub credential: Credential,
+    pub gate: Arc<Gate>,
+    pub catalog: Arc<Database>,
     pub database: String,
     pub addresses: Option<[SocketAddr; 2]>,
     pub started: i64,
@@ -159,6 +167,7 @@ impl Backend {
     }
 
     pub(super) fn announce(&self, text: &str) {
+        let text = mask_secrets(text);
         text[..text.floor_char_boundary(ACTIVITY_TEXT_BYTES_MAX)].clone_into(&mut self.activity.lock().text);
     }
 
@@ -211,8 +220,8 @@ struct Register {
 }
 
 impl Backends {
-    pub(super) fn register(&self, login: Login) -> Result<Arc<Backend>> {
-        let Login { user, database, addresses, settings } = login;
+    pub(super) fn register(&self, engine: &Engine, login: Login) -> Result<Arc<Backend>> {
+        let Login { user, credential, database, addresses, settings } = login;
         let settings = Settings::new(&user, &settings)?;
         let Register { open, last_pid, is_closed } = &mut *self.0.lock();
         if *is_closed {
@@ -228,6 +237,9 @@ impl Backends {
             pid: *last_pid,
             secret: rand::random(),
             user,
+            credential,
+            gate: engine.gate.clone(),
+            catalog: engine.database.clone(),
             database,
             addresses,
             started: now(),

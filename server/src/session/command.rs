@@ -192,6 +192,7 @@ impl Session {
     }
 
     fn alter_system(&mut self, name: Option<&str>, value: Option<&str>) -> Result<()> {
+        self.backend.require_admin("use ALTER SYSTEM")?;
         if self.begin_implicitly().is_block {
             bail!(ACTIVE_SQL_TRANSACTION, "ALTER SYSTEM cannot run inside a transaction block");
         }
@@ -220,7 +221,7 @@ impl Session {
         {
             bail!(ACTIVE_SQL_TRANSACTION, "transaction read-write mode must be set before any query");
         }
-        self.backend.settings.lock().set(name, value, local)
+        self.backend.set(&self.objects(), name, value, local)
     }
 
     fn show(&self, name: Option<&str>) -> Result<Cursor> {
@@ -244,6 +245,7 @@ impl Session {
                 self.portals.clear();
                 self.statements.clear();
                 self.discard_temporary()?;
+                self.backend.settings.lock().reset_authorization();
                 self.backend.settings.lock().reset_all();
                 "DISCARD ALL"
             }

@@ -94,7 +94,9 @@ impl Session {
 /// As the JSON of Drill's schema files.
 fn describe_declared(scope: &Scope, name: &[Name]) -> Result<String> {
     let fields = match scope.find(name)? {
-        Some((_, Found::Files(location))) => scope.objects.declared.get(&location),
+        Some((schema, Found::Files(location))) if scope.may_see(schema, &location.path) => {
+            scope.objects.declared.get(&location)
+        }
         _ => None,
     };
     let fields =
@@ -130,7 +132,7 @@ fn show_files(scope: &Scope, path: &[Name]) -> Result<Rows> {
         Some((folder, schema)) if scope.schema(&dotted(path)).is_none() => (schema, folder.text.as_str()),
         _ => (path, ""),
     };
-    let entries = scope.workspace(schema_or_current(scope, schema)?.drill_name())?.entries(folder)?;
+    let entries = scope.entries(schema_or_current(scope, schema)?.drill_name(), folder)?;
     let entries = entries.ok_or_else(|| error!(UNDEFINED_FILE, "folder \"{folder}\" does not exist"))?;
     Ok(entries.iter().map(|entry| [row![entry.name], drill::file_facts(&entry.metadata)].concat()).collect())
 }

@@ -24,7 +24,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use wimble_planner::parse::parse;
-use wimble_sql::{Env, Result, SqlError, error};
+use wimble_sql::privilege::Privilege;
+use wimble_sql::{Env, Result, SqlError, SqlState, error};
 use wimble_storage::pool::Counted;
 
 pub use self::backend::{Backend, Backends, CONNECTIONS_MAX, Interruption};
@@ -35,11 +36,14 @@ pub use self::rows::{Formats, Heading, Notice, Row, Severity, Sink};
 pub use self::transaction::Status;
 use self::transaction::Transaction;
 pub use self::write::CopyInput;
+use crate::auth::Credential;
 use crate::catalog::Scope;
+use crate::database::Objects;
 use crate::engine::Engine;
 
 pub struct Login {
     pub user: String,
+    pub credential: Credential,
     pub database: String,
     /// The client's end of the connection and the server's.
     pub addresses: Option<[SocketAddr; 2]>,
@@ -64,7 +68,7 @@ pub struct Session {
 impl Session {
     pub fn open(engine: Arc<Engine>, login: Login) -> Result<Self> {
         let session = Self {
-            backend: engine.backends.register(login)?,
+            backend: engine.backends.register(&engine, login)?,
             engine,
             transaction: None,
             statements: HashMap::new(),
@@ -75,11 +79,25 @@ impl Session {
             is_internal: false,
         };
         session.follow_catalog()?;
+        let scope = session.scope();
+        session.backend.checked_rights(&scope.objects, &scope.settings)?;
+        scope.require_in_database(Privilege::Connect)?;
         Ok(session)
     }
 
     fn follow_catalog(&self) -> Result<()> {
-        self.backend.settings.lock().follow(&self.engine.database.latest())
+        self.backend.settings.lock().follow(&self.engine.database.latest())?;
+        self.note_rights();
+        Ok(())
+    }
+
+    fn note_rights(&self) {
+        let settings = &mut *self.backend.settings.lock();
+        settings.note("is_superuser", self.backend.rights_in(&self.objects(), settings).is_admin);
+    }
+
+    fn objects(&self) -> Arc<Objects> {
+        self.transaction.as_ref().map_or_else(|| self.engine.database.latest(), |it| it.work.objects())
     }
 
     pub fn backend(&self) -> &Arc<Backend> {
@@ -117,6 +135,7 @@ impl Session {
 
     /// The settings that clients track, where they differ from the last call's.
     pub fn changed_settings(&mut self) -> Vec<(&'static str, String)> {
+        self.note_rights();
         self.backend.settings.lock().take_changes()
     }
 
@@ -153,12 +172,14 @@ impl Session {
         let mut activity = self.backend.activity.lock();
         (activity.running, activity.statement_end) = (false, Some(now()));
         drop(activity);
+        if let Some(refusal) = result.as_ref().err().filter(|error| error.state == SqlState::INSUFFICIENT_PRIVILEGE) {
+            self.engine.gate.audit.session("refused", &self.backend, &refusal.message);
+        }
         result.map_err(|error| self.backend.explain(error))
     }
 
     fn scope(&self) -> Arc<Scope> {
-        let objects = self.transaction.as_ref().map_or_else(|| self.engine.database.latest(), |it| it.work.objects());
-        Arc::new(Scope::new(self.engine.clone(), self.backend.clone(), objects))
+        Arc::new(Scope::new(self.engine.clone(), self.backend.clone(), self.objects()))
     }
 
     fn env(&self) -> Arc<Env> {
@@ -173,7 +194,7 @@ impl Session {
             writes_iso_intervals: settings.writes_iso_intervals(),
             transaction_start: self.transaction.as_ref().map_or(self.statement_start, |transaction| transaction.start),
             statement_start: self.statement_start,
-            user: self.backend.user.clone(),
+            user: scope.rights.name.clone(),
             database: self.backend.database.clone(),
             casts_empty_to_null: settings.is_on("drill.exec.functions.cast_empty_string_to_null"),
             session: Some(scope.clone()),

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use wimble_planner::parse::{Statement, ast, parse};
+use wimble_planner::parse::{Statement, ast, mask_secrets, parse};
 use wimble_sql::{Arena, Datum, Field, Result, SqlError, Type, Value, bail, error, io};
 
 use super::command::Reply;
@@ -123,7 +123,7 @@ impl Session {
             None => (types.to_vec(), None),
         };
         let from_sql = text.is_none();
-        let text = text.map_or_else(|| self.backend.activity.lock().text.clone(), String::from);
+        let text = text.map_or_else(|| self.backend.activity.lock().text.clone(), |text| mask_secrets(text).into());
         let _listed = (!name.is_empty()).then(|| {
             let parameters: Vec<_> = parameter_types.iter().map(Type::oid).collect();
             let results = fields.as_ref().map(|fields| fields.iter().map(|field| field.ty.oid()).collect::<Vec<_>>());

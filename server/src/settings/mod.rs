@@ -29,6 +29,8 @@ const TRANSACTION_MODES: [(&str, &str); 3] = [
     ("transaction_deferrable", "default_transaction_deferrable"),
 ];
 
+const AUTHORIZATION: [&str; 3] = ["session_authorization", "role", "is_superuser"];
+
 /// The values that were set, by the table's spelling of the name.
 type Values = Arc<BTreeMap<String, String>>;
 
@@ -81,12 +83,6 @@ impl Settings {
         };
         let local = local || TRANSACTION_MODES.iter().any(|(mode, _)| *mode == setting.name);
         let value = match value {
-            Some(user)
-                if matches!(setting.name, "role" | "session_authorization")
-                    && user == self.get("session_authorization") =>
-            {
-                user.into()
-            }
             Some(value) => setting.kind.normalize(setting.name, value)?,
             None => {
                 self.reset(setting.name, local);
@@ -114,9 +110,34 @@ impl Settings {
         }
     }
 
+    /// The session's user, and the role that it has taken.
+    pub fn authorization(&self) -> (&str, Option<&str>) {
+        let get = |name| self.values.current.get(name).map(String::as_str);
+        (get("session_authorization").unwrap_or_default(), get("role").filter(|role| *role != "none"))
+    }
+
+    /// Gives a read-only switch, which clients cannot set, the value that is true of the session.
+    pub fn note(&mut self, name: &str, is_on: bool) {
+        if self.is_on(name) != is_on {
+            self.store(name, if is_on { "on" } else { "off" }, false);
+        }
+    }
+
+    /// For `DISCARD ALL`. As in PostgreSQL, `RESET ALL` leaves these.
+    pub fn reset_authorization(&mut self) {
+        AUTHORIZATION.into_iter().for_each(|name| self.reset(name, false));
+    }
+
     pub fn reset_all(&mut self) {
+        let old = self.values.clone();
         let modes = TRANSACTION_MODES.map(|(mode, _)| (mode, self.get(mode).to_owned()));
         self.values = Snapshot { current: self.initial.clone(), lasting: self.initial.clone() };
+        for (values, local) in [(old.lasting, false), (old.current, true)] {
+            values
+                .iter()
+                .filter(|(name, _)| AUTHORIZATION.contains(&name.as_str()))
+                .for_each(|(name, value)| self.store(name, value, local));
+        }
         for (mode, value) in modes {
             self.store(mode, &value, true);
         }

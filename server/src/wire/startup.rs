@@ -11,6 +11,7 @@ use wimble_sql::{Result, bail, error};
 use super::reader::{Patience, Reader};
 use super::report_settings;
 use super::writer::Writer;
+use crate::auth::Credential;
 use crate::engine::Engine;
 use crate::session::{Interruption, Login, Session};
 
@@ -70,7 +71,10 @@ pub fn open_session(
     let mut settings = command_line_settings(&parameters.remove("options").unwrap_or_default())?;
     settings.extend(parameters);
 
-    let mut session = Session::open(engine, Login { user, database, addresses: reader.addresses(), settings })?;
+    let mut session = Session::open(
+        engine,
+        Login { user, credential: Credential::OWNER, database, addresses: reader.addresses(), settings },
+    )?;
     writer.put(Authentication::Ok)?;
     report_settings(&mut session, writer)?;
     writer.put(BackendKeyData::new(session.backend().pid, SecretKey::I32(session.backend().secret)))?;

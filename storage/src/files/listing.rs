@@ -27,6 +27,13 @@ pub fn locate(store: &dyn Store, name: &str, exact_only: bool) -> Result<Option<
     Ok(found)
 }
 
+/// The file or folder that holds all that a name can stand for.
+pub fn extent(store: &dyn Store, name: &str, exact_only: bool) -> Result<Option<String>> {
+    let path = normalize(store, name)?;
+    let glob_root = || path.find(GLOB_CHARACTERS).map(|start| parent(&path[..start]).into());
+    Ok(locate(store, name, exact_only)?.map(|(path, _)| path).or_else(glob_root))
+}
+
 pub fn find(store: &Arc<dyn Store>, name: &str, exact_only: bool) -> Result<Option<Listing>> {
     let (path, found) = (normalize(&**store, name)?, locate(&**store, name, exact_only)?);
     let mut walk = Walk { store, ancestors: Vec::new(), files: Vec::new() };

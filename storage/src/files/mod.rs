@@ -153,6 +153,15 @@ impl Workspace {
         Ok(listing::locate(&*self.store, table, exact_name)?.map(|(path, _)| path))
     }
 
+    /// As [`Workspace::locate`], but a glob has the folder that it starts from.
+    pub fn extent(&self, table: &str, exact_name: bool) -> Result<Option<String>> {
+        listing::extent(&*self.store, table, exact_name)
+    }
+
+    pub fn location(&self) -> &str {
+        self.store.location()
+    }
+
     /// The name that [`Plugin::tables`] lists a file or a folder by.
     pub fn bare_name(&self, path: &str) -> Result<Option<String>> {
         let metadata = self.store.metadata(path)?.filter(|_| !path.contains('/'));

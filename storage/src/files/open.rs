@@ -30,6 +30,7 @@ struct Opener<'a> {
 }
 
 pub fn table(storage: &Storage, name: &str, listing: Listing, request: &Request) -> Result<Arc<FileTable>> {
+    request.admit.iter().try_for_each(|admit| admit(&listing.files))?;
     let (candidates, mut notices) = candidate::choose(name, listing.files, &request.options)?;
     let mut layout = Layout::new(&listing.root, &Vec::from_iter(candidates.iter().map(|candidate| &candidate.file)));
     let opener = Opener { storage, hints: &request.hints, cancel: &request.cancel };
@@ -56,6 +57,7 @@ pub fn table(storage: &Storage, name: &str, listing: Listing, request: &Request)
 
 /// Opens all of these files, whose formats are known.
 pub fn files(storage: &Storage, files: Vec<File>, request: &Request) -> Result<Vec<Arc<CachedFile>>> {
+    request.admit.iter().try_for_each(|admit| admit(&files))?;
     let (candidates, _) = candidate::choose("", files, &request.options)?;
     let hints = Hints { preview_rows: None, ..request.hints.clone() };
     Ok(Opener { storage, hints: &hints, cancel: &request.cancel }.open_all(&Vec::from_iter(&candidates))?.0)

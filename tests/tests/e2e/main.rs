@@ -7,6 +7,7 @@ mod http;
 mod messages;
 mod protocol;
 mod psql;
+mod security;
 mod sharing;
 mod slt;
 mod soak;

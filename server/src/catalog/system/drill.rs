@@ -116,9 +116,9 @@ pub fn type_name(ty: &Type) -> &'static str {
 
 fn files(scope: &Scope) -> Result<Rows> {
     let mut rows = Vec::new();
-    for (name, workspace) in &scope.engine.workspaces {
+    for name in scope.schemas().filter(|schema| matches!(schema, Schema::Files(..))).map(Schema::drill_name) {
         let (plugin, short_name) = name.split_once('.').unzip();
-        for entry in workspace.entries("").ok().flatten().unwrap_or_default() {
+        for entry in scope.entries(name, "").ok().flatten().unwrap_or_default() {
             rows.push([row![name, plugin, short_name, entry.name, entry.path], file_facts(&entry.metadata)].concat());
         }
     }

@@ -19,7 +19,7 @@ use super::{Schema, Scope, StatementCatalog};
 pub static PG_CATALOG: SystemSchema = SystemSchema { name: "pg_catalog", groups: pg::GROUPS };
 pub static INFORMATION_SCHEMA: SystemSchema = SystemSchema {
     name: "information_schema",
-    groups: &[information_schema::TABLES, information_schema::absent::TABLES],
+    groups: &[information_schema::TABLES, information_schema::absent::TABLES, information_schema::grants::TABLES],
 };
 pub static DRILL_INFORMATION_SCHEMA: SystemSchema =
     SystemSchema { name: "information_schema", groups: &[drill::TABLES] };

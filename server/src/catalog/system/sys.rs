@@ -75,12 +75,14 @@ fn user_port(scope: &Scope) -> Option<u16> {
 
 fn connections(scope: &Scope) -> Result<Rows> {
     let now = jiff::Timestamp::now().as_microsecond();
-    let rows = scope.engine.backends.all().into_iter().map(|backend| {
-        let client = backend.addresses.map(|[client, _]| client.ip().to_string());
-        let duration = format!("{:#}", jiff::SignedDuration::from_millis((now - backend.started) / 1000));
-        let statements = backend.activity.lock().statements;
-        row![backend.user, backend.user, client, backend.started, duration, statements, backend.pid.to_string()]
-    });
+    let rows =
+        scope.engine.backends.all().into_iter().filter(|backend| scope.rights.oversees(backend)).map(|backend| {
+            let client = backend.addresses.map(|[client, _]| client.ip().to_string());
+            let duration = format!("{:#}", jiff::SignedDuration::from_millis((now - backend.started) / 1000));
+            let statements = backend.activity.lock().statements;
+            let target = backend.settings.lock().authorization().0.to_owned();
+            row![backend.user, target, client, backend.started, duration, statements, backend.pid.to_string()]
+        });
     Ok(rows.collect())
 }
 

@@ -1,6 +1,7 @@
 //! The statements that rename or annotate: `ALTER`, `COMMENT`, and Drill's schemas for tables.
 
 use wimble_planner::parse::{Alteration, Name, ObjectKind, Quoting};
+use wimble_sql::privilege::Privilege;
 use wimble_sql::{Field, Result, SqlError, SqlState, bail, error};
 
 use super::drop::is_absence;
@@ -28,7 +29,7 @@ impl Edit<'_> {
             }
             found => found?.1,
         };
-        let relation = self.created(found, name, "alter", Mode::Exclusive)?;
+        let relation = self.owned(found, name, "alter", Mode::Exclusive)?;
         if kind == ObjectKind::View && relation.view().is_none() {
             return Err(not_a(kind, name));
         }
@@ -36,6 +37,9 @@ impl Edit<'_> {
         let (oid, namespace) = (relation.oid, relation.namespace.clone());
         let change = match alteration {
             Alteration::Rename(new) => {
+                self.scope
+                    .schema_for(&namespace)
+                    .map_or(Ok(()), |it| self.scope.require_in_schema(it, Privilege::Create))?;
                 let name = self.claim_name(&namespace, new, false)?.expect("it does not skip");
                 Change::Move { oid, namespace, name: name.into() }
             }
@@ -85,6 +89,7 @@ impl Edit<'_> {
     pub(super) fn comment(&mut self, kind: ObjectKind, name: &[Name], text: Option<String>) -> Result<()> {
         let subject = if kind == ObjectKind::Schema {
             let schema = self.scope.existing_schema(&dotted(name))?;
+            self.scope.require_owner(schema.oid(), "schema", schema.name())?;
             if let Schema::Created(oid, _) = schema {
                 self.lock(oid, Mode::Shared);
             }
@@ -101,12 +106,13 @@ impl Edit<'_> {
             let column = column.map(|column| self.column_name(table, column)).transpose()?;
             match found {
                 Found::Files(location) => {
+                    self.scope.rights.require_admin("comment on files")?;
                     let table = self.scope.workspace(&location.workspace)?.bare_name(&location.path)?;
                     let table =
                         table.ok_or_else(|| SqlError::unsupported("a comment on files that have no bare name"))?;
                     Subject::Files { workspace: location.workspace, table, column }
                 }
-                found => Subject::Created { oid: self.created(found, table, "comment on", Mode::Shared)?.oid, column },
+                found => Subject::Created { oid: self.owned(found, table, "comment on", Mode::Shared)?.oid, column },
             }
         };
         self.changes.push(Change::Comment { subject, text });
@@ -123,6 +129,7 @@ impl Edit<'_> {
 
     /// With no `columns`, it takes the declaration away. `either_way` is `OR REPLACE`, or `IF EXISTS`.
     pub(super) fn declare(&mut self, table: &[Name], columns: Option<&[Field]>, either_way: bool) -> Result<()> {
+        self.scope.rights.require_admin("declare the columns of files")?;
         let (_, Found::Files(location)) = self.existing(table)? else {
             bail!(WRONG_OBJECT_TYPE, "table \"{}\" has declared columns of its own", dotted(table));
         };

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use wimble_planner::bind::{self, Parameters};
 use wimble_planner::catalog::ColumnDefinition;
-use wimble_planner::parse::{Content, CreateTable, Name, Write, ast};
+use wimble_planner::parse::{Content, CreateTable, Name, RoleName, Write, ast};
+use wimble_sql::privilege::Privilege;
 use wimble_sql::{Field, Result, SqlError, Type, Value, bail, error};
 use wimble_storage::write::{Encoding, FileFormat, plain_type, write_error};
 
@@ -153,6 +154,7 @@ impl Edit<'_> {
         let qualifier = dotted(&name[..name.len() - 1]);
         let is_temporary_first = || self.scope.settings.search_path().first().is_some_and(|first| first == "pg_temp");
         if qualifier == "pg_temp" || qualifier.is_empty() && (temporary || is_temporary_first()) {
+            self.scope.require_in_database(Privilege::Temporary)?;
             return Ok(self.temporary_namespace());
         }
         let schema = match &*qualifier {
@@ -168,7 +170,7 @@ impl Edit<'_> {
             Some(namespace) if temporary && !namespace.is_temporary() => {
                 bail!(INVALID_TABLE_DEFINITION, "cannot create temporary relation in non-temporary schema")
             }
-            Some(namespace) => Ok(namespace),
+            Some(namespace) => self.scope.require_in_schema(schema, Privilege::Create).map(|()| namespace),
         }
     }
 
@@ -217,14 +219,18 @@ impl Edit<'_> {
         }
     }
 
-    pub(super) fn create_schema(&mut self, name: &str, if_not_exists: bool) -> Result<()> {
+    pub(super) fn create_schema(&mut self, name: &str, if_not_exists: bool, owner: Option<&RoleName>) -> Result<()> {
         if self.claim_schema_name(name, if_not_exists)? {
-            self.changes.push(Change::NameSchema { oid: self.scope.engine.database.new_oid(false), name: name.into() });
+            let oid = self.scope.engine.database.new_oid(false);
+            let created = Change::NameSchema { oid, name: name.into() };
+            self.changes.push(created.clone());
+            owner.into_iter().try_for_each(|owner| self.give_new_schema(&created, oid, owner))?;
         }
         Ok(())
     }
 
     pub(super) fn claim_schema_name(&mut self, name: &str, skips: bool) -> Result<bool> {
+        self.scope.require_in_database(Privilege::Create)?;
         if name.starts_with("pg_") {
             return Err(error!(RESERVED_NAME, "unacceptable schema name \"{name}\"")
                 .detail("The prefix \"pg_\" is reserved for system schemas."));

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use wimble_planner::parse::{Name, ObjectKind};
+use wimble_sql::privilege::Privilege;
 use wimble_sql::{Result, SqlError, SqlState, bail, error};
 use wimble_storage::write::write_error;
 
@@ -22,7 +23,7 @@ enum Named<'a> {
 
 impl<'a> Edit<'a> {
     pub(super) fn truncate(&mut self, name: &[Name]) -> Result<()> {
-        let relation = self.created(self.existing(name)?.1, name, "truncate", Mode::Exclusive)?;
+        let relation = self.granted(self.existing(name)?.1, name, "truncate", Privilege::Truncate)?;
         relation.table().ok_or_else(|| not_a(ObjectKind::Table, name))?;
         self.check_intact(relation)?;
         self.changes.push(Change::Truncate { oid: relation.oid });
@@ -65,7 +66,7 @@ impl<'a> Edit<'a> {
             let (oid, name) = self.created_schema(name, "drop")?;
             return Ok(Some(Named::Schema(oid, name)));
         }
-        let Some((_, found)) = self.scope.find(name)? else {
+        let Some((schema, found)) = self.scope.find(name)? else {
             let state = if kind == ObjectKind::Index { SqlState::UNDEFINED_OBJECT } else { SqlState::UNDEFINED_TABLE };
             return Err(SqlError::new(state, format!("{} \"{}\" does not exist", kind.name(), last(name))));
         };
@@ -75,9 +76,12 @@ impl<'a> Edit<'a> {
             return Err(not_a(kind, name).hint(format!("Use DROP {} to remove a {actual}.", actual.to_uppercase())));
         }
         if let Found::Files(location) = found {
+            self.scope.rights.require_admin("drop files that no statement created")?;
             return self.drop_files(location).map(|()| None);
         }
-        let relation = self.created(found, name, "drop", Mode::Exclusive)?;
+        let owns = |oid, it: &Relation| self.scope.require_owner(oid, it.kind().name(), &it.name);
+        let relation = self
+            .created(found, name, "drop", Mode::Exclusive, |it| owns(schema.oid(), it).or_else(|_| owns(it.oid, it)))?;
         if let Some(workspace) = relation.namespace.workspace()
             && self.check_intact(relation).is_err()
             && let Some(path) = self.scope.workspace(workspace)?.locate(&format!("{}/", relation.name), true)?
@@ -91,6 +95,7 @@ impl<'a> Edit<'a> {
     pub(super) fn created_schema(&mut self, name: &[Name], action: &str) -> Result<(u32, &'a str)> {
         match self.scope.existing_schema(&dotted(name))? {
             Schema::Created(oid, name) if !Namespace::Created(oid).is_temporary() => {
+                self.scope.require_owner(oid, "schema", name)?;
                 self.lock(oid, Mode::Exclusive);
                 Ok((oid, name))
             }

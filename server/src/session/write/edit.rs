@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use wimble_planner::parse::{Name, ObjectKind, Write};
+use wimble_sql::privilege::Privilege;
 use wimble_sql::{Result, SqlError, SqlState, bail, error};
 
 use crate::catalog::{Found, Schema, Scope, StatementCatalog, no_such_table};
@@ -52,7 +53,10 @@ impl Session {
         if change.durable().is_some() {
             self.engine.database.check_owned()?;
         }
-        self.begin_implicitly().work.apply(change)
+        let objects = self.objects();
+        let role = self.backend.rights_in(&objects, &self.backend.settings.lock()).role;
+        let grants = objects.grants_following(&change, role);
+        [change].into_iter().chain(grants).try_for_each(|change| self.begin_implicitly().work.apply(change))
     }
 
     /// Says whether any of them is new to the transaction.
@@ -120,8 +124,32 @@ impl<'a> Edit<'a> {
         self.scope.find(name)?.ok_or_else(|| no_such_table(self.scope, name))
     }
 
-    /// Takes what was found as a created relation, and locks it. `action` is what cannot be done to anything else.
-    pub fn created(&mut self, found: Found<'a>, name: &[Name], action: &str, mode: Mode) -> Result<&'a Arc<Relation>> {
+    pub fn owned(&mut self, found: Found<'a>, name: &[Name], action: &str, mode: Mode) -> Result<&'a Arc<Relation>> {
+        let may = |it: &Relation| self.scope.require_owner(it.oid, it.kind().name(), &it.name);
+        self.created(found, name, action, mode, may)
+    }
+
+    pub fn granted(
+        &mut self,
+        found: Found<'a>,
+        name: &[Name],
+        action: &str,
+        privilege: Privilege,
+    ) -> Result<&'a Arc<Relation>> {
+        let mode = if privilege == Privilege::Truncate { Mode::Exclusive } else { Mode::Shared };
+        self.created(found, name, action, mode, |it| self.scope.require_on_created(&self.scope.rights, it, privilege))
+    }
+
+    /// Takes what was found as a created relation, and locks it if the role `may` change it.
+    /// `action` is what cannot be done to anything else.
+    pub fn created(
+        &mut self,
+        found: Found<'a>,
+        name: &[Name],
+        action: &str,
+        mode: Mode,
+        may: impl Fn(&Relation) -> Result<()>,
+    ) -> Result<&'a Arc<Relation>> {
         let name = last(name);
         let relation = match found {
             Found::Created(relation) => relation,
@@ -135,6 +163,7 @@ impl<'a> Edit<'a> {
                 .hint("Make a table from it with CREATE TABLE AS."));
             }
         };
+        may(relation)?;
         self.lock(relation.oid, mode);
         if relation.table().is_some() {
             self.check_writable(&relation.namespace)?;
@@ -172,7 +201,7 @@ impl<'a> Edit<'a> {
             .find(name)
             .or_else(|error| if error.state == SqlState::INVALID_SCHEMA_NAME { Ok(None) } else { Err(error) });
         let (_, found) = found?.ok_or_else(|| no_such_table(self.scope, name))?;
-        let relation = self.created(found, name, action, Mode::Shared)?;
+        let relation = self.granted(found, name, action, Privilege::Insert)?;
         if relation.view().is_some() {
             let state =
                 if action.starts_with("copy") { SqlState::WRONG_OBJECT_TYPE } else { SqlState::FEATURE_NOT_SUPPORTED };

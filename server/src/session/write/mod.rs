@@ -5,7 +5,9 @@ mod copy;
 mod create;
 mod drop;
 mod edit;
+mod grant;
 mod insert;
+mod role;
 mod temporary;
 mod view;
 
@@ -60,8 +62,13 @@ impl Session {
             Write::CopyIn { table, columns, options } => return self.start_load(write, table, columns, options),
             Write::CreateTable(create) => rows = self.create_table(write, create, arguments)?,
             Write::CreateView(create) => self.edit(write, |edit| edit.create_view(create))?,
-            Write::CreateSchema { name, if_not_exists } => {
-                self.edit(write, |edit| edit.create_schema(name, *if_not_exists))?
+            Write::CreateSchema { name, if_not_exists, owner } => {
+                self.edit(write, |edit| edit.create_schema(name, *if_not_exists, owner.as_ref()))?
+            }
+            Write::Access(change) => {
+                self.edit(write, |edit| edit.change_access(change))?;
+                let script = self.backend.activity.lock().text.clone();
+                self.engine.gate.audit.session("access changed", &self.backend, &script);
             }
             Write::CreateIndex { table, columns } => self.edit(write, |edit| edit.create_index(table, columns))?,
             Write::Truncate(tables) => {

@@ -35,6 +35,7 @@ impl Edit<'_> {
         let schema = self.scope.schema_for(&namespace).filter(|_| create.or_replace);
         match schema.map(|schema| self.scope.find_in(schema, last(&create.name))).transpose()?.flatten() {
             Some(Found::Created(old)) if old.view().is_some() => {
+                self.scope.require_owner(old.oid, "view", &old.name)?;
                 self.lock(old.oid, Mode::Exclusive);
                 check_replaces(&old.columns, &columns)?;
                 self.changes.push(Change::ReplaceView { oid: old.oid, columns: columns.into(), view });

@@ -4,7 +4,6 @@ use super::NO_PARAMS;
 use crate::Type::{Bool, Int4, Name, Oid, Text};
 use crate::function::{Call, Function, Kernel, Param, Returns, Rows};
 use crate::library::strings::keywords;
-use crate::session::OWNER_OID;
 use crate::{Datum, Field, Reg, Result, SqlState, Type, nested};
 
 /// `pg_database.encoding` of UTF8.
@@ -101,11 +100,8 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         Function::scalar("format_type", [Oid, Int4], Text, "A type's name, with its modifier.", format_type)
             .called_on_null(),
         Function::scalar("pg_get_userbyid", [Oid], Name, "A role's name.", |call| {
-            Ok(call.new_text(&if oid(call) == OWNER_OID {
-                call.env.user.clone()
-            } else {
-                format!("unknown (OID={})", oid(call))
-            }))
+            let name = call.env.session()?.role_name(oid(call));
+            Ok(call.new_text(&name.unwrap_or_else(|| format!("unknown (OID={})", oid(call)))))
         }),
         Function::scalar("pg_my_temp_schema", NO_PARAMS, Oid, "The session's temporary schema, or 0.", |call| {
             Ok(Datum::Int(call.env.session()?.temporary_schema_oid().unwrap_or(0).into()))

@@ -1,62 +1,96 @@
-//! What the one role may do: read everything, and write where Wimble writes.
+//! What a role may do.
 
 use super::objects::object;
 use crate::Type::{Bool, Int2, Name, Oid, Text};
 use crate::function::{Call, Function, Kernel};
-use crate::{Datum, Reg, Result, Type, bail};
-
-const TABLE: &[&str] = &["select", "insert", "update", "delete", "truncate", "references", "trigger", "maintain"];
-const COLUMN: &[&str] = &["select", "insert", "update", "references"];
+use crate::privilege::{Object, Privilege};
+use crate::session::PUBLIC_OID;
+use crate::{Datum, Reg, Result, SqlError, Type, error};
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     let tests: [(&str, Kernel); _] = [
-        ("has_any_column_privilege", |call| on_object(call, 2, Reg::Class, COLUMN)),
-        ("has_database_privilege", |call| test(call, &["create", "connect", "temporary", "temp"], true)),
-        ("has_function_privilege", |call| test(call, &["execute"], false)),
-        ("has_language_privilege", |call| test(call, &["usage"], false)),
-        ("has_schema_privilege", |call| on_object(call, 2, Reg::Namespace, &["create", "usage"])),
-        ("has_sequence_privilege", |call| test(call, &["usage", "select", "update"], false)),
-        ("has_table_privilege", |call| on_object(call, 2, Reg::Class, TABLE)),
-        ("has_tablespace_privilege", |call| test(call, &["create"], true)),
-        ("has_type_privilege", |call| test(call, &["usage"], false)),
+        ("has_any_column_privilege", |call| on_table(call, 2, Privilege::ON_COLUMN)),
+        ("has_database_privilege", |call| on(call, 2, Object::Database, Privilege::ON_DATABASE)),
+        ("has_function_privilege", |call| open_to_all(call, &["execute"])),
+        ("has_language_privilege", |call| open_to_all(call, &["usage"])),
+        ("has_schema_privilege", |call| {
+            on(call, 2, Object::Schema(object(call, call.args.len() - 2, Reg::Namespace)?), Privilege::ON_SCHEMA)
+        }),
+        ("has_sequence_privilege", |call| open_to_all(call, &["usage", "select", "update"])),
+        ("has_table_privilege", |call| on_table(call, 2, Privilege::ON_TABLE)),
+        ("has_tablespace_privilege", |call| open_to_all(call, &["create"])),
+        ("has_type_privilege", |call| open_to_all(call, &["usage"])),
     ];
     for (name, kernel) in tests {
         declare_forms(table, name, &[&[Text], &[Oid]], kernel);
     }
     let columns: [&[Type]; _] = [&[Text, Text], &[Text, Int2], &[Oid, Text], &[Oid, Int2]];
-    declare_forms(table, "has_column_privilege", &columns, |call| on_object(call, 3, Reg::Class, COLUMN));
-    declare_forms(table, "pg_has_role", &[&[Name], &[Oid]], |call| test(call, &["member", "usage", "set"], false));
+    declare_forms(table, "has_column_privilege", &columns, |call| on_table(call, 3, Privilege::ON_COLUMN));
+    declare_forms(table, "pg_has_role", &[&[Name], &[Oid]], has_role);
 }
 
 /// Each takes perhaps a role, then one way of naming an object, and then the privileges.
 fn declare_forms(table: &mut Vec<Function>, name: &'static str, objects: &[&[Type]], kernel: Kernel) {
     for role in [&[][..], &[Name], &[Oid]] {
         for object in objects {
-            let doc = "True for reading, and for the writing that Wimble does there.";
+            let doc = "Whether a role, or else the current one, has any of these privileges.";
             table.push(Function::scalar(name, [role, object, &[Text]].concat(), Bool, doc, kernel));
         }
     }
 }
 
-/// `from_end` is the place of the argument that names the object.
-fn on_object<'a>(call: &Call<'a>, from_end: usize, kind: Reg, known: &[&str]) -> Result<Datum<'a>> {
-    let (session, oid) = (call.env.session()?, object(call, call.args.len() - from_end, kind)?);
-    if session.name_of(kind, oid).is_none() { Ok(Datum::Null) } else { test(call, known, session.is_writable(oid)) }
+fn on_table<'a>(call: &Call<'a>, from_end: usize, known: &[Privilege]) -> Result<Datum<'a>> {
+    on(call, from_end, Object::Table(object(call, call.args.len() - from_end, Reg::Class)?), known)
 }
 
-/// Whether the role has any of the privileges in the last argument.
-fn test<'a>(call: &Call<'a>, known: &[&str], is_writable: bool) -> Result<Datum<'a>> {
-    let mut has_any = false;
+/// `from_end` is the place of the argument that names the object.
+fn on<'a>(call: &Call<'a>, from_end: usize, object: Object, known: &[Privilege]) -> Result<Datum<'a>> {
+    let (session, role) = (call.env.session()?, subject(call, from_end)?);
+    any(call, |name, to_pass_on| {
+        let privilege = Privilege::named(name).filter(|it| known.contains(it)).ok_or_else(|| unrecognized(name))?;
+        Ok(session.has_privilege(role, object, privilege, to_pass_on))
+    })
+}
+
+fn open_to_all<'a>(call: &Call<'a>, known: &[&str]) -> Result<Datum<'a>> {
+    any(call, |name, _| match known.iter().any(|known| known.eq_ignore_ascii_case(name)) {
+        true => Ok(Some(!name.eq_ignore_ascii_case("update"))),
+        false => Err(unrecognized(name)),
+    })
+}
+
+fn has_role<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+    let (session, member, group) = (call.env.session()?, subject(call, 2)?, role(call, call.args.len() - 2)?);
+    any(call, |name, to_pass_on| match &*name.to_ascii_lowercase() {
+        name @ ("member" | "set" | "usage") => Ok(Some(session.has_role(member, group, name == "usage", to_pass_on))),
+        _ => Err(unrecognized(name)),
+    })
+}
+
+/// The role that is asked about, if one is named.
+fn subject(call: &Call, from_end: usize) -> Result<Option<u32>> {
+    (call.args.len() > from_end).then(|| role(call, 0)).transpose()
+}
+
+fn role(call: &Call, place: usize) -> Result<u32> {
+    match call.args[place] {
+        Datum::Text("public") => Ok(PUBLIC_OID),
+        Datum::Text(name) => call.env.session()?.role_oid(name),
+        oid => Ok(oid.int() as u32),
+    }
+}
+
+/// Tests each privilege in the last argument, with whether it asks for the right to grant it.
+fn any<'a>(call: &Call<'a>, has: impl Fn(&str, bool) -> Result<Option<bool>>) -> Result<Datum<'a>> {
+    let mut has_any = None;
     for given in call.text(call.args.len() - 1).split(',').map(str::trim) {
         let folded = given.to_ascii_lowercase();
-        has_any |= match folded.trim_end_matches(" with grant option").trim_end_matches(" with admin option") {
-            privilege if !known.contains(&privilege) => {
-                bail!(INVALID_PARAMETER_VALUE, "unrecognized privilege type: \"{given}\"")
-            }
-            "insert" | "truncate" | "create" => is_writable,
-            "update" | "delete" | "references" | "trigger" => false,
-            _ => true,
-        };
+        let length = folded.trim_end_matches(" with grant option").trim_end_matches(" with admin option").len();
+        has_any = has_any.max(has(&given[..length], length < given.len())?);
     }
     Ok(has_any.into())
+}
+
+fn unrecognized(name: &str) -> SqlError {
+    error!(INVALID_PARAMETER_VALUE, "unrecognized privilege type: \"{name}\"")
 }

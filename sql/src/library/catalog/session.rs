@@ -11,8 +11,8 @@ use crate::{Datum, Result, Type, bail, nested};
 const SLEEP_STEP: Duration = Duration::from_millis(10);
 
 pub(super) fn declare(table: &mut Vec<Function>) {
-    for name in ["current_user", "current_role", "session_user", "user"] {
-        table.push(Function::scalar(name, NO_PARAMS, Name, "The session's user name.", |call| {
+    for name in ["current_user", "current_role", "user"] {
+        table.push(Function::scalar(name, NO_PARAMS, Name, "The role whose rights apply.", |call| {
             Ok(call.new_text(&call.env.user))
         }));
     }
@@ -22,7 +22,16 @@ pub(super) fn declare(table: &mut Vec<Function>) {
         }));
     }
     table.extend([
-        Function::scalar("system_user", NO_PARAMS, Text, "`NULL`, as no credential is sent.", |_| Ok(Datum::Null)),
+        Function::scalar("session_user", NO_PARAMS, Name, "The session's user name.", |call| {
+            Ok(call.new_text(&call.env.session().map_or_else(|_| call.env.user.clone(), |it| it.session_user())))
+        }),
+        Function::scalar(
+            "system_user",
+            NO_PARAMS,
+            Text,
+            "The login's method and name, if it sent a credential.",
+            |call| Ok(call.env.session().ok().and_then(|it| it.system_user()).map(|name| call.new_text(name)).into()),
+        ),
         Function::scalar(
             "version",
             NO_PARAMS,
@@ -56,11 +65,11 @@ pub(super) fn declare(table: &mut Vec<Function>) {
             Ok(Datum::Int(call.env.session()?.pid().into()))
         }),
         Function::scalar("pg_cancel_backend", [Int4], Bool, "Cancels a session's statement.", |call| {
-            Ok(call.env.session()?.signal(call.int(0) as i32, false).into())
+            Ok(call.env.session()?.signal(call.int(0) as i32, false)?.into())
         })
         .volatile(),
         Function::scalar("pg_terminate_backend", [Int4], Bool, "Ends a session.", |call| {
-            Ok(call.env.session()?.signal(call.int(0) as i32, true).into())
+            Ok(call.env.session()?.signal(call.int(0) as i32, true)?.into())
         })
         .volatile(),
         Function::scalar("pg_postmaster_start_time", NO_PARAMS, TimestampTz, "When the server started.", |call| {

@@ -1,9 +1,8 @@
-//! Views of what users cannot make in Wimble, such as constraints, routines and grants. They exist and are empty.
+//! Views of what users cannot make in Wimble, such as constraints and routines. They exist and are empty.
 
 use super::SystemTable;
 
 pub const TABLES: &[SystemTable] = &[
-    SystemTable::empty("applicable_roles", "grantee name, role_name name, is_grantable varchar"),
     SystemTable::empty(
         "check_constraints",
         "constraint_catalog name, constraint_schema name, constraint_name name, check_clause varchar",
@@ -61,11 +60,6 @@ pub const TABLES: &[SystemTable] = &[
          delete_rule varchar",
     ),
     SystemTable::empty(
-        "role_table_grants",
-        "grantor name, grantee name, table_catalog name, table_schema name, table_name name, privilege_type varchar,
-         is_grantable varchar, with_hierarchy varchar",
-    ),
-    SystemTable::empty(
         "routines",
         "specific_catalog name, specific_schema name, specific_name name, routine_catalog name, routine_schema name,
          routine_name name, routine_type varchar, module_catalog name, module_schema name, module_name name,
@@ -102,11 +96,6 @@ pub const TABLES: &[SystemTable] = &[
         "constraint_catalog name, constraint_schema name, constraint_name name, table_catalog name,
          table_schema name, table_name name, constraint_type varchar, is_deferrable varchar,
          initially_deferred varchar, enforced varchar, nulls_distinct varchar",
-    ),
-    SystemTable::empty(
-        "table_privileges",
-        "grantor name, grantee name, table_catalog name, table_schema name, table_name name, privilege_type varchar,
-         is_grantable varchar, with_hierarchy varchar",
     ),
     SystemTable::empty(
         "triggers",

@@ -1,6 +1,7 @@
 //! `information_schema` as PostgreSQL has it.
 
 pub(super) mod absent;
+pub(super) mod grants;
 
 use wimble_planner::catalog::Modifier;
 use wimble_sql::session::Session;
@@ -59,7 +60,7 @@ pub(super) const TABLES: &[SystemTable] = &[
 
 fn schemata(scope: &Scope) -> Result<Rows> {
     let backend = &scope.backend;
-    Ok(scope.schemas().map(|schema| row![backend.database, schema.name(), backend.user]).collect())
+    Ok(scope.schemas().map(|schema| row![backend.database, schema.name(), scope.owner_name(schema.oid())]).collect())
 }
 
 fn tables(scope: &Scope) -> Result<Rows> {

@@ -15,11 +15,6 @@ pub(super) const TABLES: &[SystemTable] = &[
     )
     .with_oid(2603),
     SystemTable::empty(
-        "pg_auth_members",
-        "oid oid, roleid oid, member oid, grantor oid, admin_option bool, inherit_option bool, set_option bool",
-    )
-    .with_oid(1261),
-    SystemTable::empty(
         "pg_available_extensions",
         "name name, default_version text, installed_version text, comment text",
     ),
@@ -68,7 +63,6 @@ pub(super) const TABLES: &[SystemTable] = &[
     )
     .with_oid(1417),
     SystemTable::empty("pg_foreign_table", "ftrelid oid, ftserver oid, ftoptions _text").with_oid(3118),
-    SystemTable::empty("pg_group", "groname name, grosysid oid, grolist _oid"),
     SystemTable::empty(
         "pg_index",
         "indexrelid oid, indrelid oid, indnatts int2, indnkeyatts int2, indisunique bool, indnullsnotdistinct bool,

@@ -72,7 +72,7 @@ fn descriptions(scope: &Scope) -> Result<Rows> {
 
 fn views(scope: &Scope) -> Result<Rows> {
     let views = scope.created().filter_map(|(schema, view)| {
-        Some(row![schema.name(), *view.name, scope.backend.user, scope.view_definition(view.oid)?])
+        Some(row![schema.name(), *view.name, scope.owner_name(view.oid), scope.view_definition(view.oid)?])
     });
     Ok(views.collect())
 }

@@ -1,6 +1,7 @@
 //! Schemas, tables and columns. Only `pg_attribute` opens files.
 
 use wimble_sql::Result;
+use wimble_sql::privilege::Privilege;
 
 use super::SystemTable;
 use super::types::Storage;
@@ -9,19 +10,20 @@ use crate::catalog::{Schema, Scope};
 use crate::database::is_temporary;
 
 pub(super) const TABLES: &[SystemTable] = &[
-    SystemTable::new("pg_namespace", "oid oid, nspname name, nspowner oid = 10, nspacl _text =?", |scope| {
-        Ok(scope.schemas().map(|schema| row![schema.oid(), schema.name()]).collect())
+    SystemTable::new("pg_namespace", "oid oid, nspname name, nspowner oid, nspacl _text", |scope| {
+        let grants = |schema: Schema| scope.grant_list(schema.securable(), Privilege::ON_SCHEMA);
+        Ok(scope.schemas().map(|it| row![it.oid(), it.name(), scope.owner(it.oid()), grants(it)]).collect())
     })
     .with_oid(2615),
     SystemTable::new(
         "pg_class",
-        "oid oid, relname name, relnamespace oid, reltype oid = 0, reloftype oid = 0, relowner oid = 10,
+        "oid oid, relname name, relnamespace oid, reltype oid = 0, reloftype oid = 0, relowner oid,
          relam oid, relfilenode oid = 0, reltablespace oid = 0, relpages int4 = 0, reltuples float4,
          relallvisible int4 = 0, relallfrozen int4 = 0, reltoastrelid oid = 0, relhasindex bool = f,
          relisshared bool = f, relpersistence char, relkind char, relnatts int2, relchecks int2 = 0,
          relhasrules bool, relhastriggers bool = f, relhassubclass bool = f, relrowsecurity bool = f,
          relforcerowsecurity bool = f, relispopulated bool = t, relreplident char, relispartition bool = f,
-         relrewrite oid = 0, relfrozenxid oid = 0, relminmxid oid = 0, relacl _text =?, reloptions _text =?,
+         relrewrite oid = 0, relfrozenxid oid = 0, relminmxid oid = 0, relacl _text, reloptions _text =?,
          relpartbound text =?",
         classes,
     )
@@ -58,13 +60,15 @@ fn classes(scope: &Scope) -> Result<Rows> {
             oid,
             name,
             schema.oid(),
+            scope.owner(oid),
             method,
             rows.map_or(-1.0, |rows| rows as f32),
             persistence,
             kind,
             columns,
             is_view,
-            identity
+            identity,
+            scope.grant_list(scope.table_securable(oid), Privilege::ON_TABLE)
         ]
     });
     Ok(classes.collect())
@@ -74,7 +78,7 @@ fn tables(scope: &Scope) -> Result<Rows> {
     Ok(scope
         .relations()
         .filter(|(oid, ..)| !scope.is_view(*oid))
-        .map(|(_, schema, name)| row![schema.name(), name, scope.backend.user])
+        .map(|(oid, schema, name)| row![schema.name(), name, scope.owner_name(oid)])
         .collect())
 }
 

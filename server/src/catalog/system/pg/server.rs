@@ -1,4 +1,4 @@
-//! The database, its one role and its settings.
+//! The database and its settings.
 
 use wimble_sql::datetime::{Interval, MICROS_PER_SECOND};
 use wimble_sql::{Datum, Result};
@@ -7,9 +7,6 @@ use super::SystemTable;
 use crate::catalog::Scope;
 use crate::catalog::system::{Rows, row};
 use crate::settings::{Kind, milliseconds};
-
-const USER_COLUMNS: &str = "usename name, usesysid oid = 10, usecreatedb bool = f, usesuper bool = t, userepl bool = f,
-    usebypassrls bool = f, passwd text =?, valuntil timestamptz =?, useconfig _text =?";
 
 pub(super) const TABLES: &[SystemTable] = &[
     SystemTable::new(
@@ -29,23 +26,6 @@ pub(super) const TABLES: &[SystemTable] = &[
     )
     .with_oid(1213),
     SystemTable::new(
-        "pg_roles",
-        "rolname name, rolsuper bool = t, rolinherit bool = t, rolcreaterole bool = f, rolcreatedb bool = f,
-         rolcanlogin bool = t, rolreplication bool = f, rolconnlimit int4 = -1, rolpassword text =?,
-         rolvaliduntil timestamptz =?, rolbypassrls bool = f, rolconfig _text =?, oid oid = 10",
-        user_name,
-    ),
-    SystemTable::new(
-        "pg_authid",
-        "oid oid = 10, rolname name, rolsuper bool = t, rolinherit bool = t, rolcreaterole bool = f,
-         rolcreatedb bool = f, rolcanlogin bool = t, rolreplication bool = f, rolbypassrls bool = f,
-         rolconnlimit int4 = -1, rolpassword text =?, rolvaliduntil timestamptz =?",
-        user_name,
-    )
-    .with_oid(1260),
-    SystemTable::new("pg_user", USER_COLUMNS, user_name),
-    SystemTable::new("pg_shadow", USER_COLUMNS, user_name),
-    SystemTable::new(
         "pg_settings",
         "name text, setting text, unit text, category text =?, short_desc text, extra_desc text =?, context text,
          vartype text, source text, min_val text =?, max_val text =?, enumvals _text, boot_val text,
@@ -54,10 +34,6 @@ pub(super) const TABLES: &[SystemTable] = &[
     ),
     SystemTable::new("pg_timezone_names", "name text, abbrev text, utc_offset interval, is_dst bool", time_zones),
 ];
-
-fn user_name(scope: &Scope) -> Result<Rows> {
-    Ok(vec![row![scope.backend.user]])
-}
 
 fn settings(scope: &Scope) -> Result<Rows> {
     let rows = scope.settings.all().map(|(setting, value)| {

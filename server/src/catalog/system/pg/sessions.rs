@@ -1,16 +1,19 @@
 //! The open sessions, and this one's prepared statements and cursors.
 
-use wimble_sql::Result;
+use wimble_sql::{Result, Value};
 
 use super::SystemTable;
 use crate::catalog::Scope;
 use crate::catalog::system::{Rows, row};
 use crate::session::Status;
 
+/// The columns of `pg_stat_activity` between a session's user and its query.
+const ACTIVITY_DETAILS: usize = 10;
+
 pub(super) const TABLES: &[SystemTable] = &[
     SystemTable::new(
         "pg_stat_activity",
-        "datid oid = 5, datname name, pid int4, leader_pid int4 =?, usesysid oid = 10, usename name,
+        "datid oid = 5, datname name, pid int4, leader_pid int4 =?, usesysid oid, usename name,
          application_name text, client_addr text, client_hostname text =?, client_port int4,
          backend_start timestamptz, xact_start timestamptz, query_start timestamptz, state_change timestamptz,
          wait_event_type text, wait_event text, state text, backend_xid oid =?, backend_xmin oid =?,
@@ -38,6 +41,10 @@ pub(super) const TABLES: &[SystemTable] = &[
 
 fn activity(scope: &Scope) -> Result<Rows> {
     let rows = scope.engine.backends.all().into_iter().map(|backend| {
+        let who = row![backend.database, backend.pid, backend.credential.role, backend.user];
+        if !scope.rights.oversees(&backend) {
+            return [who, vec![Value::Null; ACTIVITY_DETAILS], row!["<insufficient privilege>"]].concat();
+        }
         let activity = backend.activity.lock().clone();
         let state = match activity.status {
             _ if activity.running => "active",
@@ -56,7 +63,8 @@ fn activity(scope: &Scope) -> Result<Rows> {
         let (address, port) = backend.addresses.map(|[client, _]| (client.ip().to_string(), client.port())).unzip();
         let changed = activity.statement_start.max(activity.statement_end).unwrap_or(backend.started);
         [
-            row![backend.database, backend.pid, backend.user, application, address, port, backend.started],
+            who,
+            row![application, address, port, backend.started],
             row![activity.transaction_start, activity.statement_start, changed, wait_type, wait, state, activity.text],
         ]
         .concat()

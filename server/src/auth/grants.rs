@@ -1,0 +1,114 @@
+//! Who owns each object, and what others were granted on it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use wimble_sql::privilege::Privilege;
+use wimble_sql::session::{OWNER_OID, PUBLIC_OID};
+
+use super::Rights;
+use crate::database::{Change, Kind, Objects, is_temporary};
+use crate::engine::SERVED;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Securable<'a> {
+    Database,
+    Plugin(&'a str),
+    /// A plugin's, by its full name.
+    Schema(&'a str),
+    /// A schema, table or view that a statement created.
+    Created(u32),
+    /// What lies at a path of a workspace, or has this name in another plugin's schema.
+    Table {
+        schema: &'a str,
+        path: &'a str,
+    },
+    Role(u32),
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Grants {
+    pub owner: u32,
+    pub granted: BTreeMap<u32, BTreeSet<Privilege>>,
+}
+
+impl Kind for Grants {
+    const NAME: &'static str = "grants";
+}
+
+impl Securable<'_> {
+    /// A stored format.
+    fn key(self) -> String {
+        match self {
+            Self::Database => "database".into(),
+            Self::Plugin(name) => format!("plugin {name}"),
+            Self::Schema(name) => format!("schema {name}"),
+            Self::Created(oid) => format!("object {oid}"),
+            Self::Table { schema, path } => format!("table {schema:?} {path}"),
+            Self::Role(oid) => format!("role {oid}"),
+        }
+    }
+
+    /// As in PostgreSQL, anyone may connect, have temporary tables and look names up in `public`.
+    fn initial_grants(self) -> Grants {
+        let public: &[_] = match self {
+            Self::Database => &[Privilege::Connect, Privilege::Temporary],
+            Self::Schema(SERVED) => &[Privilege::Usage],
+            _ => &[],
+        };
+        let granted = (!public.is_empty()).then(|| (PUBLIC_OID, public.iter().copied().collect()));
+        Grants { owner: OWNER_OID, granted: granted.into_iter().collect() }
+    }
+}
+
+impl Objects {
+    /// Grants that cannot be read leave the object to admins.
+    pub fn grants(&self, object: Securable) -> Arc<Grants> {
+        match self.entry(&object.key()) {
+            Ok(grants) => grants.unwrap_or_else(|| object.initial_grants().into()),
+            Err(_) => Grants { owner: OWNER_OID, granted: BTreeMap::new() }.into(),
+        }
+    }
+
+    /// `None` if nothing changes. Grants that are as they began are not stored.
+    pub fn change_grants(&self, object: Securable, change: impl FnOnce(&mut Grants)) -> Option<Change> {
+        let old = self.grants(object);
+        let mut new = Grants::clone(&old);
+        change(&mut new);
+        new.granted.retain(|_, privileges| !privileges.is_empty());
+        (new != *old).then(|| self.define(&object.key(), Some(&new).filter(|new| **new != object.initial_grants())))
+    }
+
+    /// What goes with a change that `role` makes: a new object is that role's, and a dropped one's grants go.
+    pub fn grants_following(&self, change: &Change, role: u32) -> Vec<Change> {
+        let start_anew = |object, owner| match object {
+            Securable::Created(oid) if is_temporary(oid) => None,
+            _ => self.change_grants(object, |grants| *grants = Grants { owner, granted: BTreeMap::new() }),
+        };
+        let created = |oid: &u32, owner| start_anew(Securable::Created(*oid), owner);
+        match change {
+            Change::Create(relation) => Vec::from_iter(created(&relation.oid, role)),
+            Change::NameSchema { oid, .. } if self.schema_name(*oid).is_none() => Vec::from_iter(created(oid, role)),
+            Change::DropSchema { oid } => Vec::from_iter(created(oid, OWNER_OID)),
+            Change::Drop { oids } => oids.iter().filter_map(|oid| created(oid, OWNER_OID)).collect(),
+            Change::DropFiles { location, .. } => {
+                let files = Securable::Table { schema: &location.workspace, path: &location.path };
+                Vec::from_iter(start_anew(files, OWNER_OID))
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Rights {
+    /// By a grant on that very object.
+    pub fn is_granted(&self, objects: &Objects, object: Securable, privilege: Privilege) -> bool {
+        let has = |(role, privileges): (&u32, &BTreeSet<_>)| privileges.contains(&privilege) && self.holds(*role);
+        self.is_admin || objects.grants(object).granted.iter().any(has)
+    }
+
+    pub fn owns(&self, objects: &Objects, object: Securable) -> bool {
+        self.is_admin || self.holds(objects.grants(object).owner)
+    }
+}
