@@ -82,13 +82,16 @@ struct EngineFlags {
     /// Disk space for that, such as 100GiB [default: no limit]
     #[arg(long, env = "WIMBLE_SPILL_LIMIT", value_name = "SIZE")]
     spill_limit: Option<ByteSize>,
+    /// Storage plugins, in a JSON file such as Drill's bootstrap-storage-plugins.json
+    #[arg(long, env = "WIMBLE_STORAGE_FILE", value_name = "FILE")]
+    storage_file: Option<PathBuf>,
 }
 
 impl EngineFlags {
     fn complete(self, flags: Config) -> Result<Config> {
-        let Self { config, state_dir, threads, memory_limit, spill_dir, spill_limit } = self;
+        let Self { config, state_dir, threads, memory_limit, spill_dir, spill_limit, storage_file } = self;
         let file = config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
-        Ok(Config { state_dir, threads, memory_limit, spill_dir, spill_limit, ..flags }.or(file))
+        Ok(Config { state_dir, threads, memory_limit, spill_dir, spill_limit, storage_file, ..flags }.or(file))
     }
 }
 
@@ -148,7 +151,9 @@ fn query(config: &Config, sql: &str) -> Result<ExitCode> {
 
 /// A script that only reads leaves the state folder free for a server.
 fn writes(sql: &str) -> bool {
-    let writes = |statement: &Statement| matches!(statement, Statement::Write(_) | Statement::Prepare { .. });
+    let writes = |statement: &Statement| {
+        matches!(statement, Statement::Write(_) | Statement::Storage { .. } | Statement::Prepare { .. })
+    };
     parse(sql, Dialect::Postgres).is_ok_and(|statements| statements.iter().any(writes))
 }
 

@@ -44,6 +44,10 @@ pub struct Config {
     pub format: Option<Format>,
     /// Folders to serve as `dfs.NAME`.
     pub workspaces: BTreeMap<String, Workspace>,
+    /// Storage plugins, as Drill's JSON has them.
+    pub storage: BTreeMap<String, serde_json::Value>,
+    #[serde(alias = "storage_file")]
+    pub storage_file: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -63,6 +67,7 @@ impl Config {
         let text = fs::read_to_string(file).with_context(|| format!("could not read {}", file.display()))?;
         let mut config: Self = toml::from_str(&text).with_context(|| format!("invalid file {}", file.display()))?;
         let locations = config.workspaces.values_mut().map(|workspace| &mut workspace.location);
+        let locations = locations.chain(&mut config.storage_file);
         for path in locations.chain(&mut config.dir).chain(&mut config.state_dir).chain(&mut config.spill_dir) {
             *path = file.parent().unwrap_or(file).join(&*path);
         }
@@ -85,6 +90,8 @@ impl Config {
             queue_large: self.queue_large.or(file.queue_large),
             format: self.format.or(file.format),
             workspaces: file.workspaces.into_iter().chain(self.workspaces).collect(),
+            storage: file.storage.into_iter().chain(self.storage).collect(),
+            storage_file: self.storage_file.or(file.storage_file),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::PathBuf;
 use std::sync::{Arc, Once, OnceLock};
 
 use anyhow::{Context, Result, ensure};
@@ -13,6 +14,7 @@ use crate::auth::Gate;
 use crate::catalog::Samples;
 use crate::config::{Config, existing_folder};
 use crate::database::{Access, Database, WorkspaceFolder};
+use crate::plugins::Plugins;
 use crate::queue::Queue;
 use crate::session::Backends;
 
@@ -36,6 +38,9 @@ pub struct Engine {
     pub workspaces: BTreeMap<String, Arc<Workspace>>,
     /// By the name of the workspace.
     pub default_formats: BTreeMap<String, String>,
+    pub plugins: Plugins,
+    /// For files on their way to a plugin's workspace.
+    pub scratch_dir: PathBuf,
     pub database: Arc<Database>,
     pub gate: Arc<Gate>,
     /// The operating-system user.
@@ -85,6 +90,8 @@ impl Engine {
                 Queue::new("large", config.queue_large.map_or(LARGE_QUERIES_DEFAULT, usize::from)),
             ],
             workspaces,
+            plugins: Plugins::new(config, storage.clone(), &folders, &default_formats)?,
+            scratch_dir: config.spill_dir.first().unwrap_or(&state_dir).clone(),
             default_formats,
             database: Arc::new(Database::open(&state_dir, access, storage, folders)?),
             gate: Arc::new(Gate::new(&state_dir, &owner)?),

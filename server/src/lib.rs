@@ -17,6 +17,7 @@ mod engine;
 mod http;
 mod output;
 mod peer;
+mod plugins;
 mod queue;
 mod server;
 mod session;

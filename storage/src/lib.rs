@@ -16,6 +16,7 @@ mod opening;
 pub mod options;
 pub mod plugin;
 pub mod pool;
+mod preloaded;
 pub mod relabeled;
 pub mod store;
 mod strings;

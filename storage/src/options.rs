@@ -1,6 +1,7 @@
 //! How to read a table's files, as a table function or the session says.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use wimble_sql::{Field, Result, bail, error};
 
@@ -13,6 +14,18 @@ pub struct Options {
     values: BTreeMap<String, Setting>,
     /// Declared column types, which replace the discovered ones.
     pub schema: Vec<Field>,
+    /// Those of the plugin's configuration.
+    pub formats: Option<Arc<[NamedFormat]>>,
+}
+
+/// A format with options of its own, for the files with these extensions.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct NamedFormat {
+    pub name: String,
+    /// What the option `type` would be.
+    pub kind: String,
+    pub extensions: Vec<String>,
+    pub options: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -47,9 +60,20 @@ impl Options {
         self.get(name).map(parse).transpose().map_err(invalid)
     }
 
+    /// Adds those of a configured format, unless the statement spells them out.
+    pub(crate) fn with(&self, format: &NamedFormat) -> Self {
+        let mut options = self.clone();
+        for (name, value) in &format.options {
+            if !self.values.get(&name.to_lowercase()).is_some_and(|setting| setting.explicit) {
+                options.set(name, value);
+            }
+        }
+        options
+    }
+
     /// Keeps only the options that a format has.
     pub fn restricted_to(&self, known: &[&str]) -> Result<Self> {
-        let mut kept = self.clone();
+        let mut kept = Self { formats: None, ..self.clone() };
         for (name, setting) in &self.values {
             if ["type", "extensions", DEFAULT_FORMAT_OPTION]
                 .iter()

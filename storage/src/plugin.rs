@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use wimble_sql::{Cancel, Field, Result, Value};
 
+use crate::files::Workspace;
 use crate::formats::SkippedRow;
 use crate::options::{Hints, Options};
 use crate::store::File;
@@ -16,6 +17,10 @@ pub trait Plugin: Send + Sync {
 
     /// The table as it is now, or `None` if nothing has that name.
     fn open(&self, name: &str, request: &Request) -> Result<Option<Arc<dyn Source>>>;
+
+    fn as_workspace(&self) -> Option<&Workspace> {
+        None
+    }
 }
 
 /// Says for each file whether it may have rows that the statement needs, from the columns that its path gives:

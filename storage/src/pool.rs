@@ -5,6 +5,7 @@
 //! pool's queue, one for each worker at a time. Some steps cannot be cut, such as a batch of very slow calls. While those
 //! hold every worker, a statement takes its slices back and runs them itself, and the system shares the processors.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
@@ -174,13 +175,33 @@ pub fn take_turns(width: usize, work: impl Fn(&Turn) -> bool + Sync) {
     }
 }
 
+thread_local! {
+    static CANCEL: RefCell<Option<Cancel>> = const { RefCell::new(None) };
+}
+
+/// That of the statement for which [`map`] has this thread work. A cached file outlives its statement and has none.
+pub fn current_cancel() -> Option<Cancel> {
+    CANCEL.with_borrow(Option::clone)
+}
+
+fn on_behalf<T>(cancel: &Cancel, work: impl FnOnce() -> T) -> T {
+    struct Restore(Option<Cancel>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            CANCEL.set(self.0.take());
+        }
+    }
+    let _restore = Restore(CANCEL.replace(Some(cancel.clone())));
+    work()
+}
+
 /// Does the work for each item, in parallel and in turns. It fails with the error of the earliest item that has one.
 pub fn map<I: Send, T: Send>(
     items: impl IntoIterator<Item = I>,
     cancel: &Cancel,
     work: impl Fn(I) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    let (items, work) = (Vec::from_iter(items), |item| cancel.check().and_then(|()| work(item)));
+    let (items, work) = (Vec::from_iter(items), |item| cancel.check().and_then(|()| on_behalf(cancel, || work(item))));
     if items.len() <= 1 {
         return items.into_iter().map(work).collect();
     }

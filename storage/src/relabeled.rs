@@ -48,6 +48,10 @@ impl Table for Relabeled {
         self.source.splits(&Vec::from_iter(bounds))
     }
 
+    fn hosts(&self, split: Split) -> Vec<String> {
+        self.source.hosts(split)
+    }
+
     fn note_scan(&self, splits: &[Split], columns: &[ColumnPath]) {
         self.source.note_scan(splits, &self.paths(columns))
     }

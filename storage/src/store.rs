@@ -1,10 +1,13 @@
 //! Access to files. Everything that reads one goes through [`Store`], so that another kind can stand in.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use bytes::Bytes;
 use wimble_sql::{Result, SqlError, error};
 
 /// Differs whenever a file's content may.
@@ -44,6 +47,50 @@ pub trait Store: Send + Sync {
 
     /// Fills the buffer, or fails if the file is no longer at that version.
     fn read(&self, path: &str, version: Version, offset: u64, buffer: &mut [u8]) -> Result<()>;
+
+    /// Whether a request is so slow that it is worth reading more to save one.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// As [`Store::read`], for several ranges at once. None is empty.
+    fn read_ranges(&self, path: &str, version: Version, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let read = |range: &Range<u64>| {
+            let mut buffer = vec![0; (range.end - range.start) as usize];
+            self.read(path, version, range.start, &mut buffer).map(|()| buffer.into())
+        };
+        ranges.iter().map(read).collect()
+    }
+
+    /// The machines that hold these bytes on their own disks, best first.
+    fn hosts(&self, _path: &str, _version: Version, _range: Range<u64>) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Stores with the same key share cached files, and so read through each other.
+    fn cache_key(&self) -> Arc<str> {
+        self.location().into()
+    }
+
+    /// The store for a [`File`] to keep, if this one serves only one statement.
+    fn lasting(&self) -> Option<Arc<dyn Store>> {
+        None
+    }
+
+    /// Says that everything below the folder is about to be listed.
+    fn expect_walk(&self, _folder: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes a new folder with copies of these local files. A reader sees all of them or none.
+    fn create(&self, _folder: &str, _files: &[PathBuf]) -> Result<()> {
+        Err(SqlError::unsupported("writing to this store"))
+    }
+
+    /// Removes a file, or a folder with all that it holds. A reader never sees a part of it.
+    fn remove(&self, _path: &str) -> Result<()> {
+        Err(SqlError::unsupported("writing to this store"))
+    }
 }
 
 /// One version of one file. It holds no descriptor.
@@ -62,6 +109,9 @@ impl File {
 
     pub fn read_into(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         self.check(&(offset..offset.saturating_add(buffer.len() as u64)))?;
+        if buffer.is_empty() && self.store.is_remote() {
+            return Ok(());
+        }
         self.store.read(&self.path, self.version, offset, buffer)
     }
 
@@ -128,6 +178,20 @@ impl Seek for Stream {
     }
 }
 
-pub(crate) fn outside(path: &str) -> SqlError {
+pub fn outside(path: &str) -> SqlError {
     error!(INSUFFICIENT_PRIVILEGE, "path \"{path}\" leads outside the workspace")
+}
+
+pub fn changed(path: &str) -> SqlError {
+    error!(SERIALIZATION_FAILURE, "could not read file \"{path}\": it changed during the query")
+        .hint("Run the query again.")
+}
+
+pub fn taken(folder: &str) -> SqlError {
+    error!(DUPLICATE_TABLE, "\"{folder}\" already exists")
+}
+
+/// A hidden name that no other writer has.
+pub fn scratch_name() -> String {
+    format!(".wimble-{:016x}", RandomState::new().hash_one(SystemTime::now()))
 }

@@ -38,6 +38,11 @@ pub trait Table: Send + Sync {
         self.splits(&[]).unwrap_or_default().iter().map(|split| split.rows).sum()
     }
 
+    /// The machines that hold the split on their own disks, best first. It may do a little I/O.
+    fn hosts(&self, _split: Split) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Each scan calls this once, so that the cache knows what is used often.
     fn note_scan(&self, _splits: &[Split], _columns: &[ColumnPath]) {}
 

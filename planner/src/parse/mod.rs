@@ -28,6 +28,7 @@ mod primary;
 mod reader;
 mod secrets;
 mod statement;
+mod storage;
 pub(crate) mod types;
 mod write;
 
@@ -39,6 +40,7 @@ pub(crate) use drill::DeclaredColumn;
 pub use name::{Name, Quoting};
 pub use secrets::{MASK, mask_secrets};
 pub use statement::*;
+pub use storage::StorageAction;
 use wimble_sql::{Dialect, Result, bail};
 pub use write::*;
 

@@ -71,6 +71,10 @@ pub enum Statement {
         tables: Vec<Vec<Name>>,
     },
     Unlisten,
+    Storage {
+        name: String,
+        action: super::StorageAction,
+    },
     Drill(DrillStatement),
     /// Valid SQL that Wimble does not run, named by its first words, such as `UPDATE`.
     Unsupported(String),

@@ -18,12 +18,14 @@ pub enum Found<'a> {
     Created(&'a Arc<Relation>),
     Files(Location),
     System,
+    /// A table of a database or a metastore.
+    Source,
 }
 
 impl Scope {
     /// Every created relation that the role is shown.
     pub fn created(&self) -> impl Iterator<Item = (Schema<'_>, &Relation)> {
-        self.schemas().flat_map(move |schema| {
+        self.own_schemas().flat_map(move |schema| {
             let relations = schema.namespace().into_iter().flat_map(|namespace| self.objects.relations_in(namespace));
             relations.filter(|relation| self.shows_created(relation)).map(move |relation| (schema, &**relation))
         })
@@ -70,6 +72,7 @@ impl Scope {
                 let path = workspace.locate(&name.text, name.quoting == Quoting::Double)?;
                 path.map(|path| Found::Files(Location { workspace: name_of_workspace.into(), path }))
             }
+            (None, Schema::Source(schema)) => schema.table_named(name)?.map(|_| Found::Source),
             (None, _) => None,
         })
     }
@@ -112,6 +115,7 @@ impl Scope {
         if let Some(format) = self.engine.default_formats.get(schema) {
             request.options.set_default(DEFAULT_FORMAT_OPTION, format);
         }
+        request.options.formats = self.added_formats(schema)?;
         if !self.objects.declared.is_empty()
             && request.options.schema.is_empty()
             && self.settings.is_on("store.table.use_schema_file")

@@ -164,8 +164,10 @@ impl Session for Scope {
 
     fn is_writable(&self, oid: u32) -> bool {
         let database = &self.engine.database;
-        let is_writable =
-            |namespace: Namespace| namespace.workspace().is_none_or(|name| database.writable_root(name).is_some());
+        let is_writable = |namespace: Namespace| {
+            namespace.workspace().is_none_or(|name| database.writable_root(name).is_some())
+                || self.writable_mount(&namespace).is_some()
+        };
         let table = self.objects.relation(oid).filter(|relation| relation.table().is_some());
         let schema = || self.all_schemas().find(|schema| schema.oid() == oid)?.namespace();
         table.map(|table| table.namespace.clone()).or_else(schema).is_some_and(is_writable)

@@ -2,6 +2,7 @@
 
 mod created;
 mod functions;
+mod mounts;
 mod permissions;
 mod relations;
 mod samples;
@@ -89,7 +90,7 @@ impl StatementCatalog {
         if !skipped.is_empty() {
             *self.scope.backend.skipped_rows.lock() = skipped;
         }
-        sources.iter().flat_map(|source| source.notices()).collect()
+        sources.iter().flat_map(|source| source.notices()).chain(self.scope.unanswered()).collect()
     }
 
     /// For each column of a result, the table's column that it is, if any.
@@ -196,6 +197,8 @@ impl StatementCatalog {
                 }
                 source.and_then(|source| self.pin(name, workspace, &table.text).map(|()| source))
             }
+            Schema::Source(schema) => schema
+                .open(&table.folded(), &Request { exact_name: table.quoting == Quoting::Double, ..request.clone() }),
             Schema::Created(..) => Ok(None),
         }
     }

@@ -168,6 +168,7 @@ impl Scope {
         match schema {
             Schema::Files(_, workspace) => workspace.extent(&table.text, table.quoting == Quoting::Double),
             Schema::Created(..) => Ok(None),
+            Schema::Source(schema) => schema.table_named(table),
             Schema::System(schema) => Ok(schema.table_named(table).map(|table| table.name.into())),
         }
     }

@@ -75,6 +75,7 @@ impl Relations {
     fn list(scope: &Scope) -> Self {
         let searched = scope.search_path();
         let rank = |schema: Schema| searched.iter().position(|searched| searched.name() == schema.name());
+        let mut browsed = scope.browse_tables();
         let mut schemas: Vec<_> = scope.all_schemas().enumerate().collect();
         schemas.sort_by_key(|(_, schema)| rank(*schema).unwrap_or(usize::MAX));
 
@@ -82,7 +83,12 @@ impl Relations {
         for (index, schema) in schemas {
             let (namespace, is_searched) = (schema.namespace(), rank(schema).is_some());
             let is_usable = scope.may_use(schema);
-            for (name, path) in scope.table_paths(schema).unwrap_or_default() {
+            let tables = if scope.is_mounted(schema) {
+                browsed.remove(schema.drill_name())
+            } else {
+                scope.table_paths(schema).ok()
+            };
+            for (name, path) in tables.unwrap_or_default() {
                 let is_shown = is_usable && scope.shows(schema, &name, path.as_deref());
                 let created = namespace.as_ref().and_then(|namespace| scope.objects.relation_named(namespace, &name));
                 let first = created.map_or_else(|| schema.table_oid(&name), |relation| relation.oid);
@@ -143,7 +149,9 @@ impl Scope {
             return Some(created.parts().iter().map(|part| part.bytes + part.copy_bytes.unwrap_or(0)).sum());
         }
         match self.entry(oid)? {
-            (Schema::Files(_, workspace), relation) => relation.bytes_in(workspace),
+            (schema @ Schema::Files(_, workspace), relation) if !self.is_mounted(schema) => {
+                relation.bytes_in(workspace)
+            }
             _ => Some(0),
         }
     }
@@ -154,6 +162,7 @@ impl Scope {
             return created.columns.to_vec();
         }
         let fields = self.entry(oid).and_then(|(schema, relation)| match schema {
+            _ if self.is_mounted(schema) => self.browse_columns(schema, &relation.files_name().text),
             Schema::System(schema) => schema.table_named(&exactly(&relation.name)).map(SystemTable::fields),
             Schema::Files(name, workspace) => {
                 let preview_rows = (relation.bytes_in(workspace)? > SURVEYED_BYTES_MAX).then_some(0);
@@ -161,7 +170,7 @@ impl Scope {
                 let source = self.open_files(name, workspace, &relation.files_name(), &request).ok()??;
                 Some(source.fields()[..source.visible_fields()].to_vec())
             }
-            Schema::Created(..) => None,
+            Schema::Created(..) | Schema::Source(_) => None,
         });
         fields.into_iter().flatten().map(|field| ColumnDefinition::new(field.name, field.ty)).collect()
     }

@@ -8,6 +8,7 @@ use wimble_sql::{Dialect, Result, error};
 use wimble_storage::files::Workspace;
 use wimble_storage::plugin::Request;
 
+use super::mounts::{Mounted, Mounts};
 use super::relations::Relations;
 use super::system::{self, SystemSchema};
 use crate::auth::Rights;
@@ -26,6 +27,7 @@ pub struct Scope {
     /// Those of the current role.
     pub rights: Rights,
     pub(super) relations: OnceLock<Relations>,
+    pub(super) mounts: Mounts,
 }
 
 #[derive(Clone, Copy)]
@@ -34,6 +36,8 @@ pub enum Schema<'a> {
     /// With its name as a workspace.
     Files(&'a str, &'a Workspace),
     Created(u32, &'a str),
+    /// Of a storage plugin, and not a workspace.
+    Source(&'a Mounted),
 }
 
 impl<'a> Schema<'a> {
@@ -42,6 +46,7 @@ impl<'a> Schema<'a> {
         match self {
             Schema::System(schema) => schema.name,
             Schema::Files(name, _) | Schema::Created(_, name) => name,
+            Schema::Source(schema) => &schema.name,
         }
     }
 
@@ -49,7 +54,9 @@ impl<'a> Schema<'a> {
     pub fn name(self) -> &'a str {
         match self {
             Schema::Files(SERVED, _) => "public",
-            Schema::Files(name, _) => name.strip_suffix(".default").unwrap_or(name),
+            Schema::Files(..) | Schema::Source(_) => {
+                self.drill_name().strip_suffix(".default").unwrap_or(self.drill_name())
+            }
             _ => self.drill_name(),
         }
     }
@@ -57,7 +64,7 @@ impl<'a> Schema<'a> {
     /// `None` if nothing can be created in it.
     pub fn namespace(self) -> Option<Namespace> {
         match self {
-            Schema::System(_) => None,
+            Schema::System(_) | Schema::Source(_) => None,
             Schema::Files(name, _) => Some(Namespace::Workspace(name.into())),
             Schema::Created(oid, _) => Some(Namespace::Created(oid)),
         }
@@ -68,7 +75,7 @@ impl Scope {
     pub fn new(engine: Arc<Engine>, backend: Arc<Backend>, objects: Arc<Objects>) -> Self {
         let settings = backend.settings.lock().clone();
         let rights = backend.rights_in(&objects, &settings);
-        Self { engine, backend, settings, objects, rights, relations: OnceLock::new() }
+        Self { engine, backend, settings, objects, rights, relations: OnceLock::new(), mounts: Mounts::default() }
     }
 
     /// A request for a table, with the session's options and nothing else.
@@ -93,6 +100,7 @@ impl Scope {
                 tables.retain(|text, _| !self.is_withheld(schema, workspace, &name(text)).unwrap_or(false));
                 tables
             }
+            Schema::Source(schema) => schema.tables()?.into_iter().map(|name| (name, None)).collect(),
             Schema::Created(..) => BTreeMap::new(),
         };
         for relation in schema.namespace().into_iter().flat_map(|namespace| self.objects.relations_in(namespace)) {
@@ -107,13 +115,19 @@ impl Scope {
     }
 
     pub fn all_schemas(&self) -> impl Iterator<Item = Schema<'_>> {
+        self.own_schemas().chain(self.mounted_schemas())
+    }
+
+    /// Those that are not a storage plugin's.
+    pub fn own_schemas(&self) -> impl Iterator<Item = Schema<'_>> {
         self.fixed_schemas().chain(self.objects.schemas().map(|(oid, name)| Schema::Created(oid, name)))
     }
 
     pub fn schema_for(&self, namespace: &Namespace) -> Option<Schema<'_>> {
         match namespace {
             Namespace::Workspace(name) => {
-                self.engine.workspaces.get_key_value(&**name).map(|(name, it)| Schema::Files(name, it))
+                let fixed = self.engine.workspaces.get_key_value(&**name).map(|(name, it)| Schema::Files(name, it));
+                fixed.or_else(|| self.mounted_named(name))
             }
             Namespace::Created(oid) => self.objects.schema_name(*oid).map(|name| Schema::Created(*oid, name)),
         }
@@ -142,11 +156,11 @@ impl Scope {
     /// Finds a schema by either of its names, in any case unless it was created. The database's name may come first, and after `USE dfs`
     /// the `dfs` may be left out.
     pub fn schema(&self, name: &str) -> Option<Schema<'_>> {
-        self.schema_named(name)
-            .or_else(|| self.schema_named(name.strip_prefix(&self.backend.database)?.strip_prefix('.')?))
-            .or_else(|| {
-                self.settings.search_path().iter().find_map(|plugin| self.schema_named(&format!("{plugin}.{name}")))
-            })
+        let find =
+            |name: &str| self.schema_named(name).filter(|it| !matches!(it, Schema::Source(it) if it.is_absent()));
+        find(name)
+            .or_else(|| find(name.strip_prefix(&self.backend.database)?.strip_prefix('.')?))
+            .or_else(|| self.settings.search_path().iter().find_map(|plugin| find(&format!("{plugin}.{name}"))))
     }
 
     pub fn schema_named(&self, name: &str) -> Option<Schema<'_>> {
@@ -156,9 +170,15 @@ impl Scope {
         if let Some((oid, name)) = self.objects.schema_named(name) {
             return Some(Schema::Created(oid, name));
         }
-        let name = name.to_lowercase();
+        let (written, name) = (name, name.to_lowercase());
         let found = self.fixed_schemas().find(|schema| schema.name() == name || schema.drill_name() == name);
-        found.or_else(|| matches!(&*name, "dfs" | "dfs.default").then(|| self.schema_named(SERVED))?)
+        found.or_else(|| {
+            if matches!(&*name, "dfs" | "dfs.default") {
+                self.schema_named(SERVED)
+            } else {
+                self.mounted_named(written)
+            }
+        })
     }
 
     pub fn existing_schema(&self, name: &str) -> Result<Schema<'_>> {
@@ -167,6 +187,7 @@ impl Scope {
 
     pub fn workspace(&self, name: &str) -> Result<&Workspace> {
         match self.existing_schema(name)? {
+            Schema::Source(schema) if let Err(error) = schema.check_reachable() => Err(error),
             Schema::Files(_, workspace) => Ok(workspace),
             _ => Err(error!(WRONG_OBJECT_TYPE, "schema \"{name}\" holds no files")),
         }

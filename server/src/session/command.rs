@@ -137,6 +137,7 @@ impl Session {
                 tables.iter().try_for_each(|table| self.catalog().gather_statistics(table))?;
                 if *is_vacuum { "VACUUM" } else { "ANALYZE" }
             }
+            Statement::Storage { name, action } => self.manage_storage(name, action)?,
             // No session can listen, so there is nothing to undo.
             Statement::Unlisten => "UNLISTEN",
             Statement::Drill(statement) => {

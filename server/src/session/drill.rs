@@ -7,7 +7,7 @@ use wimble_planner::parse::{DrillStatement, Name};
 use wimble_sql::pattern::Like;
 use wimble_sql::{Field, Result, SqlError, error, quote_ident};
 
-use super::Session;
+use super::{Notice, Session, Severity};
 use crate::catalog::system::{self, Rows, drill};
 use crate::catalog::{Found, Schema, Scope, dotted, row};
 
@@ -38,8 +38,9 @@ pub(super) fn fields(statement: &DrillStatement) -> Vec<Field> {
 impl Session {
     /// Gives the name that the schema is kept by.
     pub fn use_schema(&mut self, name: &str) -> Result<String> {
-        let (scope, name) = (self.scope(), name.to_lowercase());
-        let full_name = scope.existing_schema(&name)?.drill_name();
+        let (scope, written, name) = (self.scope(), name, name.to_lowercase());
+        let schema = || scope.existing_schema(written).or_else(|_| scope.existing_schema(&name));
+        let full_name = if scope.mount(&name).is_some() { &name } else { schema()?.drill_name() };
         // A plugin's name is kept as it is, so that its workspaces can go by their short names.
         let name = if full_name.starts_with(&format!("{name}.")) { &name } else { full_name };
         self.set("search_path", Some(&quote_ident(name)), false)?;
@@ -54,6 +55,8 @@ impl Session {
             }
             DrillStatement::ShowSchemas { like } => {
                 let names = drill::schemas(&scope).map(|schema| schema.drill_name().into()).collect();
+                let report = |message| Notice { severity: Severity::Warning, report: error!(WARNING, "{message}") };
+                self.notices.extend(scope.unanswered().into_iter().map(report));
                 matching(names, like.as_deref())?.iter().map(|name| row![name]).collect()
             }
             DrillStatement::ShowTables { schema, like } => {

@@ -14,6 +14,7 @@ mod portal;
 mod query;
 mod rows;
 mod running;
+mod storage;
 mod transaction;
 mod write;
 

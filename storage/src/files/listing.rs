@@ -35,8 +35,13 @@ pub fn extent(store: &dyn Store, name: &str, exact_only: bool) -> Result<Option<
 }
 
 pub fn find(store: &Arc<dyn Store>, name: &str, exact_only: bool) -> Result<Option<Listing>> {
-    let (path, found) = (normalize(&**store, name)?, locate(&**store, name, exact_only)?);
-    let mut walk = Walk { store, ancestors: Vec::new(), files: Vec::new() };
+    gather(store, name, locate(&**store, name, exact_only)?)
+}
+
+/// `found` is what [`locate`] gave for the name.
+pub fn gather(store: &Arc<dyn Store>, name: &str, found: Option<(String, Metadata)>) -> Result<Option<Listing>> {
+    let (path, lasting) = (normalize(&**store, name)?, store.lasting().unwrap_or_else(|| store.clone()));
+    let mut walk = Walk { store, lasting, ancestors: Vec::new(), files: Vec::new() };
     let root = match found {
         Some((path, metadata)) => {
             walk.visit(&path, &metadata, None)?;
@@ -148,6 +153,7 @@ impl Glob {
 
 struct Walk<'a> {
     store: &'a Arc<dyn Store>,
+    lasting: Arc<dyn Store>,
     /// The folders being visited. A link back to one of them is not followed.
     ancestors: Vec<Version>,
     files: Vec<File>,
@@ -158,7 +164,7 @@ impl Walk<'_> {
     fn visit(&mut self, path: &str, metadata: &Metadata, glob: Option<&Glob>) -> Result<()> {
         if !metadata.is_folder {
             if glob.is_none() {
-                self.files.push(File { store: self.store.clone(), path: path.into(), version: metadata.version });
+                self.files.push(File { store: self.lasting.clone(), path: path.into(), version: metadata.version });
             }
             return Ok(());
         }
@@ -166,6 +172,9 @@ impl Walk<'_> {
             return Ok(());
         }
         self.ancestors.push(metadata.version);
+        if glob.is_none() {
+            self.store.expect_walk(path)?;
+        }
         let level = glob.and_then(|glob| glob.levels.get(path.split_terminator('/').count()));
         for name in visible_names(&**self.store, path)? {
             let path = join(path, &name);

@@ -13,7 +13,8 @@ use std::{fs, io};
 use wimble_sql::{Result, SqlError, SqlState, error};
 
 use crate::faults::{Faults, Point};
-use crate::store::{Metadata, Store, Version, outside};
+use crate::store::{Metadata, Store, Version, changed, outside, scratch_name, taken};
+use crate::write::write_error;
 
 /// The kernel stamps files from a clock that ticks at least every 10 ms.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
@@ -112,9 +113,34 @@ impl Store for LocalStore {
         match read() {
             Ok(true) => Ok(()),
             Err(error) if error.kind() != io::ErrorKind::NotFound => Err(io_error(path, &error)),
-            _ => Err(error!(SERIALIZATION_FAILURE, "could not read file \"{path}\": it changed during the query")
-                .hint("Run the query again.")),
+            _ => Err(changed(path)),
         }
+    }
+
+    fn create(&self, folder: &str, files: &[PathBuf]) -> Result<()> {
+        if self.metadata(folder)?.is_some() {
+            return Err(taken(folder));
+        }
+        let (path, scratch) = (self.root.join(folder), self.root.join(scratch_name()));
+        let parent = path.parent().unwrap_or(&self.root);
+        let create = || {
+            fs::create_dir(&scratch)?;
+            for file in files {
+                let copy = scratch.join(file.file_name().unwrap_or_default());
+                fs::copy(file, &copy).and_then(|_| fs::File::open(&copy)?.sync_all())?;
+            }
+            fs::File::open(&scratch)?.sync_all()?;
+            fs::create_dir_all(parent).and_then(|()| fs::rename(&scratch, &path))?;
+            fs::File::open(parent)?.sync_all()
+        };
+        create().inspect_err(|_| _ = fs::remove_dir_all(&scratch)).map_err(|error| write_error(&path, &error))
+    }
+
+    fn remove(&self, path: &str) -> Result<()> {
+        self.metadata(path)?;
+        let (path, scratch) = (self.root.join(path), self.root.join(scratch_name()));
+        let remove = |()| fs::remove_file(&scratch).or_else(|_| fs::remove_dir_all(&scratch));
+        fs::rename(&path, &scratch).and_then(remove).map_err(|error| write_error(&path, &error))
     }
 }
 

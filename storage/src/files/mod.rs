@@ -15,38 +15,45 @@ mod table;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 use wimble_sql::{Result, SqlState, error};
 
+pub use self::listing::join;
 use self::table::{Definition, FileTable};
-use crate::cache::{self, Cache};
+use crate::cache::{self, Cache, FileKey};
 use crate::faults::Faults;
 use crate::memory::{Budget, Evict};
+use crate::options::{DEFAULT_FORMAT_OPTION, NamedFormat};
 use crate::plugin::{Plugin, Request, Source};
 use crate::store::{File, Metadata, Store};
 
 /// Tables whose merged fields and statistics are kept. Each set of files that a filter leaves counts as one.
 const TABLES_MAX: usize = 512;
 
+/// Opens a folder whose own metadata says which files are its rows. It gives `None` for any other.
+pub type OpenFolder = fn(&Storage, &Arc<dyn Store>, &str, &Request) -> Result<Option<Arc<dyn Source>>>;
+
 /// What all workspaces of a process share.
 pub struct Storage {
+    pub open_folder: OnceLock<OpenFolder>,
     budget: Arc<Budget>,
     state_dir: Option<PathBuf>,
     cache: Arc<Cache>,
     /// Each with the time it was last opened.
     tables: Mutex<HashMap<Definition, (u64, Arc<FileTable>)>>,
     /// A lock for each table that is being opened, by its first file.
-    opening: Mutex<HashMap<Arc<str>, Arc<Mutex<()>>>>,
+    opening: Mutex<HashMap<FileKey, Arc<Mutex<()>>>>,
 }
 
 impl Storage {
     /// With no state folder, nothing that is learned about files outlives the process.
     pub fn new(budget: Arc<Budget>, state_dir: Option<PathBuf>) -> Arc<Self> {
         let cache = Cache::new(budget.clone());
-        let storage = Arc::new(Self { budget, state_dir, cache, tables: Mutex::default(), opening: Mutex::default() });
+        let (open_folder, tables, opening) = Default::default();
+        let storage = Arc::new(Self { open_folder, budget, state_dir, cache, tables, opening });
         storage.budget.add_cache(Arc::<Self>::downgrade(&storage));
         storage
     }
@@ -60,7 +67,11 @@ impl Storage {
     }
 
     pub fn workspace_on(self: &Arc<Self>, store: Arc<dyn Store>) -> Arc<Workspace> {
-        Arc::new(Workspace { storage: self.clone(), store })
+        self.workspace_with(store, WorkspaceSettings::default())
+    }
+
+    pub fn workspace_with(self: &Arc<Self>, store: Arc<dyn Store>, settings: WorkspaceSettings) -> Arc<Workspace> {
+        Arc::new(Workspace { storage: self.clone(), store, settings })
     }
 
     fn table(&self, definition: Definition, build: impl FnOnce() -> FileTable) -> Arc<FileTable> {
@@ -94,6 +105,15 @@ impl Evict for Storage {
 pub struct Workspace {
     storage: Arc<Storage>,
     store: Arc<dyn Store>,
+    settings: WorkspaceSettings,
+}
+
+/// What a storage plugin's configuration says of a workspace.
+#[derive(Clone, Default)]
+pub struct WorkspaceSettings {
+    pub is_writable: bool,
+    pub default_format: Option<String>,
+    pub formats: Arc<[NamedFormat]>,
 }
 
 /// A file or a folder.
@@ -105,6 +125,20 @@ pub struct Entry {
 }
 
 impl Workspace {
+    pub fn is_writable(&self) -> bool {
+        self.settings.is_writable
+    }
+
+    /// See [`Store::create`].
+    pub fn create(&self, folder: &str, files: &[PathBuf]) -> Result<()> {
+        self.store.create(&listing::normalize(&*self.store, folder)?, files)
+    }
+
+    /// See [`Store::remove`].
+    pub fn remove(&self, path: &str) -> Result<()> {
+        self.store.remove(&listing::normalize(&*self.store, path)?)
+    }
+
     /// What a folder holds, in order of name, or `None` if there is no such folder. The root's path is empty.
     /// It leaves out what tables do: names that start with `_` or `.`, and links that lead outside.
     pub fn entries(&self, folder: &str) -> Result<Option<Vec<Entry>>> {
@@ -182,7 +216,23 @@ impl Plugin for Workspace {
     }
 
     fn open(&self, name: &str, request: &Request) -> Result<Option<Arc<dyn Source>>> {
-        let Some(listing) = listing::find(&self.store, name, request.exact_name)? else { return Ok(None) };
-        Ok(Some(open::table(&self.storage, name, listing, request)?))
+        let found = listing::locate(&*self.store, name, request.exact_name)?;
+        if let Some((folder, _)) = found.as_ref().filter(|(_, metadata)| metadata.is_folder)
+            && let Some(open_folder) = self.storage.open_folder.get()
+            && let Some(table) = open_folder(&self.storage, &self.store, folder, request)?
+        {
+            return Ok(Some(table));
+        }
+        let Some(listing) = listing::gather(&self.store, name, found)? else { return Ok(None) };
+        let (WorkspaceSettings { default_format, formats, .. }, mut request) = (&self.settings, request.clone());
+        default_format.iter().for_each(|format| request.options.set_default(DEFAULT_FORMAT_OPTION, format));
+        if !formats.is_empty() {
+            request.options.formats = Some(formats.clone());
+        }
+        Ok(Some(open::table(&self.storage, name, listing, &request)?))
+    }
+
+    fn as_workspace(&self) -> Option<&Workspace> {
+        Some(self)
     }
 }

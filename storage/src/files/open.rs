@@ -91,7 +91,7 @@ impl Opener<'_> {
             return self.preview(candidates, &unread, rows);
         }
         // Statements that arrive together wait here for the first one's pass, rather than each make their own.
-        let first = &candidates[0].file.path;
+        let first = &candidates[0].key;
         let turn = self.storage.opening.lock().entry(first.clone()).or_default().clone();
         let _turn = loop {
             match turn.try_lock_for(pool::CANCEL_POLL) {

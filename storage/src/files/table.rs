@@ -180,6 +180,14 @@ impl Table for FileTable {
         Ok(splits)
     }
 
+    /// The splits of a file are taken to be of one size.
+    fn hosts(&self, split: Split) -> Vec<String> {
+        let place = self.places[split.id];
+        let CachedFile { file, reader, .. } = &*self.files[place.file];
+        let start = |split: usize| file.size() / reader.split_rows().len() as u64 * split as u64;
+        file.store.hosts(&file.path, file.version, start(place.split)..start(place.split + 1))
+    }
+
     fn note_scan(&self, splits: &[Split], columns: &[ColumnPath]) {
         let mut places: Vec<_> = splits.iter().map(|split| self.places[split.id]).collect();
         places.dedup_by_key(|place| place.file);

@@ -12,5 +12,6 @@ mod sharing;
 mod slt;
 mod soak;
 mod spill;
+mod storage;
 mod sweep;
 mod writes;

@@ -66,6 +66,7 @@ fn relations(scope: &Scope) -> impl Iterator<Item = (u32, Schema<'_>, &str)> {
 
 fn schemata(scope: &Scope) -> Result<Rows> {
     let kind = |schema| match schema {
+        Schema::Source(schema) => schema.mount.kind(),
         Schema::Files(..) | Schema::Created(..) => "file",
         Schema::System(schema) if schema.name == super::SYS.name => "system-tables",
         Schema::System(_) => "info-schema",

@@ -53,6 +53,14 @@ pub(super) const TABLES: &[SystemTable] = &[
         let skipped = scope.backend.skipped_rows.lock();
         Ok(skipped.iter().map(|(file, skipped)| row![**file, skipped.line, skipped.problem, skipped.text]).collect())
     }),
+    SystemTable::new("storage", "name text, type text, enabled bool, config text", |scope| {
+        scope.rights.require_admin("list storage plugins")?;
+        let shown = scope.engine.plugins.shown(&scope.objects)?;
+        Ok(shown
+            .iter()
+            .map(|(name, it)| row![name, it["type"].as_str(), it["enabled"] == true, it.to_string()])
+            .collect())
+    }),
     SystemTable::new(
         "threads",
         "hostname text = localhost, user_port int4, total_threads int8, busy_threads int8",

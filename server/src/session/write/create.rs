@@ -80,6 +80,9 @@ impl Session {
             body: Body::Table(table.clone()),
         });
 
+        if let Some(workspace) = self.scope().writable_mount(&relation.namespace) {
+            return self.create_files(workspace, &relation, query);
+        }
         let rows = query.map(|query| self.store(query, &relation, false)).transpose()?;
         let (count, mut parts) = rows.map_or((None, Vec::new()), |stored| (Some(stored.rows), stored.parts));
         // Other programs learn the columns from a file.
@@ -145,7 +148,9 @@ impl Edit<'_> {
         if create.on_commit.is_some() && !namespace.is_temporary() {
             bail!(INVALID_TABLE_DEFINITION, "ON COMMIT can only be used on temporary tables");
         }
-        self.check_writable(&namespace)?;
+        if self.scope.writable_mount(&namespace).is_none() || matches!(create.content, Content::Columns(_)) {
+            self.check_writable(&namespace)?;
+        }
         let name = self.claim_name(&namespace, last(&create.name), create.if_not_exists)?;
         Ok(name.map(|name| (namespace, name)))
     }
@@ -194,16 +199,24 @@ impl Edit<'_> {
 
     /// In a writable workspace, a name is also that of a folder.
     fn check_path(&self, namespace: &Namespace, name: &str) -> Result<()> {
-        let Some(root) = namespace.workspace().and_then(|name| self.scope.engine.database.writable_root(name)) else {
+        let root = namespace.workspace().and_then(|name| self.scope.engine.database.writable_root(name));
+        if root.is_none() && self.scope.writable_mount(namespace).is_none() {
             return Ok(());
-        };
+        }
         let is_unfit =
             |part: &str| part.is_empty() || part.starts_with(['.', '_']) || part.contains(['*', '?', '[', '{']);
         if name.split('/').any(is_unfit) {
             return Err(error!(INVALID_NAME, "\"{name}\" cannot name a table's folder")
                 .detail("No part of the path may be empty, start with \".\" or \"_\", or be a glob."));
         }
-        let objects = &self.scope.objects;
+        let (Some(root), objects) = (root, &self.scope.objects) else {
+            // Its rows would join those of the folder above it, which has no owner to ask.
+            return if name.contains('/') {
+                self.scope.rights.require_admin("create a table within a folder")
+            } else {
+                Ok(())
+            };
+        };
         let mut above = name.match_indices('/').filter_map(|(end, _)| objects.relation_named(namespace, &name[..end]));
         if let Some(table) = above.next() {
             bail!(INVALID_NAME, "cannot create \"{name}\" within the folder of table \"{}\"", table.name);
@@ -235,7 +248,7 @@ impl Edit<'_> {
             return Err(error!(RESERVED_NAME, "unacceptable schema name \"{name}\"")
                 .detail("The prefix \"pg_\" is reserved for system schemas."));
         }
-        if self.scope.schema_named(name).is_some() {
+        if self.scope.schema_named(name).is_some() || self.scope.mount(name).is_some() {
             return self
                 .skip_or_fail(skips, error!(DUPLICATE_SCHEMA, "schema \"{name}\" already exists"))
                 .map(|()| false);

@@ -110,17 +110,23 @@ impl<'a> Edit<'a> {
     fn drop_files(&mut self, location: Location) -> Result<()> {
         let Location { workspace, path } = &location;
         let database = &self.scope.engine.database;
-        let Some(root) = database.writable_root(workspace) else {
+        let namespace = Namespace::Workspace(workspace.as_str().into());
+        let root = database.writable_root(workspace);
+        if root.is_none() && self.scope.writable_mount(&namespace).is_none() {
             return Err(error!(
                 INSUFFICIENT_PRIVILEGE,
                 "cannot drop \"{path}\": workspace {workspace} is not writable"
             )
             .detail("Wimble removes a file that it did not create only in a workspace marked writable."));
-        };
+        }
         if path.split('/').any(|part| part.is_empty() || part.starts_with('.')) {
             bail!(INSUFFICIENT_PRIVILEGE, "cannot drop a workspace's own folder, or a hidden one");
         }
-        let namespace = Namespace::Workspace(workspace.as_str().into());
+        let Some(root) = root else {
+            self.lock_name(Some(&namespace), path);
+            self.removals.push(location);
+            return Ok(());
+        };
         let overlaps = |table: &&Arc<Relation>| {
             let is_within =
                 |inner: &str, outer: &str| inner.strip_prefix(outer).is_some_and(|rest| rest.starts_with('/'));

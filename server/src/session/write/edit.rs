@@ -11,7 +11,7 @@ use wimble_sql::privilege::Privilege;
 use wimble_sql::{Result, SqlError, SqlState, bail, error};
 
 use crate::catalog::{Found, Schema, Scope, StatementCatalog, no_such_table};
-use crate::database::{Change, Lock, Mode, Namespace, Relation, Target, conflict};
+use crate::database::{Change, Location, Lock, Mode, Namespace, Relation, Target, conflict};
 use crate::session::{Notice, Session, Severity};
 
 /// Ends the notice of a statement that does nothing.
@@ -22,6 +22,8 @@ pub(super) struct Edit<'a> {
     pub scope: &'a Scope,
     pub changes: Vec<Change>,
     pub notices: Vec<SqlError>,
+    /// Files to remove from a storage plugin's workspace.
+    pub removals: Vec<Location>,
     locks: Vec<Lock>,
 }
 
@@ -34,7 +36,7 @@ impl Session {
             let catalog = self.catalog();
             let mut edit = Edit::new(&catalog);
             let outcome = look(&mut edit);
-            let Edit { changes, notices, locks, .. } = edit;
+            let Edit { changes, notices, removals, locks, .. } = edit;
             let is_durable =
                 |lock: &Lock| !matches!(lock.target, Target::Object(oid) if crate::database::is_temporary(oid));
             self.check_may_write(write, !locks.iter().any(is_durable))?;
@@ -44,6 +46,7 @@ impl Session {
             }
             self.notices.extend(notices.into_iter().map(|report| Notice { severity: Severity::Notice, report }));
             let outcome = outcome?;
+            self.remove_files(&catalog.scope, &removals, changes.is_empty())?;
             changes.into_iter().try_for_each(|change| self.change(change))?;
             return Ok(outcome);
         }
@@ -89,7 +92,14 @@ impl Session {
 
 impl<'a> Edit<'a> {
     pub fn new(catalog: &'a StatementCatalog) -> Self {
-        Self { catalog, scope: &catalog.scope, changes: Vec::new(), notices: Vec::new(), locks: Vec::new() }
+        Self {
+            catalog,
+            scope: &catalog.scope,
+            changes: Vec::new(),
+            notices: Vec::new(),
+            removals: Vec::new(),
+            locks: Vec::new(),
+        }
     }
 
     pub fn lock(&mut self, oid: u32, mode: Mode) {
@@ -154,6 +164,7 @@ impl<'a> Edit<'a> {
         let relation = match found {
             Found::Created(relation) => relation,
             Found::System => bail!(INSUFFICIENT_PRIVILEGE, "permission denied: \"{name}\" is a system catalog"),
+            Found::Source => bail!(INSUFFICIENT_PRIVILEGE, "cannot {action} table \"{name}\": its source is only read"),
             Found::Files(location) => {
                 return Err(error!(
                     INSUFFICIENT_PRIVILEGE,
@@ -174,6 +185,10 @@ impl<'a> Edit<'a> {
     pub fn check_writable(&self, namespace: &Namespace) -> Result<()> {
         let database = &self.scope.engine.database;
         match namespace.workspace() {
+            Some(_) if self.scope.writable_mount(namespace).is_some() => {
+                Err(SqlError::unsupported("keeping a view or a created table in a storage plugin's workspace")
+                    .hint("It takes CREATE TABLE AS and DROP TABLE. Put views in the schema public."))
+            }
             Some(name) if database.writable_root(name).is_none() => {
                 Err(error!(INSUFFICIENT_PRIVILEGE, "workspace {name} is not writable")
                     .hint("Use the schema public or dfs.tmp, or configure the workspace with writable = true."))

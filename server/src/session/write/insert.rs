@@ -1,5 +1,6 @@
 //! `INSERT`, and the way from a query's rows to a table's parts.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use wimble_exec::Batch;
@@ -7,7 +8,7 @@ use wimble_planner::bind::{self, Parameters};
 use wimble_planner::parse::{Insert, Write};
 use wimble_sql::{Datum, Env, Result, Type, Value, error, io};
 use wimble_storage::pool;
-use wimble_storage::write::{RUN_ROWS, Rows, TakeRow};
+use wimble_storage::write::{RUN_ROWS, Rows, TableWriter, TakeRow};
 
 use crate::database::{Change, Part, PartWriter, Relation};
 use crate::session::Session;
@@ -87,11 +88,40 @@ impl Session {
 
     /// Runs the query and writes its rows. If it `may_log`, a few rows get no file.
     pub(super) fn store(&mut self, bound: BoundQuery, table: &Arc<Relation>, may_log: bool) -> Result<Stored> {
+        let database = self.engine.database.clone();
+        let mut writer = PartWriter::new(&database, table)?;
+        let (mut stored, last) = self.run_in_runs(bound, table, &mut |run| writer.push(run))?;
+        let rows = last.batches.iter().map(Batch::rows).sum();
+        stored.parts = match stored.rows {
+            0 => Vec::new(),
+            all if may_log && all == rows as u64 => writer.finish_with(last, rows)?,
+            _ => writer.push(last).and_then(|()| writer.finish())?,
+        };
+        Ok(stored)
+    }
+
+    /// Runs the query and writes its rows to files that the catalog does not keep. Gives their count.
+    pub(super) fn write_rows(
+        &mut self,
+        bound: BoundQuery,
+        table: &Arc<Relation>,
+        writer: &mut TableWriter<PathBuf>,
+    ) -> Result<u64> {
+        let (stored, last) = self.run_in_runs(bound, table, &mut |run| writer.push(run))?;
+        writer.push(last).map(|()| stored.rows)
+    }
+
+    /// Gives the last run back.
+    fn run_in_runs(
+        &mut self,
+        bound: BoundQuery,
+        table: &Arc<Relation>,
+        take: &mut dyn FnMut(Run) -> Result<()>,
+    ) -> Result<(Stored, Run)> {
         let (columns, fields) = (table.columns.len(), bound.fields.len());
         let constraints = Arc::new(Constraints::new(table, bound.catalog.env.clone()));
         let planned = self.optimize(bound)?;
-        let (mut query, mut writer) =
-            (self.launch(&planned, Recording::default()), PartWriter::new(&self.engine.database, table)?);
+        let mut query = self.launch(&planned, Recording::default());
         let (mut stored, mut returned_memory) = (Stored::default(), self.engine.executor.budget.reservation());
         let (mut batches, mut rows, mut bytes) = (Vec::new(), 0, 0);
         while let Some(batch) = query.next_batch()? {
@@ -101,20 +131,14 @@ impl Session {
                 stored.returned.extend((0..batch.rows()).map(row));
             }
             if rows >= RUN_ROWS || bytes >= self.run_bytes_max() {
-                writer.push(Run { batches: std::mem::take(&mut batches), constraints: constraints.clone() })?;
+                take(Run { batches: std::mem::take(&mut batches), constraints: constraints.clone() })?;
                 (rows, bytes) = (0, 0);
             }
             (rows, bytes) = (rows + batch.rows(), bytes + estimate_bytes(&batch, 0..fields));
             stored.rows += batch.rows() as u64;
             batches.push(batch);
         }
-        let last = Run { batches, constraints };
-        stored.parts = match stored.rows {
-            0 => Vec::new(),
-            all if may_log && all == rows as u64 => writer.finish_with(last, rows)?,
-            _ => writer.push(last).and_then(|()| writer.finish())?,
-        };
-        Ok(stored)
+        Ok((stored, Run { batches, constraints }))
     }
 }
 

@@ -5,6 +5,7 @@ mod copy;
 mod create;
 mod drop;
 mod edit;
+mod files;
 mod grant;
 mod insert;
 mod role;

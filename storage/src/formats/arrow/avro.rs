@@ -26,6 +26,9 @@ const BATCH_ROWS: usize = 1 << 14;
 const BLOCK_HEAD_BYTES_MAX: u64 = 20;
 const MARKER_BYTES: usize = 16;
 
+/// Blocks are small, so a request for the head of each would cost more than reading them all.
+const PRELOADED_BYTES: u64 = 8 << 20;
+
 pub struct Avro;
 
 struct Header {
@@ -45,7 +48,13 @@ impl Format for Avro {
             let schema = header.decoder(ReaderBuilder::new()).map_err(|error| file.failure(&error))?.schema();
             Ok((Blocks::new(opening, &schema, header), info.header_len(), info.sync()))
         })?;
-        while start < file.size() {
+        let (whole, mut near, mut near_end) = (file, file.clone(), 0);
+        while start < whole.size() {
+            if start >= near_end {
+                near_end = start + PRELOADED_BYTES;
+                near = whole.preloaded(Some(start..near_end))?;
+            }
+            let file = &near;
             let head = file.read(start..file.size().min(start + BLOCK_HEAD_BYTES_MAX))?;
             let mut rest = head.as_slice();
             let damaged = || file.damaged(format_args!("expected a whole block at byte {start}"));

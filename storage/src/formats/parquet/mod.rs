@@ -36,6 +36,8 @@ use super::{Column, FileReader, Format, Opening, Summary};
 use crate::chunk::Chunk;
 use crate::store::File;
 
+const FOOTER_BYTES_USUAL: u64 = 128 << 10;
+
 pub struct Parquet;
 
 struct Reader {
@@ -67,7 +69,8 @@ impl Format for Parquet {
             return Err(SqlError::unsupported("correcting the dates that Drill wrote before its version 1.9"));
         }
         let file = opening.file;
-        let metadata = guarded(file, || schema::load(&Source::new(file)).map_err(|error| file.failure(&error)))?;
+        let tail = file.preloaded(Some(file.size().saturating_sub(FOOTER_BYTES_USUAL)..file.size()))?;
+        let metadata = guarded(file, || schema::load(&Source::new(&tail)).map_err(|error| file.failure(&error)))?;
         let (mut stretches, mut index_room) = (Vec::new(), file.size() as usize);
         for (at, group) in metadata.metadata().row_groups().iter().enumerate() {
             let damaged = || file.damaged(format_args!("expected a value in each column for each row of group {at}"));
@@ -101,8 +104,21 @@ impl Reader {
         self.metadata.metadata().row_group(self.stretches[split].group).column(leaf)
     }
 
-    fn read_one(&self, split: usize, column: &Column) -> Result<Chunk> {
-        let (file, stretch, place) = (&self.file, &self.stretches[split], self.place(column));
+    /// The file, with the pages of these columns at hand if it is remote.
+    fn preloaded(&self, split: usize, columns: &[&Column]) -> Result<File> {
+        if !self.file.store.is_remote() {
+            return Ok(self.file.clone());
+        }
+        let stretch = &self.stretches[split];
+        let leaves = || columns.iter().flat_map(|column| self.place(column).leaves).map(|leaf| self.leaf(split, leaf));
+        let indexes = leaves().filter(|_| !stretch.is_whole()).filter_map(|leaf| leaf.offset_index_range());
+        let indexed = self.file.preloaded(indexes)?;
+        let extents = leaves().map(|leaf| stretch.extent(&indexed, leaf)).collect::<Result<Vec<_>>>()?;
+        indexed.preloaded(extents.into_iter().flat_map(|extent| extent.bytes))
+    }
+
+    fn read_one(&self, file: &File, split: usize, column: &Column) -> Result<Chunk> {
+        let (stretch, place) = (&self.stretches[split], self.place(column));
         let extents = place.leaves.clone().map(|leaf| stretch.extent(file, self.leaf(split, leaf)));
         let extents = extents.collect::<Result<Vec<_>>>()?;
         let leaves = || place.leaves.clone().map(|leaf| self.leaf(split, leaf)).zip(&extents);
@@ -166,8 +182,9 @@ impl FileReader for Reader {
 
     fn read(&self, split: usize, columns: &[&Column]) -> Result<Vec<Chunk>> {
         let tally = Tally::new(&self.limit);
+        let file = guarded(&self.file, || self.preloaded(split, columns))?;
         let read = |column: &&Column| {
-            let chunk = self.read_one(split, column)?;
+            let chunk = self.read_one(&file, split, column)?;
             tally.add(chunk.memory() as u64).map(|()| chunk)
         };
         guarded(&self.file, || columns.iter().map(read).collect())

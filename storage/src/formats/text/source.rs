@@ -26,6 +26,7 @@ const SPOOL_MEMORY_BYTES_MAX: usize = 2 << 20;
 
 /// What is read or unpacked at once.
 const PIECE_BYTES: usize = 128 << 10;
+const REMOTE_PIECE_BYTES: usize = 2 << 20;
 
 type Slot = Mutex<Option<Spool>>;
 type Start = dyn Fn(&File) -> Result<Spool> + Send + Sync;
@@ -169,14 +170,15 @@ fn unpack(file: &File, compression: Option<&str>, encoding: Option<&'static Enco
     decoding.encoding(encoding).utf8_passthru(true).strip_bom(true).bom_override(true);
     let packed_len = Arc::<AtomicU64>::default();
     let stream = Counted { stream: file.stream(), len: packed_len.clone() };
-    let stream = BufReader::with_capacity(PIECE_BYTES.min(file.size() as usize), stream);
+    let piece_bytes = if file.store.is_remote() { REMOTE_PIECE_BYTES } else { PIECE_BYTES };
+    let stream = BufReader::with_capacity(piece_bytes.min(file.size() as usize), stream);
     let bytes: Box<dyn Read + Send> = match compression {
         None => Box::new(stream),
         Some("gz") => Box::new(flate2::bufread::MultiGzDecoder::new(stream)),
         Some("bz2") => Box::new(bzip2::bufread::MultiBzDecoder::new(stream)),
         Some("zst") => Box::new(zstd::Decoder::with_buffer(stream).map_err(|error| file.failure(&error))?),
         Some(_) => {
-            let mut archive = zip::ZipArchive::new(BufReader::with_capacity(PIECE_BYTES, file.stream()))
+            let mut archive = zip::ZipArchive::new(BufReader::with_capacity(piece_bytes, file.stream()))
                 .map_err(|error| file.failure(&error))?;
             let index = only_member(file, &archive)?;
             let member = archive.by_index(index).map_err(|error| file.failure(&error))?;
