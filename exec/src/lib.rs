@@ -6,12 +6,12 @@
 mod codegen;
 mod form;
 mod operators;
+mod profile;
 mod run;
 mod runtime;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -21,6 +21,7 @@ use wimble_sql::{Datum, Env, Result};
 use wimble_storage::memory::{Budget, Reservation};
 use wimble_storage::table::Table;
 
+pub use crate::profile::{Monitor, OperatorProfile};
 use crate::run::Run;
 use crate::runtime::disk::Disk;
 use crate::runtime::rows::Relation;
@@ -57,7 +58,7 @@ pub struct Request {
     /// The query's own limits, within those of the process.
     pub memory_bytes_max: Option<usize>,
     pub threads_max: Option<usize>,
-    /// Count each operator's rows.
+    /// Where a `LIMIT` ends a pipeline, wait for its tasks, so that the profile has all that they did.
     pub analyze: bool,
     /// Keep each pipeline's IR and LLVM IR as text.
     pub keep_code: bool,
@@ -129,7 +130,11 @@ impl Query {
     }
 
     pub fn profile(&self) -> Profile {
-        Profile { spilled_bytes: self.run.spilled_bytes.load(Relaxed), ..self.run.profile.lock().clone() }
+        self.run.profile_so_far()
+    }
+
+    pub fn monitor(&self) -> Monitor {
+        Monitor(Arc::downgrade(&self.run))
     }
 }
 
@@ -158,7 +163,11 @@ impl Batch {
 pub struct Profile {
     /// The rows that each plan node gave, by its id.
     pub node_rows: std::collections::HashMap<u32, u64>,
+    /// By id too.
+    pub operators: std::collections::HashMap<u32, OperatorProfile>,
     pub pipelines: Vec<PipelineProfile>,
+    /// The most that the query was seen to hold.
+    pub memory_bytes: u64,
     pub spilled_bytes: u64,
 }
 

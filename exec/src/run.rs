@@ -13,6 +13,7 @@ use wimble_storage::memory::Budget;
 use wimble_storage::pool;
 use wimble_storage::table::Table;
 
+use crate::profile::Ledger;
 use crate::runtime::key_set::KeySet;
 use crate::runtime::rows::Relation;
 use crate::{ExecutionMode, Executor, PipelineProfile, Profile, Request};
@@ -39,10 +40,12 @@ pub struct Run {
     pub threads: usize,
     pub started: Instant,
     pub spilled_bytes: AtomicU64,
-    pub counts_rows: bool,
+    pub is_analyzed: bool,
     pub keeps_code: bool,
     pub filters: Mutex<HashMap<FilterId, KeySet>>,
     pub ctes: Mutex<HashMap<CteId, Cte>>,
+    /// It is locked before `profile`.
+    pub ledger: Mutex<Ledger>,
     pub profile: Mutex<Profile>,
 }
 
@@ -52,7 +55,7 @@ impl Run {
         static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
         Arc::new(Self {
             number: NEXT_NUMBER.fetch_add(1, Relaxed),
-            budget: memory_bytes_max.map_or_else(|| executor.budget.clone(), |bytes| executor.budget.share(bytes)),
+            budget: executor.budget.share(memory_bytes_max.unwrap_or(usize::MAX)),
             threads: pool::threads().min(threads_max.unwrap_or(usize::MAX)),
             executor,
             plan,
@@ -61,10 +64,11 @@ impl Run {
             mode,
             started: Instant::now(),
             spilled_bytes: 0.into(),
-            counts_rows: analyze,
+            is_analyzed: analyze,
             keeps_code: keep_code,
             filters: Mutex::default(),
             ctes: Mutex::default(),
+            ledger: Mutex::default(),
             profile: Mutex::default(),
         })
     }
@@ -91,10 +95,10 @@ impl Run {
         pool::map(items, &self.env.cancel, |item| self.checkpoint().and_then(|()| work(item)))
     }
 
-    /// Gives the pipeline's place in the profile, if one is kept.
+    /// Gives the pipeline's place in the profile, if that has room.
     pub fn add_pipeline(&self, pipeline: PipelineProfile) -> Option<usize> {
         let pipelines = &mut self.profile.lock().pipelines;
-        ((self.counts_rows || self.keeps_code) && pipelines.len() < PROFILED_PIPELINES_MAX).then(|| {
+        (pipelines.len() < PROFILED_PIPELINES_MAX).then(|| {
             pipelines.push(pipeline);
             pipelines.len() - 1
         })

@@ -11,32 +11,50 @@ use crate::physical::{Fragment, Join, JoinKind, Node, Operator, PhysicalPlan, Sc
 /// A longer `IN` list is cut short.
 const LISTED_VALUES_MAX: usize = 8;
 
+/// An operator, or the heading of a fragment.
+pub struct Line {
+    /// It belongs to the last line before it that is less deep.
+    pub depth: usize,
+    pub text: String,
+    /// An operator's id and estimated rows.
+    pub node: Option<(u32, f64)>,
+}
+
 /// `actual_rows` is by node id.
 pub fn render(plan: &PhysicalPlan, actual_rows: Option<&HashMap<u32, u64>>) -> String {
+    let line = |Line { depth, text, node }| {
+        let rows = node.map(|(id, estimated)| {
+            let actual = actual_rows.and_then(|rows| rows.get(&id)).map(|rows| format!(" actual={rows}"));
+            format!("  (rows={estimated:.0}{})", actual.unwrap_or_default())
+        });
+        format!("{}{text}{}\n", "  ".repeat(depth), rows.unwrap_or_default())
+    };
+    outline(plan).into_iter().map(line).collect()
+}
+
+pub fn outline(plan: &PhysicalPlan) -> Vec<Line> {
     let mut printer = Printer {
         columns: &plan.columns,
-        actual_rows,
         env: Env::default(),
         labels: HashMap::new(),
         name_uses: HashMap::new(),
-        text: String::new(),
+        lines: Vec::new(),
     };
     printer.fragment("Output", &plan.root, 0);
-    printer.text
+    printer.lines
 }
 
 struct Printer<'a> {
     columns: &'a Columns,
-    actual_rows: Option<&'a HashMap<u32, u64>>,
     env: Env,
     labels: HashMap<ColumnId, String>,
     name_uses: HashMap<&'a str, usize>,
-    text: String,
+    lines: Vec<Line>,
 }
 
 impl Printer<'_> {
     fn line(&mut self, depth: usize, line: &str) {
-        let _ = writeln!(self.text, "{:indent$}{line}", "", indent = 2 * depth);
+        self.lines.push(Line { depth, text: line.into(), node: None });
     }
 
     fn fragment(&mut self, title: &str, fragment: &Fragment, depth: usize) {
@@ -49,12 +67,8 @@ impl Printer<'_> {
     }
 
     fn node(&mut self, node: &Node, depth: usize) {
-        let actual = self.actual_rows.and_then(|rows| rows.get(&node.id)).map(|rows| format!(" actual={rows}"));
-        let operator = self.operator(&node.operator);
-        self.line(
-            depth,
-            &format!("{}  (rows={:.0}{})", operator.trim_end(), node.estimated_rows, actual.unwrap_or_default()),
-        );
+        let text = self.operator(&node.operator).trim_end().into();
+        self.lines.push(Line { depth, text, node: Some((node.id, node.estimated_rows)) });
         node.inputs().into_iter().for_each(|input| self.node(input, depth + 1));
         if let Operator::Recursive { start, step, .. } = &*node.operator {
             self.fragment("Start", start, depth + 1);

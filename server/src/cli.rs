@@ -85,13 +85,15 @@ struct EngineFlags {
     /// Storage plugins, in a JSON file such as Drill's bootstrap-storage-plugins.json
     #[arg(long, env = "WIMBLE_STORAGE_FILE", value_name = "FILE")]
     storage_file: Option<PathBuf>,
+    #[command(flatten)]
+    logs: crate::logs::LogFlags,
 }
 
 impl EngineFlags {
     fn complete(self, flags: Config) -> Result<Config> {
-        let Self { config, state_dir, threads, memory_limit, spill_dir, spill_limit, storage_file } = self;
+        let Self { config, state_dir, threads, memory_limit, spill_dir, spill_limit, storage_file, logs } = self;
         let file = config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
-        Ok(Config { state_dir, threads, memory_limit, spill_dir, spill_limit, storage_file, ..flags }.or(file))
+        logs.start(Config { state_dir, threads, memory_limit, spill_dir, spill_limit, storage_file, ..flags }.or(file))
     }
 }
 

@@ -41,6 +41,16 @@ pub struct Config {
     pub queue_small: Option<NonZeroUsize>,
     #[serde(alias = "queue_large")]
     pub queue_large: Option<NonZeroUsize>,
+    #[serde(alias = "log_level")]
+    pub log_level: Option<String>,
+    #[serde(alias = "log_format")]
+    pub log_format: Option<crate::LogFormat>,
+    #[serde(alias = "profiles_max")]
+    pub profiles_max: Option<usize>,
+    #[serde(alias = "profile_store")]
+    pub profile_store: Option<crate::Keeping>,
+    #[serde(alias = "query_log_size")]
+    pub query_log_size: Option<ByteSize>,
     pub format: Option<Format>,
     /// Folders to serve as `dfs.NAME`.
     pub workspaces: BTreeMap<String, Workspace>,
@@ -88,6 +98,11 @@ impl Config {
             spill_limit: self.spill_limit.or(file.spill_limit),
             queue_small: self.queue_small.or(file.queue_small),
             queue_large: self.queue_large.or(file.queue_large),
+            log_level: self.log_level.or(file.log_level),
+            log_format: self.log_format.or(file.log_format),
+            profiles_max: self.profiles_max.or(file.profiles_max),
+            profile_store: self.profile_store.or(file.profile_store),
+            query_log_size: self.query_log_size.or(file.query_log_size),
             format: self.format.or(file.format),
             workspaces: file.workspaces.into_iter().chain(self.workspaces).collect(),
             storage: file.storage.into_iter().chain(self.storage).collect(),

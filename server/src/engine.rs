@@ -15,6 +15,7 @@ use crate::catalog::Samples;
 use crate::config::{Config, existing_folder};
 use crate::database::{Access, Database, WorkspaceFolder};
 use crate::plugins::Plugins;
+use crate::profiles::Profiles;
 use crate::queue::Queue;
 use crate::session::Backends;
 
@@ -32,6 +33,7 @@ pub struct Engine {
     pub executor: Arc<Executor>,
     pub budget: Arc<Budget>,
     pub backends: Backends,
+    pub profiles: Arc<Profiles>,
     /// For small queries and for large ones.
     pub queues: [Queue; 2],
     /// By full name in lower case, such as `dfs.data`.
@@ -81,6 +83,7 @@ impl Engine {
         let spill_bytes_max = config.spill_limit.map_or(usize::MAX, |limit| limit.as_u64() as usize);
         let owner = whoami::username().unwrap_or_else(|_| "wimble".into());
         start_workers(config)?;
+        let is_server = matches!(access, Access::Own);
         Ok(Arc::new(Self {
             executor: Executor::new(&budget, spill_folders, spill_bytes_max),
             budget,
@@ -96,6 +99,7 @@ impl Engine {
             database: Arc::new(Database::open(&state_dir, access, storage, folders)?),
             gate: Arc::new(Gate::new(&state_dir, &owner)?),
             owner,
+            profiles: Profiles::start(config, is_server.then_some(&state_dir))?,
             started: jiff::Timestamp::now().as_microsecond(),
             ports: OnceLock::new(),
         }))

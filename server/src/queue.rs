@@ -50,6 +50,10 @@ impl Queue {
         self.holds_back(&self.line.lock(), pid)
     }
 
+    pub fn waiting(&self) -> usize {
+        self.line.lock().len().saturating_sub(self.places)
+    }
+
     fn holds_back(&self, line: &VecDeque<i32>, pid: i32) -> bool {
         line.iter().skip(self.places).any(|&waiting| waiting == pid)
     }

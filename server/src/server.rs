@@ -111,6 +111,7 @@ impl Drop for Server {
         if let Some(runtime) = self.runtime.take() {
             runtime.shutdown_background();
         }
+        self.engine.profiles.flush();
     }
 }
 
@@ -130,12 +131,13 @@ where
         match listener.accept().await {
             Ok((stream, client)) => {
                 let admitted = stream.local_addr().and_then(|server| peer::is_owner(client, server));
-                let admitted = admitted.inspect_err(|error| eprintln!("wimble: could not identify {client}: {error}"));
+                let admitted =
+                    admitted.inspect_err(|error| tracing::warn!(%client, %error, "could not identify a client"));
                 // An I/O error means that the client has gone, which is no one else's concern.
                 tokio::spawn(serve(stream, admitted.unwrap_or(false)));
             }
             Err(error) => {
-                eprintln!("wimble: could not accept a connection: {error}");
+                tracing::warn!(%error, "could not accept a connection");
                 tokio::time::sleep(ACCEPT_RETRY).await;
             }
         }

@@ -9,7 +9,7 @@ use wimble_sql::{Cancel, Field, Result, Type};
 use crate::chunk::Chunk;
 use crate::formats::SkippedRow;
 use crate::plugin::{ColumnStatistics, Source};
-use crate::table::{Bound, ColumnPath, Split, Table, column_type};
+use crate::table::{Bound, ColumnPath, Coverage, Split, Table, column_type};
 
 pub struct Relabeled {
     source: Arc<dyn Source>,
@@ -54,6 +54,10 @@ impl Table for Relabeled {
 
     fn note_scan(&self, splits: &[Split], columns: &[ColumnPath]) {
         self.source.note_scan(splits, &self.paths(columns))
+    }
+
+    fn coverage(&self, splits: &[Split], columns: &[ColumnPath]) -> Coverage {
+        self.source.coverage(splits, &self.paths(columns))
     }
 
     fn read(&self, split: Split, columns: &[ColumnPath]) -> Result<Vec<Arc<Chunk>>> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use serde::{Deserialize, Serialize};
 use wimble_sql::{Cancel, Field, Result, Type, Value};
 
 use crate::chunk::Chunk;
@@ -26,6 +27,37 @@ pub struct Split {
     pub rows: usize,
 }
 
+/// How much of a table a scan reads, and how much of that is at hand.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Coverage {
+    pub rows: usize,
+    pub files: usize,
+    pub pruned_files: usize,
+    pub splits: usize,
+    pub pruned_splits: usize,
+    /// A chunk is one column of one split.
+    pub cached_chunks: usize,
+    pub uncached_chunks: usize,
+}
+
+impl Coverage {
+    pub fn of(splits: &[Split]) -> Self {
+        Self { rows: splits.iter().map(|split| split.rows).sum(), splits: splits.len(), ..Self::default() }
+    }
+}
+
+impl std::ops::AddAssign for Coverage {
+    fn add_assign(&mut self, other: Self) {
+        self.rows += other.rows;
+        self.files += other.files;
+        self.pruned_files += other.pruned_files;
+        self.splits += other.splits;
+        self.pruned_splits += other.pruned_splits;
+        self.cached_chunks += other.cached_chunks;
+        self.uncached_chunks += other.uncached_chunks;
+    }
+}
+
 /// Methods are called from many threads at once, and may use the current rayon pool.
 pub trait Table: Send + Sync {
     fn fields(&self) -> &[Field];
@@ -45,6 +77,11 @@ pub trait Table: Send + Sync {
 
     /// Each scan calls this once, so that the cache knows what is used often.
     fn note_scan(&self, _splits: &[Split], _columns: &[ColumnPath]) {}
+
+    /// For the profile of a scan of these splits. It reads nothing.
+    fn coverage(&self, splits: &[Split], _columns: &[ColumnPath]) -> Coverage {
+        Coverage::of(splits)
+    }
 
     /// A chunk for each column, of that column's type, from the cache where it is there.
     fn read(&self, split: Split, columns: &[ColumnPath]) -> Result<Vec<Arc<Chunk>>>;

@@ -4,6 +4,7 @@
 //! when a later one needs a value of theirs, they store it for each surviving row. So nothing is carried,
 //! loaded or computed unless it is used.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ use crate::PipelineProfile;
 use crate::run::Run;
 use crate::runtime::expand::NewExpander;
 use crate::runtime::host::{self, Site};
+use crate::runtime::meter::{Count, Operators};
 use crate::runtime::sink::Sink;
 use crate::runtime::source::Sources;
 use crate::runtime::task::{FAILED, Job, slot};
@@ -126,7 +128,9 @@ pub struct Pipeline {
     steps: Vec<String>,
     frame_bytes: usize,
     arguments: Vec<(usize, i64)>,
-    counters: Vec<(u32, usize)>,
+    operators: Operators,
+    /// Where the rows that reach this point are counted, if they are.
+    count: Cell<Option<Count>>,
     keep: Vec<Keep>,
 }
 
@@ -158,7 +162,8 @@ impl Pipeline {
             steps: vec![source_name.into()],
             frame_bytes: slot::FIRST_FREE,
             arguments: Vec::new(),
-            counters: Vec::new(),
+            operators: Operators::default(),
+            count: Some(Count::Input(0)).into(),
             keep: Vec::new(),
         }
     }
@@ -254,6 +259,7 @@ impl Pipeline {
 
     /// Drops the row, with a branch, unless the condition holds. That is cheap when it is easy to predict.
     pub fn skip_unless(&self, condition: Value) {
+        self.count.set(None);
         self.jump_unless(condition, self.stage().next);
     }
 
@@ -283,6 +289,7 @@ impl Pipeline {
     fn start_stage(&mut self, condition: Value, expander: Option<NewExpander>) {
         let exit = self.exit_position();
         self.set(self.stage().passed, self.add(exit, self.convert(condition, Type::Int)));
+        self.count.set(Some(Count::Input(self.stages.len())));
         self.stages.push(Stage::new(expander));
     }
 
@@ -335,15 +342,23 @@ impl Pipeline {
         emitted
     }
 
-    /// Counts the rows that reach this point, for `EXPLAIN ANALYZE`.
-    pub fn count_rows(&mut self, node: u32) {
-        let offset = self.allocate(8);
-        self.counters.push((node, offset));
-        let address = self.frame_address(offset);
-        self.store(Width::Int, address, self.add(self.load(Width::Int, address), 1));
+    /// The rows that reach this point are the operator's. That adds code only after a branch that drops some.
+    pub fn end_operator(&mut self, node: u32) {
+        let count = self.count.get().unwrap_or_else(|| {
+            let offset = self.allocate(8);
+            let rows = self.hold(Width::Int, self.hoisted(|| self.frame_address(offset)));
+            self.set(rows, self.add(self.get(rows), 1));
+            Count::Word(offset)
+        });
+        self.count.set(Some(count));
+        self.operators.counts.push((node, count));
+        self.operators.owners.resize(self.stages.len() - 1, node);
     }
 
     pub fn finish(mut self, sink: &Arc<Sink>) -> Result<(Arc<Job>, Sources)> {
+        if let Some(last) = self.run.open_operator().or(self.operators.counts.last().map(|(node, _)| *node)) {
+            self.operators.owners.resize(self.stages.len(), last);
+        }
         let (functions, expanders): (Vec<_>, _) = self.stages.into_iter().map(Stage::finish).collect();
         if cfg!(debug_assertions) {
             functions.iter().try_for_each(wimble_ir::verify).map_err(SqlError::internal)?;
@@ -367,7 +382,7 @@ impl Pipeline {
             name,
             frame_bytes: self.frame_bytes,
             arguments: self.arguments,
-            counters: self.counters,
+            operators: self.operators,
             sites: self.sites,
             expanders,
             sink: sink.clone(),

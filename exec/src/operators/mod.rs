@@ -101,6 +101,10 @@ fn columns_of(node: &Node) -> Vec<ColumnId> {
 
 /// There is at least one pipeline. They must run in order.
 fn open(run: &Arc<Run>, node: &Node, demand: &Demand) -> Result<Vec<Pipeline>> {
+    run.as_operator(node.id, || open_operator(run, node, demand))
+}
+
+fn open_operator(run: &Arc<Run>, node: &Node, demand: &Demand) -> Result<Vec<Pipeline>> {
     run.checkpoint()?;
     let mut pipelines = match &*node.operator {
         Operator::Scan(scan) => vec![scan::open(run, scan, node.estimated_rows, demand)?],
@@ -135,9 +139,7 @@ fn open(run: &Arc<Run>, node: &Node, demand: &Demand) -> Result<Vec<Pipeline>> {
     };
     for p in &mut pipelines {
         p.estimated_rows = node.estimated_rows.min(p.rows_max as f64);
-        if run.counts_rows {
-            p.count_rows(node.id);
-        }
+        p.end_operator(node.id);
     }
     Ok(pipelines)
 }

@@ -32,6 +32,7 @@ pub(super) fn open(run: &Arc<Run>, scan: &physical::Scan, output_rows: f64, dema
         scan.columns.iter().filter(|(column, _)| wanted.contains(column)).cloned().unzip();
 
     let splits = table.splits(&scan_tests::bounds(run, scan, &runtime_filters))?;
+    run.note_scan(scan.table, table.coverage(&splits, &paths));
     let rows: usize = splits.iter().map(|split| split.rows).sum();
     let mut p = Pipeline::new(run, format!("Scan {}", scan.name), rows as u64);
     if rows == 0 {

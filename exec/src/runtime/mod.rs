@@ -19,6 +19,7 @@ pub mod host;
 pub mod join_table;
 pub mod key_set;
 pub mod memory;
+pub mod meter;
 pub mod order;
 mod radix;
 pub mod range_search;

@@ -60,7 +60,9 @@ impl<T: Send + 'static> Crew<T> {
             && pool::busy_threads() == pool::threads()
             && self.work.job.run.started.elapsed() < HEAD_START;
         let run = move || {
+            let started = Instant::now();
             let outcome = contain_panic(|| slice(&mut task));
+            task.report(started.elapsed());
             (task, outcome)
         };
         if self.is_tiny() || skips_the_queue { self.slices.report(run()) } else { self.slices.start(run) }
@@ -75,8 +77,9 @@ impl<T: Send + 'static> Crew<T> {
 impl<T> Drop for Crew<T> {
     fn drop(&mut self) {
         self.work.stopped.store(true, Relaxed);
-        let job = &self.work.job;
-        job.run.record(job.profile, |profile, pipeline| profile.pipelines[pipeline].time += self.started.elapsed());
+        let (job, time) = (&self.work.job, self.started.elapsed());
+        job.run.record(job.profile, |profile, pipeline| profile.pipelines[pipeline].time += time);
+        job.run.discount(time);
     }
 }
 

@@ -232,7 +232,7 @@ impl Ordering {
     /// Ends the tasks, so that the profile has their counts.
     fn stop(mut self) {
         self.crew.work.stopped.store(true, std::sync::atomic::Ordering::Relaxed);
-        if self.crew.work.job.profile.is_some() {
+        if self.crew.work.job.run.is_analyzed {
             self.parked.extend(std::iter::from_fn(|| Some(self.crew.wait().ok()??.0)));
             self.parked.into_iter().for_each(|task| _ = task.finish());
         }

@@ -7,6 +7,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use wimble_sql::function::Memo;
 use wimble_sql::{Result, SqlError};
@@ -14,6 +15,7 @@ use wimble_sql::{Result, SqlError};
 use super::expand::{Expander, NewExpander};
 use super::host::Site;
 use super::memory::{Block, Strings};
+use super::meter::{Meter, Operators};
 use super::rows::Row;
 use super::sink::{Local, Sink};
 use super::source::{Reader, Source};
@@ -38,14 +40,13 @@ pub const FAILED: i64 = -1;
 pub struct Job {
     pub run: Arc<Run>,
     pub name: String,
-    /// Its place in the run's profile, if one is kept.
+    /// Its place in the run's profile, if that had room.
     pub profile: Option<usize>,
     pub stages: Vec<Stage>,
     pub frame_bytes: usize,
     /// Literals and addresses, by their offsets in the frame. They are not in the code, so it can be cached.
     pub arguments: Vec<(usize, i64)>,
-    /// Plan nodes, with the offsets of their row counts.
-    pub counters: Vec<(u32, usize)>,
+    pub operators: Operators,
     pub sites: Vec<Site>,
     /// By the stage that each feeds.
     pub expanders: Vec<Option<NewExpander>>,
@@ -101,6 +102,7 @@ pub struct Task {
     deferred: Option<SqlError>,
     tiers: Tiers,
     progress: Progress,
+    meter: Meter,
     rows: u64,
 }
 
@@ -129,6 +131,7 @@ impl Task {
             deferred: None,
             tiers: Tiers::default(),
             progress: Progress { taken: 0, total: work.source.rows().div_ceil(BATCH_ROWS).max(work.source.morsels()) },
+            meter: Meter::new(job.stages.len()),
             rows: 0,
         }))
     }
@@ -137,6 +140,8 @@ impl Task {
     pub fn run_morsel(job: &Arc<Job>, source: &Arc<dyn Source>, morsel: usize, local: Local) -> Result<Local> {
         let mut task = Task::new(&Work::new(job, source.clone(), morsel), local)?;
         while let Step::Worked = task.step()? {}
+        // The time is part of the slice that this runs within.
+        task.report(Duration::ZERO);
         Ok(task.finish())
     }
 
@@ -150,6 +155,7 @@ impl Task {
         }
         self.work.job.run.checkpoint()?;
         let frame = self.frame();
+        self.meter.begin_step(!self.in_morsel);
         if let Some(&stage) = self.pending.last() {
             let expander = self.expanders[stage].as_mut().expect("a pending stage has an expander");
             match expander.fill(frame, &self.context)? {
@@ -164,8 +170,10 @@ impl Task {
                 return Ok(Step::Finished);
             }
             self.reader.open(self.morsel)?;
+            self.meter.after_source();
             self.in_morsel = true;
         } else if let Some(rows) = self.reader.next(frame) {
+            self.meter.after_source();
             self.progress.taken += 1;
             self.rows += rows as u64;
             if rows > 0 {
@@ -173,6 +181,7 @@ impl Task {
             }
         } else {
             self.in_morsel = false;
+            self.meter.after_morsel();
             return Ok(Step::EndOfMorsel);
         }
         Ok(Step::Worked)
@@ -206,7 +215,9 @@ impl Task {
         let frame = self.frame();
         frame.set_word(slot::CONTEXT, (&raw mut self.context) as i64);
         // SAFETY: the frame was made for this job, and the source or the stage before has filled it.
-        match unsafe { self.tiers.run(&self.work.job, stage, frame, rows as i64, self.progress) }? {
+        let outcome = unsafe { self.tiers.run(&self.work.job, stage, frame, rows as i64, self.progress) }?;
+        self.meter.after_stage(stage, rows);
+        match outcome {
             passed @ 0.. => Ok(passed as usize),
             failed => {
                 // What the expanders before this stage have left comes after the row that failed.
@@ -217,16 +228,18 @@ impl Task {
         }
     }
 
-    /// Reports what it counted, and gives up its share of the sink.
-    pub fn finish(self) -> Local {
+    /// Adds to the profile what it has done since it last did so, which took this long.
+    pub fn report(&mut self, time: Duration) {
         let job = &self.work.job;
         job.run.record(job.profile, |profile, pipeline| {
-            profile.pipelines[pipeline].rows += self.rows;
+            profile.pipelines[pipeline].rows += std::mem::take(&mut self.rows);
             profile.pipelines[pipeline].compiled |= self.tiers.ran_compiled;
-            for &(node, offset) in &job.counters {
-                *profile.node_rows.entry(node).or_default() += self.frame().word(offset) as u64;
-            }
         });
+        self.meter.report(&self.work, self.frame(), time);
+    }
+
+    /// Gives up its share of the sink.
+    pub fn finish(self) -> Local {
         self.context.local
     }
 }

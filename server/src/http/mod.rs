@@ -10,7 +10,9 @@
 mod caller;
 mod drill_json;
 mod failure;
+mod files;
 mod guard;
+mod profiles;
 mod query;
 mod reply;
 mod settings;
@@ -57,6 +59,14 @@ impl Http {
     pub fn new(engine: Arc<Engine>, config: &Config) -> Arc<Self> {
         let router = Router::new()
             .route("/query.json", post(query::json))
+            .route("/export.csv", post(query::once::<files::Csv>))
+            .route("/export.json", post(query::once::<files::JsonArray>))
+            .route("/export.parquet", post(query::once::<files::Parquet>))
+            .route("/profiles.json", get(profiles::list))
+            .route("/profiles/{id}", get(profiles::show))
+            .route("/profiles/cancel/{id}", get(profiles::cancel).post(profiles::cancel))
+            .route("/metrics", get(profiles::prometheus))
+            .route("/status/metrics", get(profiles::metrics))
             .route("/status.json", get(status::status))
             .route("/cluster.json", get(status::cluster))
             .route("/stats.json", get(status::stats))

@@ -37,6 +37,7 @@ struct Request {
 /// All of a reply's body.
 pub trait Form: Encoder + Sized {
     const CONTENT_TYPE: &str;
+    const IS_READ_ONLY: bool = false;
     /// `limit` is the most rows that will come, or 0.
     fn start(id: &str, limit: u64, outlet: &mut Outlet) -> Result<Self>;
     /// An error is an HTTP error, or cuts the reply short if that has begun.
@@ -50,16 +51,21 @@ pub struct Ending {
 }
 
 pub async fn json(caller: Caller, headers: HeaderMap, body: Bytes) -> Answer<Response> {
-    respond::<DrillJson>(caller, settings::from_cookie(&headers), parse_body(&body)?).await
+    respond::<DrillJson>(caller, Some(settings::from_cookie(&headers)), parse_body(&body)?).await
 }
 
-async fn respond<F: Form>(caller: Caller, carried: Values, mut request: Request) -> Answer<Response> {
+/// For a form that has no part in the cookie.
+pub async fn once<F: Form>(caller: Caller, body: Bytes) -> Answer<Response> {
+    respond::<F>(caller, None, parse_body(&body)?).await
+}
+
+async fn respond<F: Form>(caller: Caller, cookie: Option<Values>, mut request: Request) -> Answer<Response> {
     if request.query_type.as_ref().is_some_and(|kind| !kind.eq_ignore_ascii_case("SQL")) {
         return Err(Failure::new(StatusCode::BAD_REQUEST, "the only queryType is SQL"));
     }
     let (sender, mut chunks) = mpsc::channel(CHUNKS_AHEAD);
     let client = Client::default();
-    let (watched, before) = (client.0.clone(), carried.clone());
+    let (watched, carried) = (client.0.clone(), cookie.clone().unwrap_or_default());
     let session = caller.acting_as(request.user_name.take())?.in_session(move |session| {
         watched.get_or_init(|| session.backend().clone());
         if sender.is_closed() {
@@ -71,7 +77,8 @@ async fn respond<F: Form>(caller: Caller, carried: Values, mut request: Request)
     let content_type = [(header::CONTENT_TYPE, F::CONTENT_TYPE)];
     let Some(first) = chunks.recv().await else {
         let (whole, settings) = session.await?;
-        let cookie = (settings != before).then(|| [(header::SET_COOKIE, settings::to_cookie(&settings))]);
+        let cookie =
+            cookie.filter(|before| *before != settings).map(|_| [(header::SET_COOKIE, settings::to_cookie(&settings))]);
         return Ok((content_type, cookie, whole).into_response());
     };
     let last = async move {
@@ -92,9 +99,12 @@ fn run<F: Form>(
     // One that no longer holds must not fail every request to come.
     carried.retain(|name, value| session.configure(name, value).is_ok());
     let limit = configure(session, request)?;
+    if F::IS_READ_ONLY {
+        session.configure("default_transaction_read_only", "on")?;
+    }
     let own_values = |session: &Session| session.backend().settings.lock().own_values();
     let before = own_values(session);
-    let mut form = F::start(&uuid::Uuid::now_v7().to_string(), limit, &mut outlet)?;
+    let mut form = F::start(&session.next_query_id().to_string(), limit, &mut outlet)?;
     let result = reply::run(session, &request.query, &mut form, &mut outlet);
     if result.is_ok() {
         settings::apply_changes(&mut carried, &before, &own_values(session));

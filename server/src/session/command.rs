@@ -14,6 +14,7 @@ use super::transaction::outside_block;
 use super::write::Load;
 use super::{CopyFormat, Heading, Session, drill, explain};
 use crate::catalog::row;
+use crate::profiles::State;
 use crate::settings;
 
 pub(super) enum Reply {
@@ -70,6 +71,7 @@ impl Session {
         self.backend.check_interrupted()?;
         self.backend.activity.lock().statements += 1;
         self.begin_implicitly();
+        self.enter(if let Statement::Query(_) = statement { State::Planning } else { State::Running });
         let tag = match statement {
             Statement::Query(query) => {
                 return Ok(Reply::Rows(self.open_cursor(query, arguments)?, Tag::Counted("SELECT")));

@@ -196,7 +196,7 @@ impl CopyFormat {
     }
 
     /// `write` appends a value, or gives false for NULL. Few values need escaping, so it is done afterwards.
-    fn write_values(
+    pub fn write_values(
         &self,
         count: usize,
         force_quote: &[bool],

@@ -12,6 +12,7 @@ mod explain;
 mod listing;
 mod portal;
 mod query;
+mod record;
 mod rows;
 mod running;
 mod storage;
@@ -41,6 +42,7 @@ use crate::auth::Credential;
 use crate::catalog::Scope;
 use crate::database::Objects;
 use crate::engine::Engine;
+use crate::profiles::Recorder;
 
 pub struct Login {
     pub user: String,
@@ -62,8 +64,11 @@ pub struct Session {
     portals_made: u64,
     statement_start: i64,
     notices: Vec<Notice>,
-    /// Whether its statements are the server's own, which get all their rows.
+    /// Whether its statements are the server's own, which get all their rows and leave no profile.
     is_internal: bool,
+    /// Of the query that it is working on.
+    recorder: Option<Recorder>,
+    next_query_id: Option<uuid::Uuid>,
 }
 
 impl Session {
@@ -78,6 +83,8 @@ impl Session {
             statement_start: now(),
             notices: Vec::new(),
             is_internal: false,
+            recorder: None,
+            next_query_id: None,
         };
         session.follow_catalog()?;
         let scope = session.scope();
@@ -110,7 +117,8 @@ impl Session {
         self.backend.announce(script);
         self.close_statement("");
         self.close_portal("");
-        self.guarded(|session| {
+        let recorder = self.begin_query(script);
+        self.recorded(recorder, |session| {
             let statements = parse(script, session.backend.settings.lock().dialect())?;
             if statements.is_empty() {
                 return sink.complete(None);
@@ -209,7 +217,7 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.transaction = None;
         if let Err(error) = self.drop_temporary_schema() {
-            eprintln!("wimble: could not drop a session's temporary tables: {error}");
+            tracing::warn!(%error, "could not drop a session's temporary tables");
         }
         self.engine.backends.remove(self.backend.pid);
     }

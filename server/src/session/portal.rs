@@ -10,6 +10,7 @@ use super::cursor::Cursor;
 use super::listing::Listed;
 use super::{CopyInput, Formats, Heading, Session, Sink, client_text};
 use crate::catalog::row;
+use crate::profiles::Recorder;
 
 /// It is planned anew for each execution, with its arguments as constants and the files as they are then.
 pub struct Prepared {
@@ -54,6 +55,8 @@ pub(super) struct Portal {
     /// Whether it outlives a commit.
     pub hold: bool,
     pub number: u64,
+    /// Until it has been executed to its end.
+    recorder: Option<Recorder>,
     _listed: Option<Listed>,
 }
 
@@ -91,7 +94,8 @@ impl Session {
     /// A type of 0, or one left out, is inferred.
     pub fn prepare(&mut self, name: String, text: &str, type_oids: &[u32]) -> Result<()> {
         self.backend.announce(text);
-        self.guarded(|session| {
+        let recorder = self.begin_query(text);
+        self.recorded(recorder, |session| {
             let _timer = session.backend.start_timer()?;
             if name.is_empty() {
                 session.close_statement("");
@@ -103,7 +107,10 @@ impl Session {
             let types = type_oids.iter().map(|&oid| {
                 Type::from_oid(oid).ok_or_else(|| SqlError::unsupported(format_args!("a parameter of type OID {oid}")))
             });
-            session.add_statement(name, statements.pop(), Some(text), &types.collect::<Result<Vec<_>>>()?)
+            session.add_statement(name, statements.pop(), Some(text), &types.collect::<Result<Vec<_>>>()?)?;
+            // Each execution will have a profile of its own.
+            session.recorder.iter().for_each(Recorder::forget);
+            Ok(())
         })
     }
 
@@ -149,7 +156,8 @@ impl Session {
     }
 
     pub fn bind(&mut self, portal: String, statement: &str, arguments: &[Argument], formats: Formats) -> Result<()> {
-        self.guarded(|session| {
+        let recorder = self.prepared(statement).ok().and_then(|prepared| self.begin_query(&prepared.text));
+        self.recorded(recorder, |session| {
             let (prepared, _timer) = (session.prepared(statement)?, session.backend.start_timer()?);
             session.backend.announce(&prepared.text);
             let (given, needed) = (arguments.len(), prepared.parameter_types.len());
@@ -225,7 +233,8 @@ impl Session {
             let text = self.backend.activity.lock().text.clone();
             self.backend.cursors.add(row![name, text, hold, binary, scroll, self.statement_start])
         });
-        self.portals.insert(name, Portal { state, formats, hold, number: self.portals_made, _listed });
+        let recorder = self.recorder.clone();
+        self.portals.insert(name, Portal { state, formats, hold, number: self.portals_made, recorder, _listed });
         self.portals_made += 1;
         Ok(())
     }
@@ -254,7 +263,8 @@ impl Session {
         input: &mut impl CopyInput,
         sink: &mut impl Sink,
     ) -> Result<Progress> {
-        self.guarded(|session| {
+        let recorder = self.portals.get_mut(name).and_then(|portal| portal.recorder.take());
+        self.recorded(recorder, |session| {
             let _timer = session.backend.start_timer()?;
             let portal = session.portals.get_mut(name).ok_or_else(|| no_such_portal(name))?;
             let formats = portal.formats.clone();
@@ -269,6 +279,7 @@ impl Session {
             };
             if let (Reply::Rows(cursor, tag), Some(portal)) = (reply, session.portals.get_mut(name)) {
                 portal.state = State::Open(cursor, tag);
+                portal.recorder = session.recorder.clone().filter(|_| matches!(progress, Progress::Suspended));
             }
             Ok(progress)
         })
@@ -318,6 +329,7 @@ impl Session {
                     self.backend.check_interrupted()?;
                     sink.row(row, formats)
                 })?;
+                self.recorder.iter().for_each(|recorder| recorder.add_rows(rows));
                 if limit == Some(rows) {
                     return Ok(None);
                 }

@@ -13,6 +13,7 @@ use super::cursor::Cursor;
 use super::running::Running;
 use super::{Heading, Notice, Session, Severity};
 use crate::catalog::StatementCatalog;
+use crate::profiles::State;
 
 /// The protocol counts a row's columns in 16 bits.
 const COLUMNS_MAX: usize = i16::MAX as usize;
@@ -80,6 +81,7 @@ impl Session {
     }
 
     pub(super) fn bind_query(&mut self, query: &ast::Query, parameters: Parameters) -> Result<BoundQuery> {
+        self.enter(State::Planning);
         let catalog = self.catalog();
         BoundQuery::new(bind(query, &catalog, &catalog.env, parameters)?, catalog)
     }
@@ -90,10 +92,12 @@ impl Session {
     }
 
     pub(super) fn optimize(&mut self, bound: BoundQuery) -> Result<PlannedQuery> {
+        self.enter(State::Planning);
         let (heading, BoundQuery { query, catalog, .. }) = (bound.heading(), bound);
         let plan = Arc::new(optimize::plan(query, &catalog, &catalog.env)?);
         let notice = |text| Notice { severity: Severity::Notice, report: error!(SUCCESSFUL_COMPLETION, "{text}") };
         self.notices.extend(catalog.report().into_iter().map(notice));
+        self.enter(State::Starting);
         Ok(PlannedQuery { plan, catalog, heading })
     }
 
@@ -109,7 +113,7 @@ impl Session {
             analyze: recording.analyze,
             keep_code: recording.code,
         });
-        Running::new(self, query, planned.catalog.env.cancel.clone(), planned.handled_rows())
+        Running::new(self, query, &planned.plan, planned.catalog.env.cancel.clone(), planned.handled_rows())
     }
 
     pub(super) fn open_cursor(&mut self, query: &ast::Query, arguments: &[(Type, Value)]) -> Result<Cursor> {

@@ -7,10 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use wimble_exec::{Batch, Profile, Query};
+use wimble_planner::physical::PhysicalPlan;
 use wimble_sql::{Cancel, Result};
 
 use super::{Backend, Session};
 use crate::engine::Engine;
+use crate::profiles::Launch;
 
 /// A query that handles fewer rows never waits, so that one can always look at the server and cancel what it runs.
 const QUEUED_ROWS_MIN: f64 = 100_000.0;
@@ -22,12 +24,15 @@ pub(super) struct Running {
     handled_rows: Option<f64>,
     engine: Arc<Engine>,
     backend: Arc<Backend>,
+    launch: Option<Launch>,
 }
 
 impl Running {
-    pub fn new(session: &Session, query: Query, cancel: Cancel, handled_rows: f64) -> Self {
+    pub fn new(session: &Session, query: Query, plan: &Arc<PhysicalPlan>, cancel: Cancel, handled_rows: f64) -> Self {
         let (engine, backend) = (session.engine.clone(), session.backend.clone());
-        Self { query, cancel, handled_rows: Some(handled_rows), engine, backend }
+        let recorder = session.recorder.as_ref();
+        let launch = recorder.map(|it| it.launch(plan.clone(), handled_rows, cancel.clone(), query.monitor()));
+        Self { query, cancel, handled_rows: Some(handled_rows), engine, backend, launch }
     }
 
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
@@ -51,9 +56,18 @@ impl Running {
                 settings.limit("exec.queue.timeout_millis").map(|millis| Duration::from_millis(millis as u64));
             drop(settings);
             let [small, large] = &self.engine.queues;
-            if is_large { large } else { small }.enter(self.backend.pid, &self.cancel, patience)
+            let queue = if is_large { large } else { small };
+            self.launch.iter().for_each(|launch| launch.enqueue(queue.name));
+            queue.enter(self.backend.pid, &self.cancel, patience)
         };
         let _place = self.handled_rows.take().filter(|&rows| rows >= QUEUED_ROWS_MIN).map(enter).transpose()?;
-        next(&mut self.query)
+        self.launch.iter().for_each(Launch::run);
+        next(&mut self.query).inspect_err(|error| self.launch.iter().for_each(|launch| launch.fail(error)))
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.launch.iter().for_each(|launch| launch.end(self.profile()));
     }
 }

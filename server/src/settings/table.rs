@@ -131,6 +131,7 @@ pub static SETTINGS: &[Setting] = &[
 
     setting("drill.exec.functions.cast_empty_string_to_null", "false", Bool, "Whether an empty string casts to NULL."),
     setting("exec.query.max_rows", "0", COUNT, "The most rows that a query gives. 0 is no limit."),
+    setting("exec.query_profile.save", "true", Bool, "Whether a query's profile is kept once it has ended."),
     setting("exec.queue.threshold", "10000000", COUNT, "A query that is expected to handle more rows is a large one."),
     setting("exec.queue.timeout_millis", "300000", COUNT, "How long a query may wait in a queue. 0 is for ever."),
     setting("planner.memory.max_query_memory_per_node", "0", COUNT, "The most bytes that a query's operators hold. 0 is --memory-limit."),

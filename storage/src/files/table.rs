@@ -15,7 +15,7 @@ use crate::drift;
 use crate::formats::{Column, SkippedRow, Summary};
 use crate::memory::{Budget, Reservation};
 use crate::plugin::{ColumnStatistics, Source};
-use crate::table::{Bound, ColumnPath, Split, Table, column_type, next_version};
+use crate::table::{Bound, ColumnPath, Coverage, Split, Table, column_type, next_version};
 
 /// All that decides a table's fields and rows.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -193,6 +193,22 @@ impl Table for FileTable {
         places.dedup_by_key(|place| place.file);
         for path in columns {
             self.each_cached(places.iter().copied(), &self.column(path), |_, _, cached| cached.note_scan());
+        }
+    }
+
+    fn coverage(&self, splits: &[Split], columns: &[ColumnPath]) -> Coverage {
+        let places: Vec<_> = splits.iter().map(|split| self.places[split.id]).collect();
+        let count_files = |places: &[Place]| places.chunk_by(|a, b| a.file == b.file).count();
+        let is_cached = |place: Place, _: &CachedFile, cached: &CachedColumn| cached.peek(place.split).is_some();
+        let chunks = columns.iter().flat_map(|path| self.each_cached(places.clone(), &self.column(path), is_cached));
+        let cached_chunks = chunks.filter(|&is_cached| is_cached).count();
+        Coverage {
+            files: count_files(&places),
+            pruned_files: count_files(&self.places).saturating_sub(count_files(&places)),
+            pruned_splits: self.places.len().saturating_sub(splits.len()),
+            cached_chunks,
+            uncached_chunks: splits.len() * columns.len() - cached_chunks,
+            ..Coverage::of(splits)
         }
     }
 

@@ -2,7 +2,7 @@
 
 pub mod cells;
 mod columns;
-mod parquet;
+pub mod parquet;
 mod scanned;
 mod text;
 

@@ -63,6 +63,10 @@ impl Encoder {
         Ok(())
     }
 
+    pub fn has_ended_a_group(&self) -> bool {
+        !self.groups.is_empty()
+    }
+
     pub fn end_group(&mut self) -> Result<()> {
         if self.batch_rows > 0 {
             self.encode_batch().map_err(failure)?;

@@ -3,6 +3,7 @@
 pub mod drill;
 mod information_schema;
 mod pg;
+mod profiles;
 mod source;
 mod sys;
 
@@ -23,7 +24,7 @@ pub static INFORMATION_SCHEMA: SystemSchema = SystemSchema {
 };
 pub static DRILL_INFORMATION_SCHEMA: SystemSchema =
     SystemSchema { name: "information_schema", groups: &[drill::TABLES] };
-pub static SYS: SystemSchema = SystemSchema { name: "sys", groups: &[sys::TABLES] };
+pub static SYS: SystemSchema = SystemSchema { name: "sys", groups: &[sys::TABLES, profiles::TABLES] };
 
 pub use self::pg::io_function_names;
 

@@ -1,6 +1,8 @@
 //! The HTTP port.
 
+mod export;
 mod guard;
+mod profiles;
 mod query;
 
 use reqwest::{Method, RequestBuilder};
