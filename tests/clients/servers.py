@@ -27,6 +27,7 @@ Answer = TypeVar("Answer")
 @dataclass(frozen=True)
 class Server:
     port: int
+    http_port: int | None = None
 
     @property
     def dsn(self) -> str:
@@ -69,8 +70,9 @@ def serve_wimble(folder: Path, state: Path) -> Iterator[Server]:
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout
-            ports = (found[1] for line in process.stdout if (found := re.search(r"psql .* -p (\d+)", line)))
-            yield Server(int(next(ports)))
+            found = (re.search(r"(?:http://[\d.]+:|psql .* -p )(\d+)", line) for line in process.stdout)
+            ports = (int(port[1]) for port in found if port)
+            yield Server(http_port=next(ports), port=next(ports))
         finally:
             process.terminate()
 

@@ -8,6 +8,7 @@
 //! opened for that user. So the wire and HTTP have one set of permissions.
 
 mod caller;
+mod console;
 mod drill_json;
 mod failure;
 mod files;
@@ -58,6 +59,9 @@ pub struct Http {
 impl Http {
     pub fn new(engine: Arc<Engine>, config: &Config) -> Arc<Self> {
         let router = Router::new()
+            .route("/", get(console::asset))
+            .route("/console/{asset}", get(console::asset))
+            .route("/console/query", post(query::once::<console::Lines>))
             .route("/query.json", post(query::json))
             .route("/export.csv", post(query::once::<files::Csv>))
             .route("/export.json", post(query::once::<files::JsonArray>))
