@@ -97,7 +97,9 @@ fn run<F: Form>(
     mut outlet: Outlet,
 ) -> Result<(Vec<u8>, Values)> {
     // One that no longer holds must not fail every request to come.
-    carried.retain(|name, value| session.configure(name, value).is_ok());
+    for (name, value) in user_first(&carried.clone()) {
+        session.configure(name, value).unwrap_or_else(|_| _ = carried.remove(name));
+    }
     let limit = configure(session, request)?;
     if F::IS_READ_ONLY {
         session.configure("default_transaction_read_only", "on")?;
@@ -116,7 +118,7 @@ fn run<F: Form>(
 
 /// Sets what holds for this request alone. Gives the most rows that it may have, or 0.
 fn configure(session: &mut Session, request: &Request) -> Result<u64> {
-    for (name, value) in request.options.iter().flatten() {
+    for (name, value) in request.options.iter().flat_map(user_first) {
         session.configure(name, &text_of(value)).map_err(as_bad_value)?;
     }
     if let Some(schema) = request.default_schema.as_ref().filter(|schema| !schema.is_empty()) {
@@ -130,6 +132,11 @@ fn configure(session: &mut Session, request: &Request) -> Result<u64> {
     let limit = allowed.into_iter().chain([asked]).filter(|&rows| rows > 0).min().unwrap_or(0);
     session.configure("exec.query.max_rows", &limit.to_string())?;
     Ok(limit)
+}
+
+/// Setting `session_authorization` resets `role`.
+fn user_first<T>(values: &BTreeMap<String, T>) -> impl Iterator<Item = (&String, &T)> {
+    values.iter().rev()
 }
 
 /// An unknown option is a fault in the request, and not a missing page.

@@ -55,6 +55,8 @@ pub struct Summary {
     pub query_id: String,
     pub query: String,
     pub user: String,
+    /// The OID of the role that logged in.
+    pub role_id: u32,
     pub remote_address: Option<String>,
     pub schema: String,
     pub foreman: String,

@@ -22,6 +22,7 @@ use std::{io, thread};
 use parking_lot::Mutex;
 use serde_json::Value;
 use uuid::Uuid;
+use wimble_planner::parse::mask_secrets;
 
 pub use self::document::{State, Summary};
 use self::lines::Lines;
@@ -164,7 +165,7 @@ fn settling_thread() -> thread::Builder {
 
 /// A query's text as profiles and the log have it.
 fn recorded_text(text: &str) -> String {
-    shortened(text, TEXT_BYTES_MAX)
+    shortened(&mask_secrets(text), TEXT_BYTES_MAX)
 }
 
 fn shortened(text: &str, bytes_max: usize) -> String {

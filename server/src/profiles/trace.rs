@@ -132,6 +132,7 @@ impl Trace {
             query_id: self.id.to_string(),
             query: self.text.clone(),
             user: self.backend.user.clone(),
+            role_id: self.backend.credential.role,
             remote_address: self.backend.addresses.map(|[client, _]| client.to_string()),
             schema: self.schema.clone(),
             foreman: self.foreman.clone(),

@@ -39,7 +39,8 @@ impl Session {
 
     /// One row of `sys.profiles_json`.
     pub fn profile(&self, id: &str) -> Result<Value> {
-        let is_visible = |profile: &Value| profile["user"].as_str().is_some_and(|user| self.scope().oversees(user));
+        let is_visible =
+            |profile: &Value| profile["roleId"].as_u64().is_some_and(|role| self.scope().oversees(role as u32));
         let profile = self.engine.profiles.get(id).filter(is_visible);
         profile.ok_or_else(|| error!(UNDEFINED_OBJECT, "there is no profile of query \"{id}\""))
     }

@@ -163,7 +163,9 @@ impl Settings {
 
     /// What the session has set, by name.
     pub fn own_values(&self) -> BTreeMap<String, String> {
-        BTreeMap::clone(&self.values.lasting)
+        let mut values = BTreeMap::clone(&self.values.lasting);
+        values.remove("is_superuser");
+        values
     }
 
     /// Leaves the system's values, as in a session that has set nothing.

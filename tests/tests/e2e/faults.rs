@@ -20,7 +20,8 @@ const WRITES: &str =
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {
     let all = glob::glob(&format!("{}/**/*", folder.display())).unwrap().map(Result::unwrap);
-    all.filter(|path| path.is_file()).collect()
+    let is_log = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "jsonl");
+    all.filter(|path| path.is_file() && !is_log(path)).collect()
 }
 
 /// Gives how many times the point is passed.

@@ -18,16 +18,16 @@ pub(super) const TABLES: &[SystemTable] = &[
     SystemTable::new("profiles_json", "queryId text, json text", |scope| {
         let all = scope.engine.profiles.documents().into_iter();
         Ok(all
-            .filter(|(query, _)| scope.oversees(&query.user))
+            .filter(|(query, _)| scope.oversees(query.role_id))
             .map(|(query, json)| row![query.query_id, json])
             .collect())
     }),
 ];
 
 impl Scope {
-    /// Whether the session may see and cancel this user's queries.
-    pub fn oversees(&self, user: &str) -> bool {
-        user == self.backend.user || self.settings.is_on("is_superuser")
+    /// Whether the session may see and cancel the queries of the role with this OID.
+    pub fn oversees(&self, role: u32) -> bool {
+        self.rights.is_admin || self.rights.role == role
     }
 }
 
@@ -59,5 +59,5 @@ fn profiles(scope: &Scope) -> Result<Rows> {
         row.extend([query.total_cost, query.progress].map(Value::Float));
         row
     };
-    Ok(scope.engine.profiles.list().into_iter().filter(|query| scope.oversees(&query.user)).map(row).collect())
+    Ok(scope.engine.profiles.list().into_iter().filter(|query| scope.oversees(query.role_id)).map(row).collect())
 }

@@ -124,6 +124,18 @@ async fn progress_follows_the_scan() {
     assert_eq!(progress().await, 1.0);
 }
 
+#[tokio::test]
+async fn a_role_sees_only_its_own_queries_and_no_one_a_password() {
+    let server = TestServer::on_samples();
+    let id = query(&server, "CREATE ROLE ann LOGIN PASSWORD 'sesame'").await["queryId"].take();
+    let profile = text(&server, &format!("/profiles/{}.json", id.as_str().unwrap())).await;
+    assert!(profile.contains("CREATE ROLE ann") && !profile.contains("sesame"), "{profile}");
+    for table in ["profiles", "profiles_json"] {
+        let reply = query(&server, &format!("SET ROLE ann; SELECT count(*) n FROM sys.{table}")).await;
+        assert_eq!(reply["rows"], json!([{"n": 0}]), "{reply}");
+    }
+}
+
 /// Runs each statement in a server of its own, and gives the queries whose profiles the last one had.
 async fn after_restarts(state: &Path, config: Config, statements: &[String]) -> String {
     let any_port = Some("127.0.0.1:0".to_owned());
