@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Page } from "playwright-core";
-import { inConsole, open, photograph, run, scratch, status } from "./harness.ts";
+import { inConsole, open, photograph, run, scratch, status, write } from "./harness.ts";
 
 const ENDLESS = "SELECT max(a::int8 * b % 7) FROM generate_series(1, 1000000) a, generate_series(1, 1000000) b";
 
@@ -161,7 +161,7 @@ inConsole("creates, edits, disables and deletes a plugin", async (page) => {
     await mkdir(location);
     await writeFile(join(location, "notes.json"), JSON.stringify({ folder }));
     const config = { type: "file", connection: "file:///", workspaces: { old: { location } }, enabled: true };
-    await page.getByRole("textbox", { name: "Configuration" }).fill(JSON.stringify(config, null, 2));
+    await write(page, "Configuration", JSON.stringify(config, null, 2));
     await page.getByRole("button", { name: "Save" }).click();
     await status(page, "Saved");
   };

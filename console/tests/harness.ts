@@ -65,8 +65,15 @@ export function inConsole(name: string, steps: (page: Page) => Promise<void>) {
   });
 }
 
+/** Typing over coloured text would have Chromium try to copy its style, which the page's policy reports. */
+export async function write(page: Page, editor: string, text: string) {
+  await page.getByRole("textbox", { name: editor }).press("Control+a");
+  await page.keyboard.press("Backspace");
+  await page.keyboard.insertText(text);
+}
+
 export async function run(page: Page, sql: string) {
-  await page.getByRole("textbox", { name: "SQL" }).fill(sql);
+  await write(page, "SQL", sql);
   await page.keyboard.press("Control+Enter");
 }
 

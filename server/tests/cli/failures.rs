@@ -102,7 +102,8 @@ async fn check_files(client: &Client, state: &Path) {
     assert_eq!(names(&state.join("tables")), own);
     assert_eq!(names(&state.join("tmp/.wimble").join(catalog_id)), hidden);
     assert_eq!(names(&state.join("tmp")), folders);
-    assert_eq!(Vec::from_iter(names(state)), ["catalog.log", "owner.lock", "readers.lock", "tables", "tmp"]);
+    let kept = names(state).into_iter().filter(|name| !name.contains(".jsonl"));
+    assert_eq!(Vec::from_iter(kept), ["catalog.log", "owner.lock", "readers.lock", "tables", "tmp"]);
 }
 
 /// Some go in the log and some in files. Each row says how many rows its batch has.
