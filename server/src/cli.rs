@@ -12,7 +12,7 @@ use clap::{Args, Parser};
 use wimble_planner::parse::{Statement, parse};
 use wimble_sql::{Dialect, error};
 
-use crate::auth::Credential;
+use crate::auth::{Credential, Security};
 use crate::database::Access;
 use crate::engine::{Engine, STACK_BYTES};
 use crate::output::{Format, Printer};
@@ -28,10 +28,10 @@ enum Command {
         /// The folder to serve [default: the current one]
         #[arg(env = "WIMBLE_DIR")]
         dir: Option<PathBuf>,
-        /// The loopback address for PostgreSQL clients; port 0 picks a free one [default: 127.0.0.1:5447]
+        /// The address for PostgreSQL clients; port 0 picks a free one [default: 127.0.0.1:5447]
         #[arg(long, env = "WIMBLE_LISTEN", value_name = "HOST:PORT")]
         listen: Option<String>,
-        /// The loopback address for HTTP [default: 127.0.0.1:8047]
+        /// The address for HTTP [default: 127.0.0.1:8047]
         #[arg(long, env = "WIMBLE_HTTP", value_name = "HOST:PORT")]
         http: Option<String>,
         /// Names that HTTP clients know the server by, besides localhost and addresses, separated by commas
@@ -45,6 +45,8 @@ enum Command {
         queue_large: Option<NonZeroUsize>,
         #[command(flatten)]
         engine: EngineFlags,
+        #[command(flatten)]
+        security: Box<Security>,
     },
     /// Run SQL over a folder's files, with no server
     Query {
@@ -100,8 +102,9 @@ impl EngineFlags {
 /// The status is 0 on success, 1 if a statement failed or the server could not start, and 2 for wrong usage.
 pub fn run() -> ExitCode {
     let status = match Command::parse() {
-        Command::Serve { dir, listen, http, http_hosts, queue_small, queue_large, engine } => {
+        Command::Serve { dir, listen, http, http_hosts, queue_small, queue_large, engine, security } => {
             let flags = Config { dir, listen, http, http_hosts, queue_small, queue_large, ..Config::default() };
+            let flags = Config { security: *security, ..flags };
             engine.complete(flags).and_then(|config| serve(&config))
         }
         Command::Query { sql, dir, format, engine } => {
@@ -118,12 +121,14 @@ fn serve(config: &Config) -> Result<ExitCode> {
     let server = Server::start(config)?;
     let address = server.address();
     let greeting = format!(
-        "Wimble {} serves {}\nPostgreSQL: {address}\nHTTP:       http://{}\nConnect:    psql -h {} -p {}",
+        "Wimble {} serves {}\nPostgreSQL: {address}\nHTTP:       {}://{}\nConnect:    psql -h {} -p {}{}",
         env!("CARGO_PKG_VERSION"),
         config.served_dir()?.display(),
+        if server.gate().tls().is_some() { "https" } else { "http" },
         server.http_address(),
-        address.ip(),
+        if address.ip().is_unspecified() { "localhost".into() } else { address.ip().to_string() },
         address.port(),
+        server.gate().greeting(),
     );
     // The server is of use even if no one reads this.
     server.run_until_signal(|| _ = writeln!(io::stdout(), "{greeting}"))?;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::num::NonZeroUsize;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -12,6 +12,7 @@ use bytesize::ByteSize;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
+use crate::auth::Security;
 use crate::output::Format;
 
 const LISTEN_DEFAULT: &str = "127.0.0.1:5447";
@@ -58,6 +59,10 @@ pub struct Config {
     pub storage: BTreeMap<String, serde_json::Value>,
     #[serde(alias = "storage_file")]
     pub storage_file: Option<PathBuf>,
+    pub security: Security,
+    /// The file that it was read from.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -78,10 +83,11 @@ impl Config {
         let mut config: Self = toml::from_str(&text).with_context(|| format!("invalid file {}", file.display()))?;
         let locations = config.workspaces.values_mut().map(|workspace| &mut workspace.location);
         let locations = locations.chain(&mut config.storage_file);
+        let locations = locations.chain(config.security.paths());
         for path in locations.chain(&mut config.dir).chain(&mut config.state_dir).chain(&mut config.spill_dir) {
             *path = file.parent().unwrap_or(file).join(&*path);
         }
-        Ok(config)
+        Ok(Self { file: Some(file.into()), ..config })
     }
 
     /// Takes from `file` what `self` leaves open.
@@ -103,6 +109,8 @@ impl Config {
             profiles_max: self.profiles_max.or(file.profiles_max),
             profile_store: self.profile_store.or(file.profile_store),
             query_log_size: self.query_log_size.or(file.query_log_size),
+            security: self.security.or(file.security),
+            file: file.file,
             format: self.format.or(file.format),
             workspaces: file.workspaces.into_iter().chain(self.workspaces).collect(),
             storage: file.storage.into_iter().chain(self.storage).collect(),
@@ -115,11 +123,20 @@ impl Config {
     }
 
     pub(crate) fn listen_address(&self) -> Result<SocketAddr> {
-        loopback(self.listen.as_deref().unwrap_or(LISTEN_DEFAULT))
+        self.address(self.listen.as_deref().unwrap_or(LISTEN_DEFAULT))
     }
 
     pub(crate) fn http_address(&self) -> Result<SocketAddr> {
-        loopback(self.http.as_deref().unwrap_or(HTTP_DEFAULT))
+        self.address(self.http.as_deref().unwrap_or(HTTP_DEFAULT))
+    }
+
+    fn address(&self, text: &str) -> Result<SocketAddr> {
+        let address = socket_address(text)?;
+        ensure!(
+            address.ip().is_loopback() || self.security.has_logins(),
+            "cannot listen on {text} without logins; pass --admin-password-file, which turns on logins and TLS"
+        );
+        Ok(address)
     }
 
     /// Makes the state folder, for its owner alone: what it keeps describes the data.
@@ -134,6 +151,10 @@ impl Config {
         };
         let created = DirBuilder::new().recursive(true).mode(0o700).create(&path);
         created.with_context(|| format!("could not create the state folder {}; pass --state-dir", path.display()))?;
+        // One that was there may be a volume of another user's, or hold other things too.
+        if fs::read_dir(&path).is_ok_and(|mut entries| entries.next().is_none()) {
+            _ = fs::set_permissions(&path, fs::Permissions::from_mode(0o700));
+        }
         Ok(path)
     }
 
@@ -158,10 +179,8 @@ fn usable_memory() -> Result<u64> {
     Ok(system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory()))
 }
 
-fn loopback(text: &str) -> Result<SocketAddr> {
+fn socket_address(text: &str) -> Result<SocketAddr> {
     let addresses =
         text.to_socket_addrs().with_context(|| format!("\"{text}\" is not an address such as {LISTEN_DEFAULT}"))?;
-    let address = addresses.min_by_key(SocketAddr::is_ipv6).with_context(|| format!("\"{text}\" names no address"))?;
-    ensure!(address.ip().is_loopback(), "cannot listen on {text}: Wimble has no logins, so it serves only loopback");
-    Ok(address)
+    addresses.min_by_key(SocketAddr::is_ipv6).with_context(|| format!("\"{text}\" names no address"))
 }

@@ -97,7 +97,7 @@ impl Engine {
             scratch_dir: config.spill_dir.first().unwrap_or(&state_dir).clone(),
             default_formats,
             database: Arc::new(Database::open(&state_dir, access, storage, folders)?),
-            gate: Arc::new(Gate::new(&state_dir, &owner)?),
+            gate: Arc::new(Gate::new(config, &state_dir, &owner)?),
             owner,
             profiles: Profiles::start(config, is_server.then_some(&state_dir))?,
             started: jiff::Timestamp::now().as_microsecond(),

@@ -27,6 +27,7 @@ mod session;
 mod settings;
 mod wire;
 
+pub use auth::{Method, Rule, Security};
 pub use config::{Config, Workspace};
 pub use logs::LogFormat;
 pub use profiles::Keeping;

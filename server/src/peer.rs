@@ -8,14 +8,18 @@ use std::net::SocketAddr;
 /// Whether the client's socket belongs to the user who started the server.
 #[cfg(target_os = "linux")]
 pub fn is_owner(client: SocketAddr, server: SocketAddr) -> io::Result<bool> {
+    let [client, server] = [client, server].map(|end| SocketAddr::new(end.ip().to_canonical(), end.port()));
+    if !client.ip().is_loopback() {
+        return Ok(false);
+    }
     let theirs = linux::socket_owner(client, server)?;
     Ok(theirs.is_some() && theirs == linux::socket_owner(server, client)?)
 }
 
 /// Other systems cannot say, and admit every local user.
 #[cfg(not(target_os = "linux"))]
-pub fn is_owner(_client: SocketAddr, _server: SocketAddr) -> io::Result<bool> {
-    Ok(true)
+pub fn is_owner(client: SocketAddr, _server: SocketAddr) -> io::Result<bool> {
+    Ok(client.ip().to_canonical().is_loopback())
 }
 
 /// One exact `sock_diag(7)` look-up. Reading `/proc/net/tcp` instead would take milliseconds.

@@ -15,6 +15,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use wimble_storage::faults::Faults;
 
+use crate::auth::Gate;
 use crate::database::Access;
 use crate::engine::{Engine, STACK_BYTES};
 use crate::http::Http;
@@ -40,6 +41,7 @@ impl Server {
         let (listener, address) = bind(config.listen_address()?, "--listen")?;
         let (http_listener, http_address) = bind(config.http_address()?, "--http")?;
         let engine = Engine::new(config, Access::Own)?;
+        engine.gate.open([address, http_address])?;
         engine.ports.get_or_init(|| (address.port(), http_address.port()));
         let runtime = Builder::new_multi_thread()
             .worker_threads(1)
@@ -75,6 +77,10 @@ impl Server {
 
     pub fn http_address(&self) -> SocketAddr {
         self.http_address
+    }
+
+    pub(crate) fn gate(&self) -> &Gate {
+        &self.engine.gate
     }
 
     /// For tests.

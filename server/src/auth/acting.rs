@@ -78,7 +78,8 @@ impl Backend {
         let groups = objects.memberships(other.role, false);
         // A member of an admin role could take that role.
         let reaches_admin = other.is_admin || groups.iter().any(|&it| objects.role(it).is_some_and(|it| it.is_admin));
-        match own.is_admin || self.gate.impersonates && !reaches_admin && groups.into_iter().any(is_trusted_for) {
+        match own.is_admin || self.gate.config.impersonation && !reaches_admin && groups.into_iter().any(is_trusted_for)
+        {
             true => Ok(other),
             false => Err(error!(INSUFFICIENT_PRIVILEGE, "permission denied to set session authorization \"{user}\"")),
         }

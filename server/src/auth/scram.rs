@@ -41,6 +41,17 @@ impl Verifier {
         Self::derive(password, salt, ITERATIONS)
     }
 
+    /// One that no password matches, and that takes as long to try.
+    pub fn decoy(salt: &[u8]) -> Self {
+        let [stored_key, server_key] = [(); 2].map(|()| rand::random::<[u8; KEY_BYTES]>().into());
+        Self { iterations: ITERATIONS, salt: salt.into(), stored_key, server_key }
+    }
+
+    /// It compares digests of keys, so the time that it takes tells nothing of the password.
+    pub fn matches(&self, password: &str) -> bool {
+        Self::derive(password, &self.salt, self.iterations).stored_key == self.stored_key
+    }
+
     fn derive(password: &str, salt: &[u8], iterations: usize) -> Self {
         let salted = gen_salted_password(password, salt, iterations).expect("the count is in range");
         match ScramSecret::verifier_from_salted_password(salt.into(), salted, iterations) {
@@ -61,6 +72,12 @@ impl Verifier {
             stored_key: key(stored_key)?,
             server_key: key(server_key)?,
         })
+    }
+}
+
+impl From<Verifier> for ScramSecret {
+    fn from(Verifier { iterations, salt, stored_key, server_key }: Verifier) -> Self {
+        Self::Verifier { salt, iterations, stored_key, server_key }
     }
 }
 

@@ -15,7 +15,7 @@ use wimble_storage::files::Entry;
 use wimble_storage::plugin::Admit;
 
 use super::{Schema, Scope};
-use crate::auth::{Rights, Securable};
+use crate::auth::{FileGuard, Rights, Securable};
 use crate::database::{Relation, is_temporary};
 
 impl<'a> Schema<'a> {
@@ -95,8 +95,16 @@ impl Scope {
     }
 
     pub(super) fn admit(&self, rights: &Rights) -> Option<Admit> {
-        let guard = self.engine.gate.file_guard(rights)?;
+        let guard = if rights.role == self.rights.role {
+            self.file_guard().cloned()
+        } else {
+            self.engine.gate.file_guard(rights)
+        }?;
         Some(Arc::new(move |files| guard.admit(files)))
+    }
+
+    fn file_guard(&self) -> Option<&Arc<FileGuard>> {
+        self.file_guard.get_or_init(|| self.engine.gate.file_guard(&self.rights)).as_ref()
     }
 
     pub fn require_in_schema(&self, schema: Schema, privilege: Privilege) -> Result<()> {
@@ -196,7 +204,7 @@ impl Scope {
 
     fn may_open(&self, schema: Schema, path: &str) -> bool {
         let Schema::Files(_, workspace) = schema else { return true };
-        self.engine.gate.file_guard(&self.rights).is_none_or(|guard| guard.admits_path(workspace.location(), path))
+        self.file_guard().is_none_or(|guard| guard.admits_path(workspace.location(), path))
     }
 
     /// What a workspace's folder holds that the role may read, or `None` if there is no such folder.

@@ -11,7 +11,7 @@ use wimble_storage::plugin::Request;
 use super::mounts::{Mounted, Mounts};
 use super::relations::Relations;
 use super::system::{self, SystemSchema};
-use crate::auth::Rights;
+use crate::auth::{FileGuard, Rights};
 use crate::database::{Namespace, Objects, is_temporary};
 use crate::engine::{Engine, SERVED};
 use crate::session::Backend;
@@ -26,6 +26,7 @@ pub struct Scope {
     pub objects: Arc<Objects>,
     /// Those of the current role.
     pub rights: Rights,
+    pub(super) file_guard: OnceLock<Option<Arc<FileGuard>>>,
     pub(super) relations: OnceLock<Relations>,
     pub(super) mounts: Mounts,
 }
@@ -75,7 +76,16 @@ impl Scope {
     pub fn new(engine: Arc<Engine>, backend: Arc<Backend>, objects: Arc<Objects>) -> Self {
         let settings = backend.settings.lock().clone();
         let rights = backend.rights_in(&objects, &settings);
-        Self { engine, backend, settings, objects, rights, relations: OnceLock::new(), mounts: Mounts::default() }
+        Self {
+            engine,
+            backend,
+            settings,
+            objects,
+            rights,
+            file_guard: OnceLock::new(),
+            relations: OnceLock::new(),
+            mounts: Mounts::default(),
+        }
     }
 
     /// A request for a table, with the session's options and nothing else.

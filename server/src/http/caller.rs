@@ -6,11 +6,11 @@ use std::sync::Arc;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use serde_json::Value;
-use wimble_sql::{Result, SqlError, error};
+use wimble_sql::{Result, SqlError};
 
 use super::failure::Failure;
-use super::reply;
-use crate::auth::Credential;
+use super::{login, reply};
+use crate::auth::{Credential, Encryption};
 use crate::engine::Engine;
 use crate::session::{Login, Session};
 
@@ -21,6 +21,7 @@ pub struct Peer {
     pub addresses: [SocketAddr; 2],
     /// Whether the client is the operating-system user who started the server.
     pub is_owner: bool,
+    pub encryption: Option<Encryption>,
 }
 
 /// An endpoint that takes one answers only those who are admitted.
@@ -28,6 +29,9 @@ pub struct Peer {
 pub struct Caller {
     engine: Arc<Engine>,
     user: String,
+    credential: Credential,
+    /// The user that it acts for.
+    target: Option<String>,
     addresses: [SocketAddr; 2],
 }
 
@@ -36,21 +40,15 @@ impl FromRequestParts<Arc<Engine>> for Caller {
 
     async fn from_request_parts(request: &mut Parts, engine: &Arc<Engine>) -> Result<Self, Failure> {
         let peer: &Peer = request.extensions.get().expect("each connection has its peer");
-        if !peer.is_owner {
-            let refusal = error!(INVALID_AUTHORIZATION_SPECIFICATION, "peer authentication failed");
-            return Err(refusal.detail("Only the operating-system user who started the server may connect.").into());
-        }
-        Ok(Self { engine: engine.clone(), user: engine.owner.clone(), addresses: peer.addresses })
+        let (user, credential) = login::identify(engine, peer, &request.headers).await?;
+        Ok(Self { engine: engine.clone(), user, credential, target: None, addresses: peer.addresses })
     }
 }
 
 impl Caller {
-    /// For the `userName` of a query.
-    pub fn acting_as(self, user: Option<String>) -> Result<Self> {
-        match user {
-            Some(user) if user != self.user => Err(SqlError::unsupported("running a query as another user")),
-            _ => Ok(self),
-        }
+    /// For the `userName` of a query. A session opens only if the caller may act for that user.
+    pub fn acting_as(self, target: Option<String>) -> Self {
+        Self { target, ..self }
     }
 
     /// Starts the work on a thread of its own, in a new session that speaks Drill's dialect.
@@ -58,16 +56,11 @@ impl Caller {
         &self,
         work: impl FnOnce(&mut Session) -> Result<T> + Send + 'static,
     ) -> impl Future<Output = Result<T>> + 'static {
-        let Self { engine, user, addresses } = self.clone();
+        let Self { engine, user, credential, target, addresses } = self.clone();
         let settings = [("dialect", "drill"), ("application_name", "http")];
-        let settings = settings.map(|(name, value)| (name.into(), value.into())).into();
-        let login = Login {
-            user,
-            credential: Credential::OWNER,
-            database: "wimble".into(),
-            addresses: Some(addresses),
-            settings,
-        };
+        let settings = settings.map(|(name, value)| (name.into(), value.into()));
+        let settings = settings.into_iter().chain(target.map(|user| ("session_authorization".into(), user))).collect();
+        let login = Login { user, credential, database: "wimble".into(), addresses: Some(addresses), settings };
         let thread = tokio::task::spawn_blocking(move || work(&mut Session::open(engine, login)?));
         async { thread.await.map_err(|_| SqlError::internal("the request failed unexpectedly"))? }
     }

@@ -10,9 +10,11 @@
 mod caller;
 mod console;
 mod drill_json;
+mod encryption;
 mod failure;
 mod files;
 mod guard;
+mod login;
 mod profiles;
 mod query;
 mod reply;
@@ -33,7 +35,7 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, watch};
 
-use self::caller::Peer;
+use self::caller::{Caller, Peer};
 use self::failure::Failure;
 use crate::Config;
 use crate::engine::Engine;
@@ -59,7 +61,7 @@ pub struct Http {
 impl Http {
     pub fn new(engine: Arc<Engine>, config: &Config) -> Arc<Self> {
         let router = Router::new()
-            .route("/", get(console::asset))
+            .route("/", get(|_: Caller, headers| console::asset(None, headers)))
             .route("/console/{asset}", get(console::asset))
             .route("/console/query", post(query::once::<console::Lines>))
             .route("/query.json", post(query::json))
@@ -80,8 +82,10 @@ impl Http {
             .route("/storage.json", get(storage::list))
             .route("/storage/{name}", get(storage::show).post(storage::put).delete(storage::delete))
             .route("/storage/{name}/enable/{on}", get(storage::enable).post(storage::enable))
+            .merge(login::routes())
             .fallback(async || Failure::no_page())
             .layer(DefaultBodyLimit::max(guard::BODY_BYTES_MAX))
+            .layer(middleware::from_fn_with_state(engine.clone(), login::challenge))
             .layer(middleware::from_fn_with_state(Arc::from(config.http_hosts.clone()), guard::guard))
             .route("/health", get(async || "ok\n"))
             .route("/ready", get(status::ready))
@@ -96,7 +100,9 @@ impl Http {
         stream.set_nodelay(true)?;
         #[cfg(target_os = "linux")]
         rustix::net::sockopt::set_tcp_user_timeout(&stream, REPLY_TIMEOUT.as_millis() as u32)?;
-        let peer = Peer { addresses: [stream.peer_addr()?, stream.local_addr()?], is_owner };
+        let addresses = [stream.peer_addr()?, stream.local_addr()?];
+        let (stream, encryption) = encryption::accept(&self.engine.gate, stream).await?;
+        let peer = Peer { addresses, is_owner, encryption };
         let service = TowerToHyperService::new(self.router.clone().layer(Extension(peer)));
 
         let mut builder = Builder::new(TokioExecutor::new()).http1_only();

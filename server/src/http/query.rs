@@ -66,7 +66,7 @@ async fn respond<F: Form>(caller: Caller, cookie: Option<Values>, mut request: R
     let (sender, mut chunks) = mpsc::channel(CHUNKS_AHEAD);
     let client = Client::default();
     let (watched, carried) = (client.0.clone(), cookie.clone().unwrap_or_default());
-    let session = caller.acting_as(request.user_name.take())?.in_session(move |session| {
+    let session = caller.acting_as(request.user_name.take()).in_session(move |session| {
         watched.get_or_init(|| session.backend().clone());
         if sender.is_closed() {
             return Err(error!(CONNECTION_FAILURE, "lost the connection to the client"));

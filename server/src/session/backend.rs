@@ -222,7 +222,8 @@ struct Register {
 impl Backends {
     pub(super) fn register(&self, engine: &Engine, login: Login) -> Result<Arc<Backend>> {
         let Login { user, credential, database, addresses, settings } = login;
-        let settings = Settings::new(&user, &settings)?;
+        let mut settings = Settings::new(&user, &settings)?;
+        settings.note_at_login("ssl", engine.gate.tls().is_some());
         let Register { open, last_pid, is_closed } = &mut *self.0.lock();
         if *is_closed {
             bail!(CANNOT_CONNECT_NOW, "the database system is shutting down");

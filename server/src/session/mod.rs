@@ -88,8 +88,13 @@ impl Session {
         };
         session.follow_catalog()?;
         let scope = session.scope();
-        session.backend.checked_rights(&scope.objects, &scope.settings)?;
-        scope.require_in_database(Privilege::Connect)?;
+        let (backend, audit) = (&session.backend, &session.engine.gate.audit);
+        let rights = backend.checked_rights(&scope.objects, &scope.settings);
+        let admitted = rights.and_then(|_| scope.require_in_database(Privilege::Connect));
+        admitted.inspect_err(|refusal| audit.session("refused", backend, &refusal.message))?;
+        if scope.rights.name != backend.user {
+            audit.session("set role", backend, &scope.rights.name);
+        }
         Ok(session)
     }
 

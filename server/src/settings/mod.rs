@@ -123,6 +123,12 @@ impl Settings {
         }
     }
 
+    /// The same, for one that no `RESET` undoes.
+    pub fn note_at_login(&mut self, name: &str, is_on: bool) {
+        self.note(name, is_on);
+        self.initial = self.values.lasting.clone();
+    }
+
     /// For `DISCARD ALL`. As in PostgreSQL, `RESET ALL` leaves these.
     pub fn reset_authorization(&mut self) {
         AUTHORIZATION.into_iter().for_each(|name| self.reset(name, false));

@@ -122,6 +122,8 @@ pub static SETTINGS: &[Setting] = &[
     setting("max_connections", "500", ReadOnly, "The most sessions at once."),
     setting("max_function_args", "100", ReadOnly, "PostgreSQL's limit, which drivers ask for."),
     setting("max_prepared_transactions", "0", ReadOnly, "There is no two-phase commit."),
+    setting("password_encryption", "scram-sha-256", ReadOnly, "How passwords are kept."),
+    setting("scram_iterations", "4096", ReadOnly, "The rounds of hashing for a new password."),
     setting("ssl", "off", ReadOnly, "Whether connections may be encrypted."),
     setting("max_identifier_length", "63", ReadOnly, "The most bytes in a name."),
     setting("max_index_keys", "32", ReadOnly, "PostgreSQL's limit, which drivers ask for."),

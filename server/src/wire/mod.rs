@@ -1,5 +1,7 @@
 //! PostgreSQL's protocol, version 3, on one connection's own thread.
 
+mod channel;
+mod login;
 mod reader;
 mod startup;
 mod watch;
@@ -19,6 +21,7 @@ use pgwire::messages::response::{ReadyForQuery, TransactionStatus};
 use pgwire::messages::startup::ParameterStatus;
 use wimble_sql::{Result, SqlError, bail, error};
 
+use self::channel::Channel;
 use self::reader::{Patience, Reader, Received};
 pub use self::watch::Watch;
 use self::writer::Writer;
@@ -26,10 +29,11 @@ use crate::engine::Engine;
 use crate::session::{Argument, Formats, Progress, Session, Sink, Status};
 
 /// Blocks until the connection ends.
-pub fn serve(engine: Arc<Engine>, watch: &Watch, stream: TcpStream, admitted: bool) -> io::Result<()> {
+pub fn serve(engine: Arc<Engine>, watch: &Watch, stream: TcpStream, is_owner: bool) -> io::Result<()> {
     let stream = Arc::new(stream);
-    let (mut reader, mut writer) = (Reader::new(&stream), Writer::new(&stream));
-    let ended = startup::open_session(engine, admitted, &mut reader, &mut writer).and_then(|session| {
+    let channel = Channel::new(&stream);
+    let (mut reader, mut writer) = (Reader::new(&channel), Writer::new(&channel));
+    let ended = startup::open_session(engine, is_owner, &mut reader, &mut writer).and_then(|session| {
         let Some(session) = session else { return Ok(()) };
         watch.add(&stream, session.backend().clone());
         Connection { session, writer: &mut writer, skipping: false }.run(&mut reader)
@@ -37,7 +41,7 @@ pub fn serve(engine: Arc<Engine>, watch: &Watch, stream: TcpStream, admitted: bo
     if let Err(error) = ended {
         writer.error("FATAL", &error);
     }
-    writer.flush()
+    writer.flush().and_then(|()| channel.close())
 }
 
 struct Connection<'c, 'w> {

@@ -1,13 +1,13 @@
 //! Cuts the client's bytes into messages.
 
 use std::io::{BufRead, BufReader, ErrorKind};
-use std::net::{SocketAddr, TcpStream};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::BytesMut;
 use pgwire::messages::{DecodeContext, PgWireFrontendMessage};
 use wimble_sql::{Result, SqlError, bail, error};
 
+use super::channel::Channel;
 use super::lost_connection;
 use crate::session::{CopyInput, client_text};
 
@@ -16,12 +16,11 @@ const MESSAGE_BYTES_MAX: usize = 256 << 20;
 const RECEIVE_BYTES: usize = 64 << 10;
 
 pub struct Reader<'a> {
-    stream: BufReader<&'a TcpStream>,
+    stream: BufReader<&'a Channel<'a>>,
     /// Grows only as bytes arrive, whatever length a message claims.
     buffer: BytesMut,
     pub context: DecodeContext,
     patience: Option<Patience>,
-    connected: Instant,
 }
 
 /// How long the client may be silent, and the error that then ends the connection.
@@ -38,25 +37,31 @@ pub struct Received {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(stream: &'a TcpStream) -> Self {
+    pub fn new(channel: &'a Channel<'a>) -> Self {
         Self {
-            stream: BufReader::with_capacity(RECEIVE_BYTES, stream),
+            stream: BufReader::with_capacity(RECEIVE_BYTES, channel),
             buffer: BytesMut::new(),
             context: DecodeContext::default(),
             patience: None,
-            connected: Instant::now(),
         }
     }
 
-    /// The client's end of the connection and the server's.
-    pub fn addresses(&self) -> Option<[SocketAddr; 2]> {
-        Some([self.stream.get_ref().peer_addr().ok()?, self.stream.get_ref().local_addr().ok()?])
+    pub fn channel(&self) -> &'a Channel<'a> {
+        self.stream.get_ref()
+    }
+
+    pub fn has_unread(&self) -> bool {
+        !self.buffer.is_empty()
     }
 
     pub fn set_patience(&mut self, patience: Option<Patience>) -> Result<()> {
         let [before, after] = [self.patience, patience].map(|patience| patience.map(|patience| patience.time));
         self.patience = patience;
-        if before == after { Ok(()) } else { self.stream.get_ref().set_read_timeout(after).map_err(lost_connection) }
+        if before == after {
+            Ok(())
+        } else {
+            self.channel().socket.stream.set_read_timeout(after).map_err(lost_connection)
+        }
     }
 
     /// Gives `None` once the client has closed the connection.
@@ -80,13 +85,6 @@ impl<'a> Reader<'a> {
 
     /// Waits for more bytes, and tells whether any came.
     fn receive(&mut self) -> Result<bool> {
-        // Sending a byte now and then does not buy a client more time to log in.
-        if let Some(patience) = self.patience
-            && self.context.awaiting_frontend_startup
-            && self.connected.elapsed() > patience.time
-        {
-            return Err((patience.error)());
-        }
         let bytes = self.stream.fill_buf().map_err(|error| match (error.kind(), self.patience) {
             (ErrorKind::WouldBlock | ErrorKind::TimedOut, Some(patience)) => (patience.error)(),
             _ => lost_connection(error),

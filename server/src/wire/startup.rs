@@ -1,40 +1,50 @@
 //! The first messages of a connection, which open a session or cancel another's statement.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use pgwire::messages::response::{GssEncResponse, SslResponse};
 use pgwire::messages::startup::{Authentication, BackendKeyData, NegotiateProtocolVersion, SecretKey, Startup};
 use pgwire::messages::{PgWireFrontendMessage as Frontend, ProtocolVersion, SslNegotiationMetaMessage as Encryption};
 use wimble_sql::{Result, bail, error};
 
+use super::login::Handshake;
 use super::reader::{Patience, Reader};
-use super::report_settings;
 use super::writer::Writer;
-use crate::auth::Credential;
+use super::{lost_connection, report_settings};
+use crate::auth::Arrival;
 use crate::engine::Engine;
 use crate::session::{Interruption, Login, Session};
 
 /// A client that connects and says nothing must not hold a thread for ever.
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(10);
+/// A client may have to fetch a Kerberos ticket.
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Gives `None` if the client wants no session.
-pub fn open_session(
+pub fn open_session<'c>(
     engine: Arc<Engine>,
-    admitted: bool,
-    reader: &mut Reader,
-    writer: &mut Writer,
+    is_owner: bool,
+    reader: &mut Reader<'c>,
+    writer: &mut Writer<'c>,
 ) -> Result<Option<Session>> {
     reader.set_patience(Some(Patience {
         time: STARTUP_TIMEOUT,
         error: || error!(PROTOCOL_VIOLATION, "timed out waiting for a startup message"),
     }))?;
+    let socket = &reader.channel().socket;
+    socket.deadline.set(Some(Instant::now() + STARTUP_TIMEOUT));
+    let [client, server] =
+        [socket.stream.peer_addr(), socket.stream.local_addr()].map(|end| end.map_err(lost_connection));
+    let addresses = [client?, server?];
+    let mut handshake =
+        Handshake::new(&engine, Arrival { client: addresses[0], is_owner, encryption: None }, reader, writer);
+    handshake.accept_direct_tls()?;
     let startup = loop {
-        let Some(received) = reader.next()? else { return Ok(None) };
+        let Some(received) = handshake.reader.next()? else { return Ok(None) };
         match received.message {
-            Frontend::SslNegotiation(Encryption::PostgresSsl(_)) => writer.put(SslResponse::Refuse)?,
-            Frontend::SslNegotiation(Encryption::PostgresGss(_)) => writer.put(GssEncResponse::Refuse)?,
-            Frontend::SslNegotiation(Encryption::None) => reader.context.awaiting_frontend_ssl = false,
+            Frontend::SslNegotiation(Encryption::PostgresSsl(_)) => handshake.offer_tls()?,
+            Frontend::SslNegotiation(Encryption::PostgresGss(_)) => handshake.offer_kerberos()?,
+            Frontend::SslNegotiation(Encryption::None) => handshake.reader.context.awaiting_frontend_ssl = false,
             // The secret is the credential: a client may close this socket before its owner can be looked up.
             Frontend::CancelRequest(request) => {
                 let backend = engine.backends.find(request.pid);
@@ -46,14 +56,11 @@ pub fn open_session(
             Frontend::Startup(startup) => break startup,
             _ => bail!(PROTOCOL_VIOLATION, "expected a startup message"),
         }
-        writer.send_all()?;
+        handshake.writer.send_all()?;
     };
+    let Handshake { reader, writer, .. } = &mut handshake;
     reader.context.awaiting_frontend_startup = false;
     reader.context.protocol_version = ProtocolVersion::PROTOCOL3_0;
-    if !admitted {
-        return Err(error!(INVALID_AUTHORIZATION_SPECIFICATION, "peer authentication failed")
-            .detail("Only the operating-system user who started the server may connect."));
-    }
 
     let Startup { protocol_number_minor, mut parameters, .. } = startup;
     let extensions: Vec<_> =
@@ -67,14 +74,25 @@ pub fn open_session(
     let Some(user) = parameters.remove("user") else {
         bail!(INVALID_AUTHORIZATION_SPECIFICATION, "no PostgreSQL user name specified in startup packet");
     };
+    reader.set_patience(Some(Patience {
+        time: LOGIN_TIMEOUT,
+        error: || error!(PROTOCOL_VIOLATION, "timed out waiting for the client to log in"),
+    }))?;
+    socket.deadline.set(Some(Instant::now() + LOGIN_TIMEOUT));
+    let credential = handshake.log_in(&user)?;
+    socket.deadline.set(None);
+    let Handshake { writer, .. } = handshake;
+
     let database = parameters.remove("database").filter(|name| !name.is_empty()).unwrap_or_else(|| user.clone());
     let mut settings = command_line_settings(&parameters.remove("options").unwrap_or_default())?;
     settings.extend(parameters);
+    // Drill's name for it.
+    for (name, _) in settings.iter_mut().filter(|(name, _)| name == "impersonation_target") {
+        *name = "session_authorization".into();
+    }
 
-    let mut session = Session::open(
-        engine,
-        Login { user, credential: Credential::OWNER, database, addresses: reader.addresses(), settings },
-    )?;
+    let mut session =
+        Session::open(engine.clone(), Login { user, credential, database, addresses: Some(addresses), settings })?;
     writer.put(Authentication::Ok)?;
     report_settings(&mut session, writer)?;
     writer.put(BackendKeyData::new(session.backend().pid, SecretKey::I32(session.backend().secret)))?;

@@ -1,7 +1,6 @@
 //! Encodes messages and rows into one outgoing buffer. Writing blocks, which is the back-pressure on a query.
 
-use std::io::{self, Write};
-use std::net::TcpStream;
+use std::io;
 
 use bytes::BytesMut;
 use pgwire::messages::Message;
@@ -10,6 +9,7 @@ use pgwire::messages::data::{FieldDescription, MESSAGE_TYPE_BYTE_DATA_ROW, RowDe
 use pgwire::messages::response::{CommandComplete, EmptyQueryResponse, ErrorResponse, NoticeResponse};
 use wimble_sql::{Field, Result, SqlError, error};
 
+use super::channel::Channel;
 use super::lost_connection;
 use crate::catalog::Origin;
 use crate::session::{Formats, Heading, Notice, Row, Sink};
@@ -20,7 +20,7 @@ const SEND_BYTES: usize = 64 << 10;
 const REPORT_FIELD_BYTES_MAX: usize = 8000;
 
 pub struct Writer<'a> {
-    stream: &'a TcpStream,
+    channel: &'a Channel<'a>,
     buffer: Vec<u8>,
     /// How much of the buffer is whole messages. A failure while encoding leaves a part of one after them.
     whole: usize,
@@ -28,8 +28,8 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(stream: &'a TcpStream) -> Self {
-        Self { stream, buffer: Vec::new(), whole: 0, scratch: BytesMut::new() }
+    pub fn new(channel: &'a Channel<'a>) -> Self {
+        Self { channel, buffer: Vec::new(), whole: 0, scratch: BytesMut::new() }
     }
 
     pub fn put(&mut self, message: impl Message) -> Result<()> {
@@ -63,7 +63,7 @@ impl<'a> Writer<'a> {
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        let written = self.stream.write_all(&self.buffer[..self.whole]);
+        let written = self.channel.send(&self.buffer[..self.whole]);
         self.buffer.clear();
         self.buffer.shrink_to(4 * SEND_BYTES);
         self.whole = 0;

@@ -103,7 +103,7 @@ async fn check_files(client: &Client, state: &Path) {
     assert_eq!(names(&state.join("tmp/.wimble").join(catalog_id)), hidden);
     assert_eq!(names(&state.join("tmp")), folders);
     let kept = names(state).into_iter().filter(|name| !name.contains(".jsonl"));
-    assert_eq!(Vec::from_iter(kept), ["catalog.log", "owner.lock", "readers.lock", "tables", "tmp"]);
+    assert_eq!(Vec::from_iter(kept), ["audit.log", "catalog.log", "owner.lock", "readers.lock", "tables", "tmp"]);
 }
 
 /// Some go in the log and some in files. Each row says how many rows its batch has.

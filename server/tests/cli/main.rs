@@ -118,7 +118,7 @@ fn serve_prints_a_psql_line_that_works() {
 fn serve_refuses_what_it_cannot_do_safely() {
     let serve = |args: &[&str]| outcome(wimble(&TempDir::new().unwrap(), &["serve"]).args(args));
     expect![[r#"
-        wimble: cannot listen on 0.0.0.0:0: Wimble has no logins, so it serves only loopback
+        wimble: cannot listen on 0.0.0.0:0 without logins; pass --admin-password-file, which turns on logins and TLS
         [1]"#]]
     .assert_eq(&serve(&["--listen", "0.0.0.0:0"]));
     expect![[r#"

@@ -6,6 +6,7 @@ use wimble_storage::memory::resident;
 use wimble_storage::pool;
 
 use super::{Rows, SystemTable, row};
+use crate::auth::Encryption;
 use crate::catalog::Scope;
 use crate::engine::Engine;
 
@@ -16,7 +17,7 @@ pub(super) const TABLES: &[SystemTable] = &[
     SystemTable::new(
         "connections",
         "user text, targetUser text, client text, drillbit text = localhost, established timestamptz, duration text,
-         queries int8, isAuthenticated bool = t, isEncrypted bool = f, usingSSL bool = f, session text",
+         queries int8, isAuthenticated bool = t, isEncrypted bool, usingSSL bool, session text",
         connections,
     ),
     SystemTable::new(
@@ -88,8 +89,20 @@ fn connections(scope: &Scope) -> Result<Rows> {
             let client = backend.addresses.map(|[client, _]| client.ip().to_string());
             let duration = format!("{:#}", jiff::SignedDuration::from_millis((now - backend.started) / 1000));
             let statements = backend.activity.lock().statements;
+            let encryption = &backend.credential.encryption;
+            let is_tls = matches!(encryption, Some(Encryption::Tls { .. }));
             let target = backend.settings.lock().authorization().0.to_owned();
-            row![backend.user, target, client, backend.started, duration, statements, backend.pid.to_string()]
+            row![
+                backend.user,
+                target,
+                client,
+                backend.started,
+                duration,
+                statements,
+                encryption.is_some(),
+                is_tls,
+                backend.pid.to_string()
+            ]
         });
     Ok(rows.collect())
 }

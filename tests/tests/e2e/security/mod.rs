@@ -1,12 +1,83 @@
 //! Roles, grants and logins.
 
+mod browsers;
 mod grants;
+mod logins;
+mod matrix;
 
 use std::fs;
 
+use reqwest::{Method, RequestBuilder};
 use tempfile::TempDir;
 use tokio_postgres::Client;
-use wimble_tests::answer;
+use wimble::{Config, Security};
+use wimble_tests::{TestServer, answer, connect};
+
+/// A server with logins, on which each user's password is their name and `-secret`.
+struct Guarded {
+    server: TestServer,
+    _dir: TempDir,
+    secrets: TempDir,
+}
+
+impl Guarded {
+    /// `security` is given a folder for its files.
+    fn start(security: impl FnOnce(&std::path::Path) -> Security) -> Self {
+        let (dir, secrets) = (files(), TempDir::new().unwrap());
+        let admin_password_file = Some(secrets.path().join("password"));
+        fs::write(secrets.path().join("password"), "admin-secret\n").unwrap();
+        let security = Security { admin_password_file, ..security(secrets.path()) };
+        let server = TestServer::with_config(Config { dir: Some(dir.path().into()), security, ..Config::default() });
+        Self { server, _dir: dir, secrets }
+    }
+
+    async fn with_users(users: &[&str]) -> Self {
+        let guarded = Self::start(|_| Security::default());
+        guarded.add_users(users).await;
+        guarded
+    }
+
+    async fn add_users(&self, users: &[&str]) {
+        let admin = self.connect("admin").await;
+        for user in users {
+            check(&admin, &format!("CREATE USER {user} PASSWORD '{user}-secret'")).await;
+        }
+    }
+
+    fn dsn(&self, user: &str, password: &str) -> String {
+        format!(
+            "host=localhost hostaddr=127.0.0.1 port={} user={user} password='{password}'",
+            self.server.server.address().port()
+        )
+    }
+
+    async fn connect(&self, user: &str) -> Client {
+        connect(&self.dsn(user, &format!("{user}-secret"))).await.unwrap()
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let client =
+            reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
+        client.build().unwrap().request(method, format!("http://{}{path}", self.server.server.http_address()))
+    }
+
+    /// Names and passwords in tests need no escapes.
+    fn form(&self, user: &str, password: &str) -> RequestBuilder {
+        let request = self.request(Method::POST, "/j_security_check");
+        request
+            .header("content-type", "application/x-www-form-urlencoded")
+            .body(format!("j_username={user}&j_password={password}"))
+    }
+
+    async fn cookie(&self, user: &str) -> String {
+        let response = self.form(user, &format!("{user}-secret")).send().await.unwrap();
+        response.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap().into()
+    }
+
+    fn audit_log(&self) -> String {
+        fs::read_to_string(self.server.state.path().join("audit.log")).unwrap()
+    }
+}
 
 /// `orders.csv`, `salaries.csv`, and the folder `logs` with two years in it.
 fn files() -> TempDir {

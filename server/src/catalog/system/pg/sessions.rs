@@ -3,6 +3,7 @@
 use wimble_sql::{Result, Value};
 
 use super::SystemTable;
+use crate::auth::Encryption;
 use crate::catalog::Scope;
 use crate::catalog::system::{Rows, row};
 use crate::session::Status;
@@ -22,9 +23,14 @@ pub(super) const TABLES: &[SystemTable] = &[
     ),
     SystemTable::new(
         "pg_stat_ssl",
-        "pid int4, ssl bool = f, version text =?, cipher text =?, bits int4 =?, client_dn text =?,
+        "pid int4, ssl bool, version text, cipher text, bits int4, client_dn text,
          client_serial numeric =?, issuer_dn text =?",
-        |scope| Ok(scope.engine.backends.all().iter().map(|backend| row![backend.pid]).collect()),
+        tls,
+    ),
+    SystemTable::new(
+        "pg_stat_gssapi",
+        "pid int4, gss_authenticated bool, principal text, encrypted bool, credentials_delegated bool = f",
+        kerberos,
     ),
     SystemTable::new(
         "pg_prepared_statements",
@@ -38,6 +44,32 @@ pub(super) const TABLES: &[SystemTable] = &[
         |scope| Ok(scope.backend.cursors.rows()),
     ),
 ];
+
+fn tls(scope: &Scope) -> Result<Rows> {
+    let backends = scope.engine.backends.all().into_iter().filter(|backend| scope.rights.oversees(backend));
+    let rows = backends.map(|backend| match &backend.credential.encryption {
+        Some(Encryption::Tls { version, cipher, client_name }) => {
+            let bits = if cipher.contains("AES_128") { 128 } else { 256 };
+            row![backend.pid, true, version, cipher, bits, client_name.as_ref().map(|name| format!("/CN={name}"))]
+        }
+        _ => [row![backend.pid, false], vec![Value::Null; 4]].concat(),
+    });
+    Ok(rows.collect())
+}
+
+fn kerberos(scope: &Scope) -> Result<Rows> {
+    let backends = scope.engine.backends.all().into_iter().filter(|backend| scope.rights.oversees(backend));
+    let rows = backends.map(|backend| {
+        let principal = backend.credential.system_user.as_ref().and_then(|name| name.strip_prefix("kerberos:"));
+        row![
+            backend.pid,
+            principal.is_some(),
+            principal,
+            matches!(backend.credential.encryption, Some(Encryption::Kerberos))
+        ]
+    });
+    Ok(rows.collect())
+}
 
 fn activity(scope: &Scope) -> Result<Rows> {
     let rows = scope.engine.backends.all().into_iter().map(|backend| {

@@ -25,10 +25,6 @@ pub(super) const TABLES: &[SystemTable] = &[
          stats_reset timestamptz",
     ),
     SystemTable::empty(
-        "pg_stat_gssapi",
-        "pid int4, gss_authenticated bool, principal text, encrypted bool, credentials_delegated bool",
-    ),
-    SystemTable::empty(
         "pg_stat_replication",
         "pid int4, usesysid oid, usename name, application_name text, client_addr text, client_hostname text,
          client_port int4, backend_start timestamptz, backend_xmin oid, state text, sent_lsn text, write_lsn text,
