@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use wimble_planner::logical::CteId;
 use wimble_planner::physical::{FilterId, Fragment, PhysicalPlan};
-use wimble_sql::{Env, Result};
+use wimble_sql::{Env, Result, Value};
 use wimble_storage::memory::Budget;
 use wimble_storage::pool;
 use wimble_storage::table::Table;
@@ -43,6 +43,8 @@ pub struct Run {
     pub is_analyzed: bool,
     pub keeps_code: bool,
     pub filters: Mutex<HashMap<FilterId, KeySet>>,
+    /// The same keys as values, where they are few and a database may be sent them.
+    pub key_values: Mutex<HashMap<FilterId, Vec<Value>>>,
     pub ctes: Mutex<HashMap<CteId, Cte>>,
     /// It is locked before `profile`.
     pub ledger: Mutex<Ledger>,
@@ -67,6 +69,7 @@ impl Run {
             is_analyzed: analyze,
             keeps_code: keep_code,
             filters: Mutex::default(),
+            key_values: Mutex::default(),
             ctes: Mutex::default(),
             ledger: Mutex::default(),
             profile: Mutex::default(),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use wimble_sql::pushdown::Abilities;
 use wimble_sql::{Dialect, Field, Result, Type, Value};
 
 use crate::parse::Name;
@@ -31,6 +32,10 @@ pub trait Statistics {
     fn column(&self, table: TableId, path: &ColumnPath) -> ColumnStatistics;
     /// The values of the same few rows for every column of a table, if they are cheap to get.
     fn sample(&self, table: TableId, path: &ColumnPath) -> Option<Arc<[Value]>>;
+    /// Present if the table's source may be given some of the work.
+    fn abilities(&self, _table: TableId) -> Option<Arc<dyn Abilities>> {
+        None
+    }
 }
 
 /// Finds tables by name for the binder.

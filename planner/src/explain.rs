@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
+use wimble_sql::pushdown::Output;
 use wimble_sql::{Env, Type, Value, io};
 
 use crate::expr::{AggregateCall, ColumnId, Columns, Comparison, Expr, ExprKind, SortKey};
-use crate::physical::{Fragment, Join, JoinKind, Node, Operator, PhysicalPlan, Scan};
+use crate::physical::{Fragment, Join, JoinKind, Node, Operator, PhysicalPlan, Pushed, Scan};
 
 /// A longer `IN` list is cut short.
 const LISTED_VALUES_MAX: usize = 8;
@@ -122,12 +123,29 @@ impl Printer<'_> {
         let columns = self.list(&scan.columns, |this, (column, _)| this.column(*column));
         let filters =
             self.list(&scan.runtime_filters, |this, (id, column)| format!("{} in keys{}", this.column(*column), id.0));
+        let pushed = scan.pushed.as_ref().map(|pushed| self.pushed(pushed)).filter(|text| !text.is_empty());
         format!(
-            "Scan {} [{columns}]{}{}",
+            "Scan {} [{columns}]{}{}{}",
             scan.name,
+            pushed.map(|text| format!(" pushed ({})", text.trim_start())).unwrap_or_default(),
             clause("where ", self.conjunction(&scan.predicates)),
             clause("with ", filters)
         )
+    }
+
+    fn pushed(&mut self, Pushed { filters, keys, grouped, order, limit }: &Pushed) -> String {
+        let predicates: Vec<_> = filters.iter().map(|(predicate, _)| predicate.clone()).collect();
+        let outputs = grouped.iter().flatten();
+        let (group, calls): (Vec<_>, Vec<_>) = outputs.partition(|(_, output)| matches!(output, Output::Column(_)));
+        [
+            clause("where ", self.conjunction(&predicates)),
+            clause("join keys of ", self.list(keys, |this, (column, _)| this.column(*column))),
+            clause("aggregate ", self.list(&calls, |this, (column, _)| this.column(*column))),
+            clause("group by ", self.list(&group, |this, (column, _)| this.column(*column))),
+            clause("order by ", self.list(order, |this, (key, _)| this.sort_key(key))),
+            number("limit ", *limit),
+        ]
+        .concat()
     }
 
     fn join(&mut self, join: &Join) -> String {

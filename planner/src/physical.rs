@@ -5,6 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 use wimble_sql::Value;
+use wimble_sql::pushdown::{Filter, Order, Output};
 
 use crate::catalog::{ColumnPath, TableId};
 use crate::expr::{AggregateCall, ColumnId, Columns, Expr, SortKey, WindowCall};
@@ -125,6 +126,21 @@ pub struct Scan {
     pub predicates: Vec<Expr>,
     /// Rows whose column is not among a join's keys may be dropped. The scan may also ignore a filter.
     pub runtime_filters: Vec<(FilterId, ColumnId)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pushed: Option<Box<Pushed>>,
+}
+
+/// What the database behind a scan does before the scan's own predicates. Expressions in it are only for `EXPLAIN`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Pushed {
+    /// One that the source applies loosely is among the scan's predicates too.
+    pub filters: Vec<(Expr, Filter)>,
+    /// The columns of runtime filters whose keys are sent, if they turn out to be few.
+    pub keys: Vec<(ColumnId, ColumnPath)>,
+    /// Present if the scan's columns are keys and aggregates.
+    pub grouped: Option<Vec<(ColumnId, Output)>>,
+    pub order: Vec<(SortKey, Order)>,
+    pub limit: Option<u64>,
 }
 
 /// The build side runs to its end before anything on the probe side starts.

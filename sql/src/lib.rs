@@ -19,6 +19,7 @@ pub mod nested;
 pub mod numeric;
 pub mod pattern;
 pub mod privilege;
+pub mod pushdown;
 pub mod session;
 mod types;
 

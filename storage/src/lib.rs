@@ -18,6 +18,7 @@ pub mod plugin;
 pub mod pool;
 mod preloaded;
 pub mod relabeled;
+pub mod remote;
 pub mod store;
 mod strings;
 pub mod table;

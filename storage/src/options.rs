@@ -97,6 +97,8 @@ impl Options {
 pub struct Hints {
     /// Every identifier in the statement, and so every name on a path that it may read.
     pub names: Vec<String>,
+    /// Every dotted path in the statement, with each of its tails.
+    pub paths: Vec<Vec<String>>,
     /// Whether the statement has a `*` that stands for columns.
     pub star: bool,
     /// The rows that are enough, for a `LIMIT` with no filter, order or grouping. The catalog asks for none.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use wimble_sql::{Cancel, Field, Result, Type, Value};
 
 use crate::chunk::Chunk;
+use crate::remote::Remote;
 
 /// A top-level column's index, then the index of a field in each `Struct` below it.
 pub type ColumnPath = Vec<u32>;
@@ -61,6 +62,11 @@ impl std::ops::AddAssign for Coverage {
 /// Methods are called from many threads at once, and may use the current rayon pool.
 pub trait Table: Send + Sync {
     fn fields(&self) -> &[Field];
+
+    /// Present if another database sends the rows. They are then read through this, and there are no splits.
+    fn remote(&self) -> Option<Arc<dyn Remote>> {
+        None
+    }
 
     /// The splits that may hold rows within all the bounds, in the table's order.
     fn splits(&self, bounds: &[Bound]) -> Result<Vec<Split>>;

@@ -8,6 +8,7 @@ use wimble_planner::physical::{Join, JoinKind, Node, Operator};
 use wimble_sql::{Result, Type};
 
 use super::join_keys::Keys;
+use super::remote::SentKeys;
 use super::{Demand, open};
 use crate::codegen::{Pipeline, Val, agree, finish_all};
 use crate::form::{Form, Range, Repr};
@@ -75,6 +76,7 @@ pub(super) fn build(run: &Arc<Run>, join: &Join, output_rows: f64, demand: &Dema
         open(run, &join.build, &wanted.and(key_exprs().chain(join.range.iter().map(|range| &range.build))))?;
     let mut layout = Layout::default();
     let (keys, key_vals) = Keys::new(&mut pipelines, join, &mut layout)?;
+    let sent_keys = SentKeys::new(&mut pipelines, join, &mut layout)?;
     let (_, range_vals) =
         agree(&mut pipelines, |p| join.range.iter().map(|range| eval_range_word(p, &range.build)).collect())?;
     let (column_forms, column_vals) =
@@ -106,6 +108,8 @@ pub(super) fn build(run: &Arc<Run>, join: &Join, output_rows: f64, demand: &Dema
         let (tag_bits, _) = keys.tag_of(p, &key_vals[index]);
         p.store(tag.width, p.offset(row, tag.offset), tag_bits);
         p.store_all(row, keys.stored(), &key_vals[index]);
+        let (sent_fields, sent_vals) = sent_keys.stored(index);
+        p.store_all(row, sent_fields, sent_vals);
         p.store_all(row, &fields, &column_vals[index]);
         order.into_iter().for_each(|offset| p.store(Width::Int, p.offset(row, offset), range_vals[index][0].data));
         matched.into_iter().for_each(|offset| p.store(Width::U8, p.offset(row, offset), 0));
@@ -133,6 +137,7 @@ pub(super) fn build(run: &Arc<Run>, join: &Join, output_rows: f64, demand: &Dema
     let tag_words_max = if keys.stored().is_empty() { words_max } else { 0 };
     let tags =
         (!is_spilled).then(|| KeySet::of_rows(run, &pages, tag_words_max, |row| tag.bits(row) as i64)).transpose()?;
+    sent_keys.publish(run, &pages, is_spilled);
     let mut filters_exactly = false;
     for (index, key) in join.keys.iter().enumerate() {
         let Some(filter) = key.filter else { continue };

@@ -12,6 +12,7 @@ mod join_keys;
 mod join_probe;
 mod partition;
 mod relation;
+mod remote;
 mod scan;
 mod scan_tests;
 mod sort;

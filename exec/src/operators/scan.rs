@@ -25,6 +25,9 @@ const ENCODED_SHARE_MIN: f64 = 0.2;
 
 pub(super) fn open(run: &Arc<Run>, scan: &physical::Scan, output_rows: f64, demand: &Demand) -> Result<Pipeline> {
     let table = &run.tables[scan.table.0 as usize];
+    if let Some(remote) = table.remote() {
+        return super::remote::open(run, scan, remote, demand);
+    }
     let runtime_filters = scan_tests::runtime_filters(run, scan);
     let mut wanted = demand.clone().and(&scan.predicates).columns;
     wanted.extend(runtime_filters.iter().map(|(column, _)| column));
@@ -82,7 +85,7 @@ pub(super) fn open(run: &Arc<Run>, scan: &physical::Scan, output_rows: f64, dema
     Ok(p)
 }
 
-fn general_form(ty: &Type) -> (Form, Width) {
+pub(super) fn general_form(ty: &Type) -> (Form, Width) {
     let form = Form::general(ty);
     let width = match form.repr.register() {
         Register::Float => Width::Float,
@@ -123,7 +126,7 @@ fn is_ascending(chunks: &[Arc<Chunk>]) -> bool {
     chunks.iter().try_fold(i64::MIN, follow).is_some()
 }
 
-fn load(p: &mut Pipeline, column: &ScanColumn, row: Root) -> Val {
+pub(super) fn load(p: &mut Pipeline, column: &ScanColumn, row: Root) -> Val {
     let ScanColumn { form, width, slot, loaded } = column;
     loaded.store(true, Relaxed);
     let row = p.import(row);

@@ -17,6 +17,7 @@ mod pairs;
 mod prune;
 mod pushdown;
 mod quotients;
+mod remote;
 mod runtime_filters;
 mod scales;
 mod set_operations;
@@ -73,6 +74,7 @@ pub fn plan(query: Query, statistics: &dyn Statistics, env: &Env) -> Result<Phys
     plan.rewrite(&mut |plan| bounds::round_bounds(plan, &mut estimator, &mut context))?;
     let mut root = operators::choose(plan, output, &mut estimator)?;
     runtime_filters::add(&mut root);
+    remote::push(&mut root, statistics);
     Ok(PhysicalPlan { root, columns: context.columns })
 }
 

@@ -54,7 +54,8 @@ impl Chooser<'_, '_> {
         let estimate = self.estimator.node(&plan, inputs.clone());
         let operator = match plan {
             Plan::Scan { table, name, columns } => {
-                Operator::Scan(Scan { table, name, columns, predicates: Vec::new(), runtime_filters: Vec::new() })
+                let (predicates, runtime_filters) = Default::default();
+                Operator::Scan(Scan { table, name, columns, predicates, runtime_filters, pushed: None })
             }
             Plan::Values { columns, rows } => Operator::Values { columns, rows },
             Plan::Filter { predicate, .. } => self.filter(nodes.remove(0), &inputs[0], conjuncts(predicate)),

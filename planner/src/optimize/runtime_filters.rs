@@ -3,6 +3,8 @@
 //! A filter on a column may go wherever dropping a row changes only those rows above whose column is not among
 //! the keys, or is NULL. The join drops those anyway.
 
+use wimble_sql::{Type, Value};
+
 use super::facts::is_integer;
 use crate::expr::{ColumnId, Expr, ExprKind};
 use crate::physical::{FilterId, Fragment, Join, JoinKind, Node, Operator};
@@ -39,8 +41,25 @@ fn visit(node: &mut Node, next_id: &mut u32) {
 fn source(expr: &Expr) -> Option<ColumnId> {
     match &expr.kind {
         ExprKind::Cast(arg) if is_integer(&arg.ty) && is_integer(&expr.ty) => source(arg),
-        _ => expr.as_column(),
+        _ if let Some((bytes, encoding)) = decoded(expr) => bytes.as_column().filter(|_| encoding == "UTF8"),
+        _ => as_text(expr).as_column(),
     }
+}
+
+/// The expression, less a cast from `varchar` to `text`.
+pub(super) fn as_text(expr: &Expr) -> &Expr {
+    match &expr.kind {
+        ExprKind::Cast(arg) if matches!((&arg.ty, &expr.ty), (Type::Varchar(_), Type::Text)) => arg,
+        _ => expr,
+    }
+}
+
+/// The `bytea` that a `convert_from` reads, and its encoding in upper case.
+pub(super) fn decoded(expr: &Expr) -> Option<(&Expr, String)> {
+    let ExprKind::Call(function, args) = &expr.kind else { return None };
+    let ("convert_from", [bytes, encoding]) = (function.get().name, &args[..]) else { return None };
+    let Value::Text(encoding) = encoding.as_constant()? else { return None };
+    (bytes.ty == Type::Bytea).then(|| (bytes, encoding.to_ascii_uppercase()))
 }
 
 /// Tells whether any scan took the filter. None does if the node has no such column.

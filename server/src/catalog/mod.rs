@@ -21,6 +21,7 @@ use wimble_planner::catalog::{
 use wimble_planner::logical::{Plan, Query};
 use wimble_planner::parse::{Name, Quoting};
 use wimble_sql::privilege::Privilege;
+use wimble_sql::pushdown::Abilities;
 use wimble_sql::{Dialect, Env, Field, Result, SqlError, Value, error};
 use wimble_storage::files::Workspace;
 use wimble_storage::formats::{COLUMNS_ARRAY, COLUMNS_ARRAY_OPTION};
@@ -274,7 +275,8 @@ impl Catalog for StatementCatalog {
         let mut names: Vec<_> = wanted.mentions.paths.iter().flatten().cloned().collect();
         names.sort();
         names.dedup();
-        let hints = Hints { names, star: wanted.mentions.all, preview_rows: wanted.preview.map(|rows| rows as usize) };
+        let (paths, preview_rows) = (wanted.mentions.paths.clone(), wanted.preview.map(|rows| rows as usize));
+        let hints = Hints { names, paths, star: wanted.mentions.all, preview_rows };
         let mut request = Request { hints, filter: wanted.file_filter, ..self.scope.request() };
         for (name, value) in wanted.options {
             request.options.set(name, value);
@@ -335,6 +337,11 @@ impl Statistics for StatementCatalog {
 
     fn sample(&self, table: TableId, path: &ColumnPath) -> Option<Arc<[Value]>> {
         self.source(table).statistics(path).sample.clone()
+    }
+
+    fn abilities(&self, table: TableId) -> Option<Arc<dyn Abilities>> {
+        let remote = self.source(table).remote()?;
+        self.scope.settings.is_on("planner.enable_pushdown").then_some(remote)
     }
 }
 

@@ -136,6 +136,7 @@ pub static SETTINGS: &[Setting] = &[
     setting("exec.query_profile.save", "true", Bool, "Whether a query's profile is kept once it has ended."),
     setting("exec.queue.threshold", "10000000", COUNT, "A query that is expected to handle more rows is a large one."),
     setting("exec.queue.timeout_millis", "300000", COUNT, "How long a query may wait in a queue. 0 is for ever."),
+    setting("planner.enable_pushdown", "true", Bool, "Whether other databases are given filters, aggregates, limits and join keys."),
     setting("planner.memory.max_query_memory_per_node", "0", COUNT, "The most bytes that a query's operators hold. 0 is --memory-limit."),
     setting("planner.width.max_per_node", "0", COUNT, "The most threads that run one pipeline. 0 is --threads."),
     setting("store.json.all_text_mode", "false", Bool, "Whether every JSON scalar is read as text."),

@@ -16,7 +16,7 @@ use wimble_ir::Width;
 use wimble_sql::Result;
 use wimble_storage::chunk::{Chunk, Data, Packed};
 use wimble_storage::table::{ColumnPath, Split, Table};
-use wimble_storage::with_packed;
+use wimble_storage::{remote, with_packed};
 
 use self::filter::Filters;
 use super::rows::Row;
@@ -59,6 +59,8 @@ pub enum Chunks {
     /// For each column, a chunk for each split.
     Pinned(Arc<Vec<Vec<Arc<Chunk>>>>),
     OnDemand(Arc<dyn Table>, Vec<ColumnPath>),
+    /// One for each split.
+    Received(Vec<remote::Batch>),
 }
 
 pub struct Scan {
@@ -73,7 +75,7 @@ pub struct Scan {
 impl Scan {
     pub fn new(columns: Vec<ScanColumn>, tests: Vec<Test>, splits: Vec<Split>, chunks: Chunks) -> Self {
         let size = match chunks {
-            Chunks::Pinned(_) => morsel_rows(splits.iter().map(|split| split.rows).sum()),
+            Chunks::Pinned(_) | Chunks::Received(_) => morsel_rows(splits.iter().map(|split| split.rows).sum()),
             Chunks::OnDemand(..) => usize::MAX / 2,
         };
         let cut = |(index, split): (usize, &Split)| {
@@ -145,6 +147,7 @@ impl Reader for ScanReader {
         self.chunks = match &self.scan.chunks {
             Chunks::Pinned(columns) => columns.iter().map(|chunks| chunks[split].clone()).collect(),
             Chunks::OnDemand(table, paths) => table.read(self.scan.splits[split], paths)?,
+            Chunks::Received(batches) => batches[split].chunks.clone(),
         };
         assert!(
             self.chunks.iter().all(|chunk| chunk.rows == self.scan.splits[split].rows),
