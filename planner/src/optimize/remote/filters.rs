@@ -8,15 +8,19 @@ use crate::expr::{Comparison, Expr, ExprKind};
 use crate::optimize::runtime_filters::decoded;
 use crate::physical::Scan;
 
+/// MongoDB limits how deep a filter nests.
+const DEPTH_MAX: usize = 16;
+
 /// A filter that passes every row for which the predicate is true, and whether it passes only those.
 pub fn translate(scan: &Scan, predicate: &Expr) -> Option<(Filter, Support)> {
-    let mut translator = Translator { scan, fidelity: Support::Exact };
+    let mut translator = Translator { scan, fidelity: Support::Exact, depth: 0 };
     Some((translator.filter(predicate, true)?, translator.fidelity))
 }
 
 struct Translator<'a> {
     scan: &'a Scan,
     fidelity: Support,
+    depth: usize,
 }
 
 impl Translator<'_> {
@@ -25,8 +29,10 @@ impl Translator<'_> {
         let membership = |values| if truth { Test::In(values) } else { Test::NotIn(values) };
         match &predicate.kind {
             ExprKind::Not(inner) => self.filter(inner, !truth),
-            ExprKind::And(parts) | ExprKind::Or(parts) => {
+            ExprKind::And(parts) | ExprKind::Or(parts) if self.depth < DEPTH_MAX => {
+                self.depth += 1;
                 let parts = parts.iter().map(|part| self.filter(part, truth)).collect::<Option<_>>()?;
+                self.depth -= 1;
                 let needs_all = matches!(predicate.kind, ExprKind::And(_)) == truth;
                 Some(if needs_all { Filter::All(parts) } else { Filter::Any(parts) })
             }

@@ -1,0 +1,76 @@
+//! TLS for connections to PostgreSQL.
+
+use std::sync::Arc;
+
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use tokio_postgres_rustls::MakeRustlsConnect;
+use wimble_sql::{Result, error};
+
+use super::address::Tls;
+use crate::databases::{choose_tls_provider, failure};
+
+/// As in libpq, a certificate is checked if the mode says so, or if there is a file of roots.
+pub fn connector(mode: Tls, roots_file: Option<&str>) -> Result<MakeRustlsConnect> {
+    choose_tls_provider();
+    let config = match roots_file.filter(|_| mode != Tls::Never) {
+        Some(path) => {
+            let unreadable = |problem| error!(IO_ERROR, "could not read the certificates in \"{path}\": {problem}");
+            let mut roots = RootCertStore::empty();
+            for certificate in CertificateDer::pem_file_iter(path).map_err(unreadable)? {
+                roots.add(certificate.map_err(unreadable)?).map_err(failure)?;
+            }
+            ClientConfig::builder().with_root_certificates(roots)
+        }
+        None if mode == Tls::Verified => {
+            let none = |_| error!(IO_ERROR, "the system has no root certificates");
+            return MakeRustlsConnect::with_native_certs().map(|(connector, _)| connector).map_err(none);
+        }
+        None => {
+            let verifier = AnyCertificate(aws_lc_rs::default_provider().signature_verification_algorithms);
+            ClientConfig::builder().dangerous().with_custom_certificate_verifier(Arc::new(verifier))
+        }
+    };
+    Ok(MakeRustlsConnect::new(config.with_no_client_auth()))
+}
+
+#[derive(Debug)]
+struct AnyCertificate(WebPkiSupportedAlgorithms);
+
+impl ServerCertVerifier for AnyCertificate {
+    fn verify_server_cert(
+        &self,
+        _: &CertificateDer,
+        _: &[CertificateDer],
+        _: &ServerName,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls12_signature(message, certificate, signature, &self.0)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls13_signature(message, certificate, signature, &self.0)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.0.supported_schemes()
+    }
+}
