@@ -4,6 +4,7 @@
 //! [`Plugin`] of tables.
 
 mod config;
+mod databases;
 mod files;
 mod runtime;
 pub mod secrets;
@@ -17,6 +18,7 @@ use wimble_storage::files::Storage;
 use wimble_storage::plugin::Plugin;
 
 pub use self::config::{invalid_config, parse_config};
+pub use self::databases::hbase::open_mapped;
 pub use self::files::configured_formats;
 pub use self::runtime::{block_on, runtime};
 
@@ -39,6 +41,9 @@ type Constructor = fn(name: &str, config: &Json, storage: &Arc<Storage>) -> Resu
 #[rustfmt::skip]
 const TYPES: &[(&str, Constructor)] = &[
     ("file", files::connect),
+    ("hbase", databases::hbase::connect),
+    ("jdbc", databases::jdbc::connect),
+    ("mongo", databases::mongo::connect),
 ];
 
 /// `config` has been through [`secrets::resolve`].

@@ -60,9 +60,8 @@ pub(super) fn open(run: &Arc<Run>, scan: &physical::Scan, table: Arc<dyn Remote>
     }
     // The source is asked only once the pipeline runs.
     let (budget, cancel) = (run.budget().clone(), run.env.cancel.clone());
-    let start = move || {
-        table.scan(selection, &budget, &cancel).unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
-    };
+    let start =
+        move || table.scan(selection, &budget, &cancel).unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
     p.read_from(Box::new(std::iter::once_with(start).flatten().map(move |batches| Ok(source_of(&columns, batches?)))));
     filter(&mut p, scan.predicates.iter())?;
     Ok(p)

@@ -110,7 +110,8 @@ impl Cluster {
         let mut failures = 0;
         loop {
             let ask = async {
-                let mut master = Connection::open(&self.address(MASTER_NODE).await?, "MasterService", &self.user).await?;
+                let mut master =
+                    Connection::open(&self.address(MASTER_NODE).await?, "MasterService", &self.user).await?;
                 master.call(method, &request).await
             };
             match ask.await {

@@ -11,11 +11,19 @@ const HIVE_NULL: &[u8] = br"\N";
 #[derive(Clone)]
 pub enum Place {
     Key,
-    Cell { family: Vec<u8>, qualifier: Vec<u8> },
+    Cell {
+        family: Vec<u8>,
+        qualifier: Vec<u8>,
+    },
     /// A struct of these cells.
-    Record { family: Vec<u8>, qualifiers: Vec<Vec<u8>> },
+    Record {
+        family: Vec<u8>,
+        qualifiers: Vec<Vec<u8>>,
+    },
     /// JSON with a member for each of the family's cells.
-    Map { family: Vec<u8> },
+    Map {
+        family: Vec<u8>,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq)]

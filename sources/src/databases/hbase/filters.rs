@@ -62,8 +62,12 @@ pub fn on_value(family: &[u8], qualifier: &[u8], test: &Test) -> Option<Instance
         (Test::NotNull, _) => (GREATER_OR_EQUAL, &[][..]),
         (Test::In(_), [value]) => (EQUAL, value.datum().bytes()),
         (Test::NotIn(_), [value]) => (NOT_EQUAL, value.datum().bytes()),
-        (Test::Below { or_equal, .. }, [value]) => (if *or_equal { LESS_OR_EQUAL } else { LESS }, value.datum().bytes()),
-        (Test::Above { or_equal, .. }, [it]) => (if *or_equal { GREATER_OR_EQUAL } else { GREATER }, it.datum().bytes()),
+        (Test::Below { or_equal, .. }, [value]) => {
+            (if *or_equal { LESS_OR_EQUAL } else { LESS }, value.datum().bytes())
+        }
+        (Test::Above { or_equal, .. }, [it]) => {
+            (if *or_equal { GREATER_OR_EQUAL } else { GREATER }, it.datum().bytes())
+        }
         _ => return None,
     };
     let (family, qualifier, comparator) = (family.into(), qualifier.into(), comparator(value));

@@ -25,7 +25,8 @@ pub fn open_mapped(
     cancel: &Cancel,
 ) -> Result<Arc<dyn Source>> {
     let is_binary = parameters.get("hbase.table.default.storage.type").is_some_and(|it| it == "binary");
-    let mut entries: Vec<_> = parameters.get("hbase.columns.mapping").unwrap_or(KEY).split(',').map(str::trim).collect();
+    let mut entries: Vec<_> =
+        parameters.get("hbase.columns.mapping").unwrap_or(KEY).split(',').map(str::trim).collect();
     if !entries.iter().any(|entry| entry.split('#').next() == Some(KEY)) {
         entries.insert(0, KEY);
     }

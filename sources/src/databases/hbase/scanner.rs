@@ -132,7 +132,8 @@ impl Scanner {
                 let offline = || Fault::passing(format_args!("a region of table \"{}\" is not online", self.table));
                 let region = region.ok_or_else(offline)?;
                 let scan = self.wanted.scan(self.left.within(&region.keys), bytes);
-                self.open = Some((RegionScanner::open(region, scan, &self.cluster.user).await?, region.keys.end.clone()));
+                self.open =
+                    Some((RegionScanner::open(region, scan, &self.cluster.user).await?, region.keys.end.clone()));
                 continue;
             };
             if let Some(page) = scanner.next(rows).await? {

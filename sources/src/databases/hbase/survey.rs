@@ -88,7 +88,8 @@ pub(super) async fn open(cluster: &Arc<Cluster>, name: String, families: Vec<Vec
         }
         (rows, pages) = (rows + cells::rows(&cells).count(), pages + 1);
         // The first pages are read in any case, to tell a tiny table from the others.
-        if (rows >= PAGE_ROWS as usize || pages >= FIRST_PAGES) && surveyed.iter().all(|family| family.is_settled(rows)) {
+        if (rows >= PAGE_ROWS as usize || pages >= FIRST_PAGES) && surveyed.iter().all(|family| family.is_settled(rows))
+        {
             break false;
         }
     };

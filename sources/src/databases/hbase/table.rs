@@ -107,7 +107,13 @@ impl Remote for Table {
         // One after another, regions give their rows in the order of their keys.
         let is_short = self.rows.is_some() || selection.limit.is_some();
         let width = if is_short { 1 } else { pool::threads().max(WIDTH_MIN) };
-        Ok(feed::start(origin, &selection, (cut(regions).into_iter().filter_map(split).collect(), width), budget, cancel))
+        Ok(feed::start(
+            origin,
+            &selection,
+            (cut(regions).into_iter().filter_map(split).collect(), width),
+            budget,
+            cancel,
+        ))
     }
 }
 
@@ -136,7 +142,8 @@ struct Split {
 impl Part for Split {
     async fn read(mut self, outlet: &mut Outlet) -> Result<()> {
         while self.rows_left > 0
-            && let Some(page) = self.scanner.next(self.rows_left.min(PAGE_ROWS.into()) as u32, outlet.batch_bytes).await?
+            && let Some(page) =
+                self.scanner.next(self.rows_left.min(PAGE_ROWS.into()) as u32, outlet.batch_bytes).await?
         {
             for cells in cells::rows(&cells::parse(&page.block).map_err(|fault| fault.error)?) {
                 add_row(&self.columns, cells, outlet.row())?;

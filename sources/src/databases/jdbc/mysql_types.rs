@@ -135,9 +135,10 @@ pub(super) fn add_row(received: &mysql_async::Row, mut row: Row) -> Result<()> {
                 Err(_) => bail!(CHARACTER_NOT_IN_REPERTOIRE, "invalid byte sequence for encoding \"UTF8\""),
             },
             (Type::Date, Some(&Sent::Date(year, month, day, ..))) => Datum::Int(days(year, month, day)?),
-            (Type::Timestamp | Type::TimestampTz, Some(&Sent::Date(year, month, day, hours, minutes, seconds, rest))) => {
-                Datum::Int(days(year, month, day)? * MICROS_PER_DAY + micros(hours.into(), minutes, seconds, rest))
-            }
+            (
+                Type::Timestamp | Type::TimestampTz,
+                Some(&Sent::Date(year, month, day, hours, minutes, seconds, rest)),
+            ) => Datum::Int(days(year, month, day)? * MICROS_PER_DAY + micros(hours.into(), minutes, seconds, rest)),
             (Type::Time, Some(&Sent::Time(is_negative, days, hours, minutes, seconds, rest))) => {
                 match micros(i64::from(days.min(2)) * 24 + i64::from(hours), minutes, seconds, rest) {
                     time @ ..=MICROS_PER_DAY if !is_negative => Datum::Int(time),

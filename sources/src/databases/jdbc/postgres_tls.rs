@@ -16,6 +16,10 @@ use crate::databases::{choose_tls_provider, failure};
 /// As in libpq, a certificate is checked if the mode says so, or if there is a file of roots.
 pub fn connector(mode: Tls, roots_file: Option<&str>) -> Result<MakeRustlsConnect> {
     choose_tls_provider();
+    let provider = Arc::new(aws_lc_rs::default_provider());
+    let verifier = AnyCertificate(provider.signature_verification_algorithms);
+    let builder =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions().map_err(failure)?;
     let config = match roots_file.filter(|_| mode != Tls::Never) {
         Some(path) => {
             let unreadable = |problem| error!(IO_ERROR, "could not read the certificates in \"{path}\": {problem}");
@@ -23,16 +27,13 @@ pub fn connector(mode: Tls, roots_file: Option<&str>) -> Result<MakeRustlsConnec
             for certificate in CertificateDer::pem_file_iter(path).map_err(unreadable)? {
                 roots.add(certificate.map_err(unreadable)?).map_err(failure)?;
             }
-            ClientConfig::builder().with_root_certificates(roots)
+            builder.with_root_certificates(roots)
         }
         None if mode == Tls::Verified => {
             let none = |_| error!(IO_ERROR, "the system has no root certificates");
             return MakeRustlsConnect::with_native_certs().map(|(connector, _)| connector).map_err(none);
         }
-        None => {
-            let verifier = AnyCertificate(aws_lc_rs::default_provider().signature_verification_algorithms);
-            ClientConfig::builder().dangerous().with_custom_certificate_verifier(Arc::new(verifier))
-        }
+        None => builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)),
     };
     Ok(MakeRustlsConnect::new(config.with_no_client_auth()))
 }

@@ -64,7 +64,8 @@ impl<'a> Writer<'a> {
         places_nulls: bool,
     ) -> Result<LogicalPlanBuilder, Box<dyn std::error::Error>> {
         let condition = (!selection.filters.is_empty()).then(|| self.join(&selection.filters, Expr::and));
-        let mut outputs: Vec<_> = selection.outputs.iter().map(|(it, _)| self.output(it, selection.is_grouped)).collect();
+        let mut outputs: Vec<_> =
+            selection.outputs.iter().map(|(it, _)| self.output(it, selection.is_grouped)).collect();
         let mut order = Vec::new();
         for key in &selection.order {
             let column = self.column(&key.column);

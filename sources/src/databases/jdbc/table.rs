@@ -39,7 +39,9 @@ pub enum Index {
     /// `read` is equal just where `compared` is.
     Decides,
     /// `read` is equal at least where `compared` is. Its character set may lack all but ASCII.
-    Narrows { is_unicode: bool },
+    Narrows {
+        is_unicode: bool,
+    },
 }
 
 impl Column {

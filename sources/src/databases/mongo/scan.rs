@@ -17,8 +17,8 @@ use wimble_storage::table::ColumnPath;
 use super::collection::{Collection, documents_of};
 use super::failure;
 use super::values::{Decoder, changed};
-use crate::databases::feed::{self, Outlet, Part, Row};
 use crate::databases;
+use crate::databases::feed::{self, Outlet, Part, Row};
 
 const SPLIT_DOCUMENTS_MIN: usize = 20_000;
 const SAMPLES_FOR_EACH_SPLIT: usize = 32;
@@ -56,7 +56,8 @@ async fn ranges(collection: &Collection) -> Result<Vec<Document>> {
         return Ok(vec![doc! {}]);
     }
     let size = (count * SAMPLES_FOR_EACH_SPLIT) as i64;
-    let pipeline = [doc! { "$sample": { "size": size } }, doc! { "$project": { "_id": 1 } }, doc! { "$sort": { "_id": 1 } }];
+    let pipeline =
+        [doc! { "$sample": { "size": size } }, doc! { "$project": { "_id": 1 } }, doc! { "$sort": { "_id": 1 } }];
     let sample = collection.documents.aggregate(pipeline).await.map_err(failure)?;
     let sample: Vec<Document> = sample.try_collect().await.map_err(failure)?;
 

@@ -124,8 +124,11 @@ impl Shape {
 
     fn ty(&self) -> Type {
         let object = || if self.is_map { Type::Variant } else { Type::Struct(self.field_types().into()) };
-        let nested =
-            self.has(Kind::EmbeddedDocument).then(object).into_iter().chain(self.item.iter().map(|it| Type::array(it.ty())));
+        let nested = self
+            .has(Kind::EmbeddedDocument)
+            .then(object)
+            .into_iter()
+            .chain(self.item.iter().map(|it| Type::array(it.ty())));
         let scalars = KINDS.iter().filter(|(kind, ..)| self.has(*kind)).map(|(.., ty)| ty.clone());
         nested.chain(scalars).fold(Type::Unknown, |merged, ty| drift::merge(&merged, &ty))
     }
@@ -140,7 +143,13 @@ impl Shape {
 
     /// A filter for the documents that have a new field, or anything new within a field that `is_read`.
     pub fn novelties(&self, is_read: impl Fn(&str) -> bool) -> Document {
-        let known = self.describe_fields(|field| if is_read(&field.name) { field.describe(1) } else { doc! {} });
+        let known = self.describe_fields(|field| {
+            if is_read(&field.name) {
+                field.describe(1)
+            } else {
+                doc! {}
+            }
+        });
         doc! { "$nor": [{ "$jsonSchema": known }] }
     }
 

@@ -39,7 +39,8 @@ async fn families_are_structs_of_cells() {
             ("SELECT pg_typeof(f) FROM db.large LIMIT 1", "jsonb"),
         ])
         .await;
-    let join = "SELECT k FROM db.large JOIN (VALUES ('000007'), ('030000'), ('x')) v (k) ON convert_from(row_key, 'UTF8') = k";
+    let join =
+        "SELECT k FROM db.large JOIN (VALUES ('000007'), ('030000'), ('x')) v (k) ON convert_from(row_key, 'UTF8') = k";
     sessions
         .check_pushed(&[
             ("SELECT 1 FROM db.people WHERE row_key > 'row3'", r"where row_key > '\x726f7733'", 2),
@@ -57,8 +58,13 @@ async fn random_queries_agree() {
     let keys = ["''", "'a'", "'a1'", "'a10'", "'b'", "'b7'", "'é'", r"'\x6100'", r"'\xff'", "'é5'", "'A3'"];
     let numbers = ["0", "-1", "1", "-150", "149", "-2147483648", "77"];
     let (id, key) = ("convert_from(t.f.id, 'INT_BE')", "convert_from(row_key, 'UTF8')");
-    let operands =
-        [("row_key", &keys[..]), ("row_key", &keys), (key, TEXTS), ("convert_from(t.g.s, 'UTF8')", TEXTS), (id, &numbers)];
+    let operands = [
+        ("row_key", &keys[..]),
+        ("row_key", &keys),
+        (key, TEXTS),
+        ("convert_from(t.g.s, 'UTF8')", TEXTS),
+        (id, &numbers),
+    ];
     sessions.check_random("db.texts", id, &operands).await;
     sessions.check_random("db.numbers", id, &[("convert_from(row_key, 'INT_BE')", &numbers), ("t.g.s", &keys)]).await;
 }

@@ -58,7 +58,10 @@ impl Sessions {
         for (sql, pushed, rows) in cases {
             let plan = answer(&self.pushing, &format!("EXPLAIN (ANALYZE, TIMING OFF) {sql}")).await;
             let shown = plan.split_once(" pushed (").map_or("", |(_, rest)| rest);
-            assert!(if pushed.is_empty() { shown.is_empty() } else { shown.starts_with(&format!("{pushed})")) }, "{plan}");
+            assert!(
+                if pushed.is_empty() { shown.is_empty() } else { shown.starts_with(&format!("{pushed})")) },
+                "{plan}"
+            );
             let scan = plan.lines().find(|line| line.starts_with("Pipeline") && line.contains(": Scan "));
             assert!(scan.is_some_and(|line| line.contains(&format!("(rows={rows} "))), "{plan}");
             assert!(!answer(&self.plain, &format!("EXPLAIN {sql}")).await.contains("pushed"));

@@ -72,14 +72,16 @@ async fn columns_are_those_of_every_document_as_it_is_now() {
             ("SELECT count(*) FROM db.t WHERE late", "1"),
         ])
         .await;
-    let sampled = Sessions::new(&format!(r#"{{"type": "mongo", "connection": "{ADDRESS}", "schemaSampleSize": 10}}"#)).await;
+    let sampled =
+        Sessions::new(&format!(r#"{{"type": "mongo", "connection": "{ADDRESS}", "schemaSampleSize": 10}}"#)).await;
     sampled.check(&[("SELECT sum(n) FROM db.drift.t", "40001:"), ("SELECT late FROM db.drift.t", "42703:")]).await;
 }
 
 #[tokio::test]
 #[ignore = "needs MongoDB"]
 async fn splits_give_each_document_once() {
-    let ids = (0..70_000).map(Bson::from).chain([bson!("a"), bson!(0.5), bson!(f64::NAN), bson!(null), bson!({ "k": 1 })]);
+    let ids =
+        (0..70_000).map(Bson::from).chain([bson!("a"), bson!(0.5), bson!(f64::NAN), bson!(null), bson!({ "k": 1 })]);
     let (sessions, _) = seeded("splits", ids.zip(1..).map(|(id, n)| doc! { "_id": id, "n": n })).await;
     sessions.check(&[("SELECT count(n), count(DISTINCT n), max(n) FROM db.t", "70005|70005|70005")]).await;
     sessions
@@ -128,7 +130,8 @@ async fn random_queries_agree() {
     own.create_collection("blind").collation(blind).await.unwrap();
     own.collection("blind").insert_many(documents).await.unwrap();
 
-    let moments = ["'1970-01-01'", "'1970-01-01 00:00:00.0005'", "'1969-12-31 23:59:59.9995'", "'infinity'", "'-infinity'"];
+    let moments =
+        ["'1970-01-01'", "'1970-01-01 00:00:00.0005'", "'1969-12-31 23:59:59.9995'", "'infinity'", "'-infinity'"];
     let operands = [
         ("i", &["0", "1", "0.5", "9223372036854775807"][..]),
         ("f", &["1", "0.1", "'NaN'", "'Infinity'", "9007199254740992", "-2"]),

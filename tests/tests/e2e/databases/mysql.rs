@@ -8,7 +8,9 @@ use super::{SECRET, Sessions};
 const ADDRESS: &str = "127.0.0.1:13306";
 
 fn config(password: &str, path: &str) -> String {
-    format!(r#"{{"type": "jdbc", "url": "jdbc:mysql://{ADDRESS}/{path}", "username": "wimble", "password": "{password}"}}"#)
+    format!(
+        r#"{{"type": "jdbc", "url": "jdbc:mysql://{ADDRESS}/{path}", "username": "wimble", "password": "{password}"}}"#
+    )
 }
 
 /// Makes a database anew, with what the statements create.
@@ -48,7 +50,10 @@ async fn every_type_is_read() {
         .check(&[
             ("SELECT * FROM db.types.t ORDER BY b", &format!("{row}\n{}", ["NULL"; 24].join("|"))),
             ("SELECT count(*) FROM db.t WHERE e = 12345678901234567890.0000000002 OR q = 70 OR j = '😀'", "0"),
-            ("SELECT sum(d), sum(b), min(g), max(o), min(u) FROM db.t", "18446744073709551615|255|0.1|2024-01-01 12:00:00+00|y"),
+            (
+                "SELECT sum(d), sum(b), min(g), max(o), min(u) FROM db.t",
+                "18446744073709551615|255|0.1|2024-01-01 12:00:00+00|y",
+            ),
             (r#"SELECT "?" FROM db."odd`" WHERE "?" = 1"#, "1"),
             (r#"SELECT zero FROM db."odd`""#, "22008:"),
             (r#"SELECT span FROM db."odd`""#, "22008:"),
@@ -69,7 +74,8 @@ async fn every_type_is_read() {
 async fn work_is_pushed_down() {
     let table = "CREATE TABLE t (id int PRIMARY KEY, g int, s varchar(9), KEY (s)) \
                  SELECT seq id, seq % 10 g, concat('n', seq) s FROM seq_1_to_50000";
-    let (sessions, mut own) = seeded("pushed", &[table, "ANALYZE TABLE t", "CREATE VIEW slow AS SELECT sleep(600) s"]).await;
+    let (sessions, mut own) =
+        seeded("pushed", &[table, "ANALYZE TABLE t", "CREATE VIEW slow AS SELECT sleep(600) s"]).await;
     sessions
         .check_pushed(&[
             ("SELECT id FROM db.t WHERE s IN ('n1', 'N2', 'n3 ')", "where s IN ('n1', 'N2', 'n3 ')", 1),
@@ -120,7 +126,8 @@ async fn random_queries_agree() {
         blind varchar(9), latin char(3) CHARACTER SET latin1, long_text text, choice enum('b', 'a', '10', '9'),
         bytes varbinary(9), dt date, moment datetime(6), ts timestamp NULL, b bool, clock time(1), KEY (blind), KEY (ts))";
     let rows = format!("INSERT INTO t VALUES {}", Dice::new().rows(&columns.map(|(_, values)| values)));
-    let (sessions, _) = seeded("random", &[table, &rows, "UPDATE t SET ts = NULL WHERE ts = 0", "ANALYZE TABLE t"]).await;
+    let (sessions, _) =
+        seeded("random", &[table, &rows, "UPDATE t SET ts = NULL WHERE ts = 0", "ANALYZE TABLE t"]).await;
     let mut operands = columns.to_vec();
     operands.push(("f", &["'NaN'", "'Infinity'", "0.1"]));
     sessions.check_random("db.t", "id", &operands).await;

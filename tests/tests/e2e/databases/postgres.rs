@@ -13,7 +13,8 @@ fn config(password: &str, options: &str) -> String {
 
 /// Makes a schema anew, with what the statements create.
 async fn seeded(schema: &str, statements: &str) -> (Sessions, Client) {
-    let dsn = format!("host=127.0.0.1 port={} user=wimble password={SECRET} dbname=postgres", variable("POSTGRES_PORT"));
+    let dsn =
+        format!("host=127.0.0.1 port={} user=wimble password={SECRET} dbname=postgres", variable("POSTGRES_PORT"));
     let own = connect(&dsn).await.unwrap();
     let anew = format!("DROP SCHEMA IF EXISTS {schema} CASCADE; CREATE SCHEMA {schema}; SET search_path = {schema}");
     own.batch_execute(&format!("{anew}; {statements}")).await.unwrap();
@@ -90,7 +91,8 @@ async fn random_queries_agree() {
     let integers = ["0", "1", "-1", "2147483647", "-2147483648", "7"];
     let floats = ["'NaN'", "'Infinity'", "'-Infinity'", "0", "0.1", "-1.5", "1e30"];
     let decimals = ["0", "1.5", "1.50", "-2.25", "99999.99", "0.005"];
-    let moments = ["'2024-01-01'", "'2024-01-01 00:00:00.000001'", "'infinity'", "'0001-01-01 BC'", "'1999-12-31 23:00'"];
+    let moments =
+        ["'2024-01-01'", "'2024-01-01 00:00:00.000001'", "'infinity'", "'0001-01-01 BC'", "'1999-12-31 23:00'"];
     let (truths, spans) = (["true", "false"], ["'1 day'", "'25 hours'", "'-1 mon'", "'29 days'"]);
     let columns = [
         ("i", &integers[..]),
@@ -138,7 +140,8 @@ async fn logins_and_certificates_are_checked() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn a_statement_that_ends_stops_its_query() {
-    let views = "CREATE VIEW slow AS SELECT pg_sleep(600)::text s; CREATE VIEW endless AS SELECT generate_series(1, 1e15) n";
+    let views =
+        "CREATE VIEW slow AS SELECT pg_sleep(600)::text s; CREATE VIEW endless AS SELECT generate_series(1, 1e15) n";
     let (sessions, own) = seeded("stopped", views).await;
     sessions
         .check(&[

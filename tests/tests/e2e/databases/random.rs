@@ -65,7 +65,9 @@ impl Dice {
         let order = self.pick(&["", "DESC", "NULLS FIRST", "DESC NULLS LAST"]);
         match self.0.random_range(0..10) {
             0 => format!("SELECT count(*) {rows}"),
-            1 => format!("SELECT count(*), count({operand}), sum({key}), min({key}) {rows} GROUP BY {operand} ORDER BY 4"),
+            1 => format!(
+                "SELECT count(*), count({operand}), sum({key}), min({key}) {rows} GROUP BY {operand} ORDER BY 4"
+            ),
             2 => format!("SELECT {key} {rows} ORDER BY {operand} {order}, {key} LIMIT 7"),
             3 => format!("SELECT count(*) FROM (SELECT 1 {rows} LIMIT 40 OFFSET 5) s"),
             4 => {
