@@ -44,7 +44,7 @@ async fn families_are_structs_of_cells() {
     sessions
         .check_pushed(&[
             ("SELECT 1 FROM db.people WHERE row_key > 'row3'", r"where row_key > '\x726f7733'", 2),
-            ("SELECT 1 FROM db.people t WHERE t.info.city = 'Oslo'", r"where city = '\x4f736c6f'", 2),
+            ("SELECT 1 FROM db.people t WHERE t.info.city = 'Oslo'", r"where info.city = '\x4f736c6f'", 2),
             ("SELECT row_key FROM db.large LIMIT 2", "limit 2", 2),
             (join, "join keys of row_key", 2),
         ])
@@ -73,8 +73,9 @@ async fn random_queries_agree() {
 #[ignore = "needs HBase"]
 async fn regions_may_split_and_move_during_a_scan() {
     let reshape = async || {
-        let reshaping = Command::new("sh").args(["-c", &format!("{} reshape", variable("HBASE_TABLES"))]).status();
-        assert!(reshaping.unwrap().success());
+        let reshaping =
+            Command::new("sh").args(["-c", &format!("{} reshape", variable("HBASE_TABLES"))]).output().unwrap();
+        assert!(reshaping.status.success(), "{}", String::from_utf8_lossy(&reshaping.stderr));
     };
     let mut keys = sessions().await.interrupted(LARGE, reshape).await.unwrap();
     keys.sort();

@@ -36,21 +36,26 @@ impl Sessions {
     async fn new(config: &str) -> Self {
         let server = TestServer::on_samples();
         let (pushing, plain) = (server.connect().await, server.connect().await);
-        assert_eq!(answer(&pushing, &format!("CREATE STORAGE db CONFIG '{config}'")).await, "");
-        assert_eq!(answer(&plain, "SET planner.enable_pushdown = false").await, "");
+        pushing.batch_execute(&format!("CREATE STORAGE db CONFIG '{config}'")).await.unwrap();
+        plain.batch_execute("SET planner.enable_pushdown = false").await.unwrap();
         Self { pushing, plain, _server: server }
     }
 
     /// An expected error may be just its start.
     async fn check(&self, cases: &[(&str, &str)]) {
+        let mut faults = String::new();
         for (sql, expected) in cases {
             for client in [&self.pushing, &self.plain] {
                 let found = answer(client, sql).await;
                 let is_error = expected.get(5..6) == Some(":");
                 let holds = if is_error { found.starts_with(expected) } else { found == *expected };
-                assert!(holds, "{sql}\ngives\n{found}\nnot\n{expected}");
+                if !holds {
+                    faults += &format!("{sql}\ngives\n{found}\nnot\n{expected}\n");
+                    break;
+                }
             }
         }
+        assert!(faults.is_empty(), "{faults}");
     }
 
     /// Each query with what its plan says was pushed, and the rows that the source then sent.

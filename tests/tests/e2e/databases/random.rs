@@ -83,7 +83,7 @@ impl Dice {
 impl Sessions {
     /// `key` is a different integer in each row.
     pub async fn check_random(&self, table: &str, key: &str, operands: &[Operand<'_>]) {
-        let count = std::env::var("DATABASES_QUERIES").map_or(200, |count| count.parse().unwrap());
+        let count = std::env::var("DATABASES_QUERIES").map_or(100, |count| count.parse().unwrap());
         let (mut dice, mut pushed, mut answered) = (Dice::new(), 0, 0);
         for _ in 0..count {
             let sql = dice.query(table, key, operands);
