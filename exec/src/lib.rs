@@ -3,6 +3,7 @@
 //! `operators` walks the plan and has `codegen` write each pipeline's IR; `runtime` runs it, a morsel at a time.
 //! A pipeline is generated only when all that it reads is ready, so its code is made for the data that is really there.
 
+pub mod cluster;
 mod codegen;
 mod form;
 mod operators;
@@ -21,8 +22,9 @@ use wimble_sql::{Datum, Env, Result};
 use wimble_storage::memory::{Budget, Reservation};
 use wimble_storage::table::Table;
 
+pub use crate::operators::WINDOW_BYTES;
 pub use crate::profile::{Monitor, OperatorProfile};
-use crate::run::Run;
+use crate::run::{Owner, Run};
 use crate::runtime::disk::Disk;
 use crate::runtime::rows::Relation;
 use crate::runtime::scheduler::contain_panic;
@@ -62,6 +64,8 @@ pub struct Request {
     pub analyze: bool,
     /// Keep each pipeline's IR and LLVM IR as text.
     pub keep_code: bool,
+    /// If the plan has exchanges.
+    pub place: Option<cluster::Place>,
 }
 
 impl Executor {
@@ -88,7 +92,7 @@ impl Executor {
     pub fn start(self: &Arc<Self>, request: Request) -> Query {
         // If queries hold all of the budget, the code is counted by a later one.
         _ = self.code_memory.lock().resize(self.code_bytes());
-        Query { run: Run::new(self.clone(), request), stream: None }
+        Query { stream: None, run: Arc::new(Owner(Run::new(self.clone(), request))) }
     }
 
     /// Drops all cached machine code.
@@ -99,8 +103,8 @@ impl Executor {
 
 /// A running query. It holds no thread between calls, and dropping it stops its work.
 pub struct Query {
-    run: Arc<Run>,
     stream: Option<Stream>,
+    run: Arc<Owner>,
 }
 
 impl Query {
@@ -136,12 +140,11 @@ impl Query {
     pub fn monitor(&self) -> Monitor {
         Monitor(Arc::downgrade(&self.run))
     }
-}
 
-impl Drop for Query {
-    /// Shared rows keep alive the sinks that hold their strings, and those may refer back to the run.
-    fn drop(&mut self) {
-        self.run.ctes.lock().clear();
+    /// Take it before any rows.
+    pub fn sender(&self) -> cluster::Sender {
+        self.run.declare_children(&self.run.plan.root);
+        cluster::Sender(self.run.clone())
     }
 }
 
@@ -159,7 +162,7 @@ impl Batch {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Profile {
     /// The rows that each plan node gave, by its id.
     pub node_rows: std::collections::HashMap<u32, u64>,
@@ -171,8 +174,21 @@ pub struct Profile {
     pub spilled_bytes: u64,
 }
 
-#[derive(Clone, Debug, Default)]
+impl Profile {
+    /// Takes in another node's part of the same query.
+    pub fn add(&mut self, node: &str, other: Self) {
+        other.node_rows.into_iter().for_each(|(id, rows)| *self.node_rows.entry(id).or_default() += rows);
+        self.pipelines.extend(other.pipelines.into_iter().map(|it| PipelineProfile { node: Some(node.into()), ..it }));
+        other.operators.into_iter().for_each(|(id, operator)| self.operators.entry(id).or_default().add(operator));
+        self.memory_bytes += other.memory_bytes;
+        self.spilled_bytes += other.spilled_bytes;
+    }
+}
+
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct PipelineProfile {
+    /// The address of its node, if the query ran on several.
+    pub node: Option<String>,
     /// Its operators, from source to sink.
     pub description: String,
     pub rows: u64,

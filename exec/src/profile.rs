@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::sync::Weak;
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use wimble_planner::catalog::TableId;
@@ -14,7 +15,7 @@ use wimble_storage::table::Coverage;
 use crate::Profile;
 use crate::run::Run;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct OperatorProfile {
     /// Outside pipelines, by the clock.
     pub setup_time: Duration,
@@ -27,10 +28,22 @@ pub struct OperatorProfile {
     pub coverage: Option<Coverage>,
 }
 
+impl OperatorProfile {
+    /// Takes in another node's run of the operator.
+    pub fn add(&mut self, other: Self) {
+        self.setup_time = self.setup_time.max(other.setup_time);
+        self.work_time += other.work_time;
+        self.memory_bytes += other.memory_bytes;
+        self.spilled_bytes += other.spilled_bytes;
+        other.coverage.into_iter().for_each(|coverage| *self.coverage.get_or_insert_default() += coverage);
+    }
+}
+
 /// What is needed to fill a profile, and is no part of it.
 #[derive(Default)]
 pub struct Ledger {
-    turn: Option<Turn>,
+    /// Each of a query's fragments is opened by a thread of its own.
+    turns: HashMap<ThreadId, Turn>,
     /// By how much each operator has changed the query's memory in its earlier turns.
     held: HashMap<u32, i64>,
     /// Each scan's table, and the share of it that has been read.
@@ -55,7 +68,7 @@ impl Run {
     }
 
     pub fn open_operator(&self) -> Option<u32> {
-        self.ledger.lock().turn.as_ref().map(|turn| turn.operator)
+        self.ledger.lock().turns.get(&thread::current().id()).map(|turn| turn.operator)
     }
 
     fn switch_to(&self, next: Option<u32>) -> Option<u32> {
@@ -64,7 +77,10 @@ impl Run {
         let spilled_bytes = self.spilled_bytes.load(Relaxed);
         let next = next.map(|operator| Turn { operator, started, memory_bytes, spilled_bytes });
         let mut ledger = self.ledger.lock();
-        let ended = std::mem::replace(&mut ledger.turn, next)?;
+        let ended = match next {
+            Some(next) => ledger.turns.insert(thread::current().id(), next),
+            None => ledger.turns.remove(&thread::current().id()),
+        }?;
         *ledger.held.entry(ended.operator).or_default() += memory_bytes - ended.memory_bytes;
         let operators = &mut self.profile.lock().operators;
         let operator = operators.entry(ended.operator).or_default();
@@ -75,13 +91,13 @@ impl Run {
 
     /// A pipeline ran for this long, which is no part of any setup.
     pub fn discount(&self, time: Duration) {
-        self.ledger.lock().turn.iter_mut().for_each(|turn| turn.started += time);
+        self.ledger.lock().turns.get_mut(&thread::current().id()).into_iter().for_each(|turn| turn.started += time);
     }
 
     pub fn sample_memory(&self) {
         let (ledger, mut profile, used) = (self.ledger.lock(), self.profile.lock(), self.budget().used());
         profile.memory_bytes = profile.memory_bytes.max(used as u64);
-        if let Some(Turn { operator, memory_bytes, .. }) = ledger.turn {
+        for &Turn { operator, memory_bytes, .. } in ledger.turns.values() {
             let held = ledger.held.get(&operator).unwrap_or(&0) + used as i64 - memory_bytes;
             let peak = &mut profile.operators.entry(operator).or_default().memory_bytes;
             *peak = (*peak).max(held.max(0) as u64);

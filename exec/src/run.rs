@@ -1,7 +1,7 @@
 //! What the pipelines of one query share.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use foldhash::HashMap;
@@ -13,6 +13,8 @@ use wimble_storage::memory::Budget;
 use wimble_storage::pool;
 use wimble_storage::table::Table;
 
+use crate::cluster::Place;
+use crate::operators::Received;
 use crate::profile::Ledger;
 use crate::runtime::key_set::KeySet;
 use crate::runtime::rows::Relation;
@@ -23,8 +25,28 @@ const PROFILED_PIPELINES_MAX: usize = 1000;
 
 #[derive(Clone)]
 pub enum Cte {
-    Pending(Arc<Fragment>),
-    Ready(Arc<Relation>),
+    /// With its rows, once it has been read.
+    Shared(Arc<(Fragment, OnceLock<Result<Arc<Relation>>>)>),
+    /// The rows of a recursion's last round.
+    Round(Arc<Relation>),
+}
+
+/// Frees what a run has kept. Rows keep alive the sinks that hold their strings, and those may refer back to the run.
+pub struct Owner(pub Arc<Run>);
+
+impl std::ops::Deref for Owner {
+    type Target = Arc<Run>;
+
+    fn deref(&self) -> &Arc<Run> {
+        &self.0
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.ctes.lock().clear();
+        self.received.lock().clear();
+    }
 }
 
 pub struct Run {
@@ -49,11 +71,14 @@ pub struct Run {
     /// It is locked before `profile`.
     pub ledger: Mutex<Ledger>,
     pub profile: Mutex<Profile>,
+    pub place: Option<Place>,
+    /// By the exchange.
+    pub received: Mutex<HashMap<u32, Received>>,
 }
 
 impl Run {
     pub fn new(executor: Arc<Executor>, request: Request) -> Arc<Self> {
-        let Request { plan, tables, env, mode, memory_bytes_max, threads_max, analyze, keep_code } = request;
+        let Request { plan, tables, env, mode, memory_bytes_max, threads_max, analyze, keep_code, place } = request;
         static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
         Arc::new(Self {
             number: NEXT_NUMBER.fetch_add(1, Relaxed),
@@ -73,7 +98,14 @@ impl Run {
             ctes: Mutex::default(),
             ledger: Mutex::default(),
             profile: Mutex::default(),
+            place,
+            received: Mutex::default(),
         })
+    }
+
+    pub fn declare_children(&self, fragment: &Fragment) {
+        let shared = |child: &Fragment| Cte::Shared(Arc::new((child.clone(), OnceLock::new())));
+        self.ctes.lock().extend(fragment.children.iter().map(|(id, child)| (*id, shared(child))));
     }
 
     pub fn budget(&self) -> &Arc<Budget> {

@@ -7,7 +7,10 @@ use wimble_sql::pushdown::Output;
 use wimble_sql::{Env, Type, Value, io};
 
 use crate::expr::{AggregateCall, ColumnId, Columns, Comparison, Expr, ExprKind, SortKey};
-use crate::physical::{Fragment, Join, JoinKind, Node, Operator, PhysicalPlan, Pushed, Scan};
+use crate::physical::{
+    Exchange, Fragment, Hot, Join, JoinKind, Node, Nodes, Operator, Partitioning, PhysicalPlan, Pushed, Route, Scan,
+    Share,
+};
 
 /// A longer `IN` list is cut short.
 const LISTED_VALUES_MAX: usize = 8;
@@ -40,6 +43,7 @@ pub fn outline(plan: &PhysicalPlan) -> Vec<Line> {
         labels: HashMap::new(),
         name_uses: HashMap::new(),
         lines: Vec::new(),
+        fragments: 0,
     };
     printer.fragment("Output", &plan.root, 0);
     printer.lines
@@ -51,6 +55,8 @@ struct Printer<'a> {
     labels: HashMap<ColumnId, String>,
     name_uses: HashMap<&'a str, usize>,
     lines: Vec<Line>,
+    /// The major fragments so far, besides the root.
+    fragments: usize,
 }
 
 impl Printer<'_> {
@@ -70,6 +76,15 @@ impl Printer<'_> {
     fn node(&mut self, node: &Node, depth: usize) {
         let text = self.operator(&node.operator).trim_end().into();
         self.lines.push(Line { depth, text, node: Some((node.id, node.estimated_rows)) });
+        if let Operator::Exchange(Exchange { input, senders, .. }) = &*node.operator {
+            self.fragments += 1;
+            let is_leaf = !input.any(|below| matches!(*below.operator, Operator::Exchange(_)));
+            let place = if *senders == Nodes::All { "each node" } else { "the foreman" };
+            let title =
+                format!("Fragment {}: {}, on {place}", self.fragments, if is_leaf { "leaf" } else { "intermediate" });
+            self.line(depth + 1, &title);
+            return self.node(input, depth + 2);
+        }
         node.inputs().into_iter().for_each(|input| self.node(input, depth + 1));
         if let Operator::Recursive { start, step, .. } = &*node.operator {
             self.fragment("Start", start, depth + 1);
@@ -116,18 +131,49 @@ impl Printer<'_> {
             Operator::Recursive { id, all, columns, .. } => {
                 format!("Recursive{} cte{} [{}]", if *all { "" } else { "Distinct" }, id.0, self.column_list(columns))
             }
+            Operator::Exchange(exchange) => self.exchange(exchange),
         }
+    }
+
+    fn exchange(&mut self, Exchange { columns, route, filters, .. }: &Exchange) -> String {
+        let route = match route {
+            Route::Gather => "Gather".into(),
+            Route::Merge { keys, limit } => {
+                format!("Merge {}{}", self.list(keys, Self::sort_key), number("top ", *limit))
+            }
+            Route::Broadcast => "Broadcast".into(),
+            Route::Partition { keys, by, hot } => {
+                let hot = match hot {
+                    Some(Hot::Stays(test)) => format!(", kept if {}", self.expr(test)),
+                    Some(Hot::GoesEverywhere(test)) => format!(", broadcast if {}", self.expr(test)),
+                    None => String::new(),
+                };
+                format!(
+                    "{} {}{hot}",
+                    if *by == Partitioning::Hash { "Hash" } else { "Range" },
+                    self.list(keys, Self::expr)
+                )
+            }
+        };
+        let filters = clause("with ", self.list(filters, |_, id| format!("keys{}", id.0)));
+        format!("Exchange {route} [{}]{filters}", self.column_list(columns))
     }
 
     fn scan(&mut self, scan: &Scan) -> String {
         let columns = self.list(&scan.columns, |this, (column, _)| this.column(*column));
         let filters =
             self.list(&scan.runtime_filters, |this, (id, column)| format!("{} in keys{}", this.column(*column), id.0));
+        let share = match &scan.share {
+            Some(Share::Splits) => "splits".into(),
+            Some(Share::Range(column, _)) => self.column(*column),
+            None => String::new(),
+        };
         let pushed = scan.pushed.as_ref().map(|pushed| self.pushed(pushed)).filter(|text| !text.is_empty());
         format!(
-            "Scan {} [{columns}]{}{}{}",
+            "Scan {} [{columns}]{}{}{}{}",
             scan.name,
             pushed.map(|text| format!(" pushed ({})", text.trim_start())).unwrap_or_default(),
+            clause("divided by ", share),
             clause("where ", self.conjunction(&scan.predicates)),
             clause("with ", filters)
         )

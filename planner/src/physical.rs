@@ -3,6 +3,8 @@
 //! An operator passes on every column that it or its inputs define, unless it says otherwise.
 //! A value is computed or loaded only where something uses it, so there is no projection.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use wimble_sql::Value;
 use wimble_sql::pushdown::{Filter, Order, Output};
@@ -36,6 +38,7 @@ pub struct Fragment {
     /// Fragments that this one reads through `CteScan`. Each runs once, when it is first read.
     /// A child may read the children before it, and those of any fragment above.
     pub children: Vec<(CteId, Fragment)>,
+    pub runs_on: Nodes,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -115,6 +118,87 @@ pub enum Operator {
         all: bool,
         columns: Vec<ColumnId>,
     },
+    Exchange(Exchange),
+}
+
+/// Moves rows between the nodes of a cluster. What is below it, down to the next ones, is a major fragment, and each
+/// sender's run of that is a minor fragment.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Exchange {
+    pub input: Node,
+    /// It gives only these.
+    pub columns: Vec<ColumnId>,
+    pub senders: Nodes,
+    pub receivers: Nodes,
+    pub route: Route,
+    /// The filters that each receiver has its own of. The senders' scans keep what any of those would.
+    pub filters: Vec<FilterId>,
+}
+
+/// The nodes of a query are numbered from its foreman, which took it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Nodes {
+    Foreman,
+    All,
+}
+
+impl Nodes {
+    pub fn count(self, all: usize) -> usize {
+        if self == Self::All { all } else { 1 }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Route {
+    /// To the foreman.
+    Gather,
+    /// Likewise, keeping the order that each sender's rows have. The keys are among the columns.
+    Merge {
+        keys: Vec<SortKey>,
+        limit: Option<u64>,
+    },
+    Broadcast,
+    /// Rows with equal keys go to one node, unless they are `hot`.
+    Partition {
+        keys: Vec<Expr>,
+        by: Partitioning,
+        hot: Option<Hot>,
+    },
+}
+
+impl Route {
+    pub fn expressions(&self) -> Vec<&Expr> {
+        match self {
+            Self::Gather | Self::Broadcast => Vec::new(),
+            Self::Merge { keys, .. } => keys.iter().map(|key| &key.expr).collect(),
+            Self::Partition { keys, hot, .. } => {
+                keys.iter().chain(hot.iter().map(|(Hot::Stays(test) | Hot::GoesEverywhere(test))| test)).collect()
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Partitioning {
+    Hash,
+    /// Of one integer key. Each node but the first starts at one of these values, and the first has the NULLs.
+    Range(Arc<[i64]>),
+}
+
+/// Tests for the keys that are so common that one node would be left with most of a join.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Hot {
+    Stays(Expr),
+    GoesEverywhere(Expr),
+}
+
+/// The rows that a node reads of a table that all have.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Share {
+    /// The splits that the foreman has dealt it.
+    Splits,
+    /// As by [`Partitioning::Range`], of a column that has no NULL.
+    Range(ColumnId, Arc<[i64]>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -126,6 +210,8 @@ pub struct Scan {
     pub predicates: Vec<Expr>,
     /// Rows whose column is not among a join's keys may be dropped. The scan may also ignore a filter.
     pub runtime_filters: Vec<(FilterId, ColumnId)>,
+    /// With none, it reads all rows.
+    pub share: Option<Share>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pushed: Option<Box<Pushed>>,
 }
@@ -207,7 +293,8 @@ macro_rules! inputs {
                 | Operator::Window { input, .. }
                 | Operator::Expand { input, .. }
                 | Operator::Sort { input, .. }
-                | Operator::Limit { input, .. } => vec![input],
+                | Operator::Limit { input, .. }
+                | Operator::Exchange(Exchange { input, .. }) => vec![input],
                 Operator::Join(Join { probe, build, .. }) => vec![probe, build],
                 Operator::Union { inputs, .. } => inputs.$iter().map(|(input, _)| input).collect(),
             }
@@ -218,4 +305,93 @@ macro_rules! inputs {
 impl Node {
     inputs!(inputs, iter,);
     inputs!(inputs_mut, iter_mut, mut);
+
+    /// The columns of the rows that it gives.
+    pub fn columns(&self) -> Vec<ColumnId> {
+        fn ids<T>(columns: &[(ColumnId, T)]) -> Vec<ColumnId> {
+            columns.iter().map(|(column, _)| *column).collect()
+        }
+        match &*self.operator {
+            Operator::Scan(scan) => ids(&scan.columns),
+            Operator::CteScan { columns, .. } => ids(columns),
+            Operator::Exchange(Exchange { columns, .. })
+            | Operator::Values { columns, .. }
+            | Operator::Union { columns, .. }
+            | Operator::Recursive { columns, .. } => columns.clone(),
+            Operator::Filter { input, .. } | Operator::Sort { input, .. } | Operator::Limit { input, .. } => {
+                input.columns()
+            }
+            Operator::Map { input, columns } => [input.columns(), ids(columns)].concat(),
+            Operator::Window { input, calls, .. } => [input.columns(), ids(calls)].concat(),
+            Operator::Aggregate { keys, aggregates, .. } => [ids(keys), ids(aggregates)].concat(),
+            Operator::Expand { input, calls, ordinality } => {
+                input.columns().into_iter().chain(calls.iter().map(|call| call.column)).chain(*ordinality).collect()
+            }
+            Operator::Join(join) => match join.kind {
+                JoinKind::ProbeSemi | JoinKind::ProbeAnti => join.probe.columns(),
+                JoinKind::BuildSemi | JoinKind::BuildAnti => join.build.columns(),
+                JoinKind::ProbeMark(mark) | JoinKind::ProbeIn(mark) => [join.probe.columns(), vec![mark]].concat(),
+                JoinKind::BuildMark(mark) => [join.build.columns(), vec![mark]].concat(),
+                _ => [join.probe.columns(), join.build.columns()].concat(),
+            },
+        }
+    }
+
+    /// Its own expressions.
+    pub fn expressions(&self) -> Vec<&Expr> {
+        fn keys_of(keys: &[SortKey]) -> impl Iterator<Item = &Expr> {
+            keys.iter().map(|key| &key.expr)
+        }
+        match &*self.operator {
+            Operator::Scan(Scan { predicates, .. }) | Operator::Filter { predicates, .. } => {
+                predicates.iter().collect()
+            }
+            Operator::Values { rows, .. } => rows.iter().flatten().collect(),
+            Operator::Map { columns, .. } => columns.iter().map(|(_, expr)| expr).collect(),
+            Operator::Join(Join { keys, range, residual, .. }) => {
+                let bounds =
+                    range.iter().flat_map(|range| range.lower.iter().chain(&range.upper).chain([&range.build]));
+                keys.iter().flat_map(|key| [&key.probe, &key.build]).chain(bounds).chain(residual).collect()
+            }
+            Operator::Aggregate { keys, aggregates, .. } => keys
+                .iter()
+                .map(|(_, key)| key)
+                .chain(aggregates.iter().flat_map(|(_, call)| call.expressions()))
+                .collect(),
+            Operator::Window { partition, order, calls, .. } => partition
+                .iter()
+                .chain(keys_of(order))
+                .chain(calls.iter().flat_map(|(_, call)| call.expressions()))
+                .collect(),
+            Operator::Expand { calls, .. } => calls.iter().flat_map(|call| &call.args).collect(),
+            Operator::Sort { keys, .. } => keys_of(keys).collect(),
+            Operator::Exchange(exchange) => exchange.route.expressions(),
+            Operator::Limit { .. } | Operator::Union { .. } | Operator::CteScan { .. } | Operator::Recursive { .. } => {
+                Vec::new()
+            }
+        }
+    }
+
+    /// Calls `visit` on this node and on all below it, those of a recursion too, parents first.
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Node)) {
+        visit(self);
+        self.inputs().into_iter().for_each(|input| input.walk(visit));
+        if let Operator::Recursive { start, step, .. } = &*self.operator {
+            [start, step].into_iter().for_each(|fragment| fragment.walk(visit));
+        }
+    }
+
+    pub fn any(&self, test: impl Fn(&Node) -> bool) -> bool {
+        let mut found = false;
+        self.walk(&mut |node| found = found || test(node));
+        found
+    }
+}
+
+impl Fragment {
+    /// Calls `visit` on each node of it and of its children.
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Node)) {
+        self.node.walk(visit);
+        self.children.iter().for_each(|(_, child)| child.walk(visit));
+    }
 }

@@ -17,7 +17,7 @@ use crate::database::Access;
 use crate::engine::{Engine, STACK_BYTES};
 use crate::output::{Format, Printer};
 use crate::session::{CopyInput, Login, Session};
-use crate::{Config, Server};
+use crate::{ClusterConfig, Config, Server};
 
 /// Answers PostgreSQL's SQL over Parquet, JSON and CSV files, where they lie.
 #[derive(Parser)]
@@ -47,6 +47,8 @@ enum Command {
         engine: EngineFlags,
         #[command(flatten)]
         security: Box<Security>,
+        #[command(flatten)]
+        cluster: Box<ClusterConfig>,
     },
     /// Run SQL over a folder's files, with no server
     Query {
@@ -102,9 +104,9 @@ impl EngineFlags {
 /// The status is 0 on success, 1 if a statement failed or the server could not start, and 2 for wrong usage.
 pub fn run() -> ExitCode {
     let status = match Command::parse() {
-        Command::Serve { dir, listen, http, http_hosts, queue_small, queue_large, engine, security } => {
+        Command::Serve { dir, listen, http, http_hosts, queue_small, queue_large, engine, security, cluster } => {
             let flags = Config { dir, listen, http, http_hosts, queue_small, queue_large, ..Config::default() };
-            let flags = Config { security: *security, ..flags };
+            let flags = Config { security: *security, cluster: *cluster, ..flags };
             engine.complete(flags).and_then(|config| serve(&config))
         }
         Command::Query { sql, dir, format, engine } => {
@@ -121,11 +123,12 @@ fn serve(config: &Config) -> Result<ExitCode> {
     let server = Server::start(config)?;
     let address = server.address();
     let greeting = format!(
-        "Wimble {} serves {}\nPostgreSQL: {address}\nHTTP:       {}://{}\nConnect:    psql -h {} -p {}{}",
+        "Wimble {} serves {}\nPostgreSQL: {address}\nHTTP:       {}://{}\n{}Connect:    psql -h {} -p {}{}",
         env!("CARGO_PKG_VERSION"),
         config.served_dir()?.display(),
         if server.gate().tls().is_some() { "https" } else { "http" },
         server.http_address(),
+        server.cluster_address().map_or_else(String::new, |address| format!("Cluster:    {address}\n")),
         if address.ip().is_unspecified() { "localhost".into() } else { address.ip().to_string() },
         address.port(),
         server.gate().greeting(),

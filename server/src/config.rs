@@ -12,6 +12,7 @@ use bytesize::ByteSize;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
+use crate::ClusterConfig;
 use crate::auth::Security;
 use crate::output::Format;
 
@@ -59,6 +60,8 @@ pub struct Config {
     pub storage: BTreeMap<String, serde_json::Value>,
     #[serde(alias = "storage_file")]
     pub storage_file: Option<PathBuf>,
+    #[serde(flatten)]
+    pub cluster: ClusterConfig,
     pub security: Security,
     /// The file that it was read from.
     #[serde(skip)]
@@ -84,6 +87,7 @@ impl Config {
         let locations = config.workspaces.values_mut().map(|workspace| &mut workspace.location);
         let locations = locations.chain(&mut config.storage_file);
         let locations = locations.chain(config.security.paths());
+        let locations = locations.chain(&mut config.cluster.cluster_secret_file).chain(&mut config.cluster.shared_dir);
         for path in locations.chain(&mut config.dir).chain(&mut config.state_dir).chain(&mut config.spill_dir) {
             *path = file.parent().unwrap_or(file).join(&*path);
         }
@@ -112,6 +116,7 @@ impl Config {
             security: self.security.or(file.security),
             file: file.file,
             format: self.format.or(file.format),
+            cluster: self.cluster.or(file.cluster),
             workspaces: file.workspaces.into_iter().chain(self.workspaces).collect(),
             storage: file.storage.into_iter().chain(self.storage).collect(),
             storage_file: self.storage_file.or(file.storage_file),

@@ -12,6 +12,7 @@ use wimble_storage::memory::Budget;
 
 use crate::auth::Gate;
 use crate::catalog::Samples;
+use crate::cluster::Cluster;
 use crate::config::{Config, existing_folder};
 use crate::database::{Access, Database, WorkspaceFolder};
 use crate::plugins::Plugins;
@@ -44,6 +45,7 @@ pub struct Engine {
     /// For files on their way to a plugin's workspace.
     pub scratch_dir: PathBuf,
     pub database: Arc<Database>,
+    pub cluster: OnceLock<Arc<Cluster>>,
     pub gate: Arc<Gate>,
     /// The operating-system user.
     pub owner: String,
@@ -57,7 +59,8 @@ impl Engine {
     pub fn new(config: &Config, access: Access) -> Result<Arc<Self>> {
         let served = config.served_dir()?;
         let state_dir = config.create_state_dir()?;
-        let tmp = state_dir.join("tmp");
+        let tmp =
+            if let Access::Member { shared_dir: Some(shared) } = &access { shared } else { &state_dir }.join("tmp");
         fs::create_dir_all(&tmp).with_context(|| format!("could not create {}", tmp.display()))?;
         let folder = |root, is_writable| WorkspaceFolder { root, is_writable };
         let mut folders =
@@ -102,12 +105,13 @@ impl Engine {
             profiles: Profiles::start(config, is_server.then_some(&state_dir))?,
             started: jiff::Timestamp::now().as_microsecond(),
             ports: OnceLock::new(),
+            cluster: OnceLock::new(),
         }))
     }
 
     /// Whether it should be sent new queries.
     pub fn is_ready(&self) -> bool {
-        !self.backends.is_closed()
+        !self.backends.is_closed() && self.cluster.get().is_none_or(|cluster| cluster.is_joined())
     }
 }
 

@@ -11,6 +11,7 @@
 mod auth;
 mod catalog;
 pub mod cli;
+mod cluster;
 mod config;
 mod database;
 mod engine;
@@ -28,6 +29,7 @@ mod settings;
 mod wire;
 
 pub use auth::{Method, Rule, Security};
+pub use cluster::ClusterConfig;
 pub use config::{Config, Workspace};
 pub use logs::LogFormat;
 pub use profiles::Keeping;

@@ -10,12 +10,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures::future::OptionFuture;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use wimble_storage::faults::Faults;
 
 use crate::auth::Gate;
+use crate::cluster::{Cluster, Threads};
+use crate::config::existing_folder;
 use crate::database::Access;
 use crate::engine::{Engine, STACK_BYTES};
 use crate::http::Http;
@@ -32,6 +35,7 @@ pub struct Server {
     watch: Arc<Watch>,
     http: Arc<Http>,
     runtime: Option<Runtime>,
+    _cluster: Option<Threads>,
     address: SocketAddr,
     http_address: SocketAddr,
 }
@@ -40,9 +44,17 @@ impl Server {
     pub fn start(config: &Config) -> Result<Self> {
         let (listener, address) = bind(config.listen_address()?, "--listen")?;
         let (http_listener, http_address) = bind(config.http_address()?, "--http")?;
-        let engine = Engine::new(config, Access::Own)?;
+        let access = match config.cluster.is_on() {
+            true => {
+                Access::Member { shared_dir: config.cluster.shared_dir.as_deref().map(existing_folder).transpose()? }
+            }
+            false => Access::Own,
+        };
+        let engine = Engine::new(config, access)?;
         engine.gate.open([address, http_address])?;
         engine.ports.get_or_init(|| (address.port(), http_address.port()));
+        let join = || Cluster::start(&engine, &config.cluster, &config.create_state_dir()?);
+        let cluster = config.cluster.is_on().then(join).transpose()?;
         let runtime = Builder::new_multi_thread()
             .worker_threads(1)
             // The spare threads take cancel requests, and refuse connections, when the server is full.
@@ -67,7 +79,7 @@ impl Server {
             shared.clone().serve(stream, admitted)
         }));
         drop(entered);
-        Ok(Self { engine, watch, http, runtime: Some(runtime), address, http_address })
+        Ok(Self { engine, watch, http, runtime: Some(runtime), _cluster: cluster, address, http_address })
     }
 
     /// Where PostgreSQL clients connect.
@@ -83,12 +95,17 @@ impl Server {
         &self.engine.gate
     }
 
+    /// Where other nodes connect, if it is in a cluster.
+    pub fn cluster_address(&self) -> Option<&str> {
+        self.engine.cluster.get().map(|cluster| &*cluster.address)
+    }
+
     /// For tests.
     pub fn faults(&self) -> &Faults {
         &self.engine.budget.faults
     }
 
-    /// Serves until SIGINT or SIGTERM, and then lets the running statements finish, unless there is another signal.
+    /// Serves until SIGINT, SIGTERM or its removal from the cluster, and then lets the running statements finish, unless there is another signal.
     /// `announce` is called once a signal would be handled.
     pub fn run_until_signal(self, announce: impl FnOnce()) -> io::Result<()> {
         async fn next([interrupt, terminate]: &mut [Signal; 2]) {
@@ -97,14 +114,20 @@ impl Server {
         self.runtime.as_ref().expect("only drop takes the runtime").block_on(async {
             let mut signals = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
             announce();
-            next(&mut signals).await;
+            let cluster = self.engine.cluster.get();
+            let fault = tokio::select! {
+                () = next(&mut signals) => None,
+                Some(fault) = OptionFuture::from(cluster.map(|cluster| cluster.dismissed())) => fault,
+            };
             self.engine.backends.close();
             if self.engine.backends.all().iter().any(|backend| backend.activity.lock().running) {
                 _ = writeln!(io::stderr(), "wimble: finishing the running statements; a second signal stops them");
             }
-            let drained = futures::future::join(self.watch.until_all_have_ended(), self.http.drain());
+            let fragments = OptionFuture::from(cluster.map(|cluster| cluster.drain()));
+            let drained = futures::future::join3(self.watch.until_all_have_ended(), self.http.drain(), fragments);
             tokio::select! { _ = drained => {}, () = next(&mut signals) => {} }
-            Ok(())
+            OptionFuture::from(cluster.map(|cluster| cluster.stop())).await;
+            fault.map_or(Ok(()), |fault| Err(io::Error::other(format!("the cluster's log has failed: {fault}"))))
         })
     }
 }

@@ -161,8 +161,8 @@ impl<'a, T: Into<Datum<'a>>> From<Option<T>> for Datum<'a> {
 pub enum Value {
     Null,
     Int(i64),
-    Float(f64),
-    Wide(i128),
+    Float(#[serde(with = "as_text")] f64),
+    Wide(#[serde(with = "as_text")] i128),
     Text(Box<str>),
     Bytes(Box<[u8]>),
 }
@@ -206,5 +206,22 @@ impl Hash for Value {
             Value::Text(value) => value.hash(state),
             Value::Bytes(value) => value.hash(state),
         }
+    }
+}
+
+/// JSON's numbers have no infinity, and not every reader keeps all their digits.
+mod as_text {
+    use std::fmt::Display;
+    use std::str::FromStr;
+
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(number: &impl Display, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(number)
+    }
+
+    pub fn deserialize<'a, T: FromStr<Err: Display>, D: Deserializer<'a>>(from: D) -> Result<T, D::Error> {
+        String::deserialize(from)?.parse().map_err(D::Error::custom)
     }
 }

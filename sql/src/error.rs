@@ -1,13 +1,28 @@
 //! The error that every crate returns and every client sees.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Deref;
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Deserializer, Serialize};
 
 pub type Result<T, E = SqlError> = std::result::Result<T, E>;
 
 /// A five-character code from PostgreSQL's appendix A.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct SqlState(pub &'static str);
+
+/// Only another node's errors are read, so there are few codes to keep.
+impl<'a> Deserialize<'a> for SqlState {
+    fn deserialize<D: Deserializer<'a>>(from: D) -> Result<Self, D::Error> {
+        static SEEN: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+        let (code, mut seen) = (String::deserialize(from)?, SEEN.lock().unwrap_or_else(PoisonError::into_inner));
+        let code = seen.get(&*code).copied().unwrap_or_else(|| code.leak());
+        seen.insert(code);
+        Ok(Self(code))
+    }
+}
 
 impl SqlState {
     pub const SUCCESSFUL_COMPLETION: Self = Self("00000");
@@ -126,10 +141,10 @@ impl SqlState {
 }
 
 /// Boxed, so that a `Result` stays small on hot paths.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SqlError(Box<Report>);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub state: SqlState,
     /// Short and in lower case. `detail` and `hint` are sentences.

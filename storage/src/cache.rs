@@ -53,6 +53,8 @@ pub struct CachedFile {
     /// No other has the same.
     pub id: u64,
     pub file: File,
+    /// Those that it was opened with.
+    pub options: Arc<Options>,
     pub reader: Box<dyn FileReader>,
     columns: Mutex<HashMap<Content, Arc<CachedColumn>>>,
     budget: Arc<Budget>,
@@ -99,6 +101,7 @@ impl Cache {
         let cached = Arc::new(CachedFile {
             id: next_version(),
             file,
+            options: key.options.clone(),
             reader,
             columns: Mutex::default(),
             budget: self.budget.clone(),

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use wimble_sql::{Field, Result, bail, error};
 
 /// Names the format of the files whose name and content do not tell theirs.
 pub const DEFAULT_FORMAT_OPTION: &str = "defaultInputFormat";
 
 /// Options have the names of Drill's format options, in any case. `type` names the format.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Options {
     values: BTreeMap<String, Setting>,
     /// Declared column types, which replace the discovered ones.
@@ -19,7 +20,7 @@ pub struct Options {
 }
 
 /// A format with options of its own, for the files with these extensions.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct NamedFormat {
     pub name: String,
     /// What the option `type` would be.
@@ -28,7 +29,7 @@ pub struct NamedFormat {
     pub options: Vec<(String, String)>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Setting {
     value: String,
     explicit: bool,
@@ -93,7 +94,7 @@ impl Options {
 }
 
 /// What a statement's text says about the reading that will follow.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Hints {
     /// Every identifier in the statement, and so every name on a path that it may read.
     pub names: Vec<String>,

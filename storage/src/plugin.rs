@@ -60,8 +60,25 @@ pub trait Source: Table {
 
     fn rows(&self) -> usize;
 
+    /// `None` unless another node that opens it can prove that it has the same fields, splits and rows.
+    fn sharing(&self) -> Option<&Sharing> {
+        None
+    }
+
+    /// For each split, its rows and bounds on an integer column. `None` unless it is certain that there is no NULL.
+    fn split_bounds(&self, _column: &ColumnPath) -> Option<Vec<(usize, [i64; 2])>> {
+        None
+    }
+
     /// It may read a few splits. A failure to do so gives poor estimates here, and an error in the scan.
     fn statistics(&self, column: &ColumnPath) -> Arc<ColumnStatistics>;
+}
+
+pub struct Sharing {
+    /// Equal on two nodes only if they have the same table.
+    pub identity: u64,
+    /// By [`Split::id`](crate::table::Split::id). A split keeps its key while other files come and go.
+    pub split_keys: Vec<u64>,
 }
 
 /// Estimates. They decide costs and never an answer.

@@ -8,7 +8,7 @@ use wimble_sql::{Cancel, Field, Result, Type};
 
 use crate::chunk::Chunk;
 use crate::formats::SkippedRow;
-use crate::plugin::{ColumnStatistics, Source};
+use crate::plugin::{ColumnStatistics, Sharing, Source};
 use crate::table::{Bound, ColumnPath, Coverage, Split, Table, column_type};
 
 pub struct Relabeled {
@@ -94,6 +94,14 @@ impl Source for Relabeled {
 
     fn rows(&self) -> usize {
         self.source.rows()
+    }
+
+    fn sharing(&self) -> Option<&Sharing> {
+        self.source.sharing()
+    }
+
+    fn split_bounds(&self, column: &ColumnPath) -> Option<Vec<(usize, [i64; 2])>> {
+        self.source.split_bounds(&self.path(column))
     }
 
     fn statistics(&self, column: &ColumnPath) -> Arc<ColumnStatistics> {

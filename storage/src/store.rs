@@ -45,6 +45,11 @@ pub trait Store: Send + Sync {
     /// Gives `None` if nothing is there, and an error if the path leads out of the tree.
     fn metadata(&self, path: &str) -> Result<Option<Metadata>>;
 
+    /// What is left of a version that is the same for every machine that sees the file.
+    fn portable(&self, version: Version) -> Version {
+        version
+    }
+
     /// Fills the buffer, or fails if the file is no longer at that version.
     fn read(&self, path: &str, version: Version, offset: u64, buffer: &mut [u8]) -> Result<()>;
 

@@ -1,11 +1,13 @@
 //! What the end-to-end tests share: a server of their own, and clients for it.
 
+mod cluster;
 mod slt;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::Duration;
 
+pub use cluster::{SPREAD, TestCluster};
 pub use slt::SltRun;
 use tempfile::TempDir;
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
@@ -42,11 +44,22 @@ impl TestServer {
     }
 
     pub fn with_config(config: Config) -> Self {
-        let state = TempDir::new().unwrap();
+        Self::in_state(TempDir::new().unwrap(), config).unwrap()
+    }
+
+    pub fn in_state(state: TempDir, config: Config) -> Result<Self, String> {
         let any_port = Some("127.0.0.1:0".to_owned());
         let state_dir = Some(state.path().into());
-        let server = Server::start(&Config { listen: any_port.clone(), http: any_port, state_dir, ..config }).unwrap();
-        Self { server, state }
+        let server = Server::start(&Config { listen: any_port.clone(), http: any_port, state_dir, ..config });
+        Ok(Self { server: server.map_err(|error| format!("{error:#}"))?, state })
+    }
+
+    /// Stops it, and gives a copy of its state folder, since its threads may hold the folder a little longer.
+    pub fn stop(self) -> TempDir {
+        let (Self { server, state }, copy) = (self, TempDir::new().unwrap());
+        drop(server);
+        assert!(Command::new("cp").arg("-aT").args([state.path(), copy.path()]).status().unwrap().success());
+        copy
     }
 
     pub fn dsn(&self) -> String {

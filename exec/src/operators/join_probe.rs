@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use wimble_ir::{Type as Register, Unary, Value, Width};
 use wimble_planner::expr::{ColumnId, Expr};
-use wimble_planner::physical::{Join, JoinKind, Node};
+use wimble_planner::physical::{Join, JoinKind, Node, Operator};
 use wimble_sql::{Cancel, Result, error};
 
 use super::join_build::{Built, build, eval_range_word, gives_build_rows};
@@ -35,7 +35,9 @@ pub(super) fn open(run: &Arc<Run>, node: &Node, join: &Join, demand: &Demand) ->
     let built = Arc::new(build(run, join, node.estimated_rows, demand)?);
     let probe = Probe { join, built: &built };
     let mut pipelines = Vec::new();
-    if built.table.len > 0 || !probe.drops_misses() {
+    // Other nodes may be waiting for this one to take part in an exchange below.
+    let is_joint = |node: &Node| matches!(*node.operator, Operator::Exchange(_) | Operator::CteScan { .. });
+    if built.table.len > 0 || !probe.drops_misses() || run.place.is_some() && join.probe.any(is_joint) {
         let bounds = join.range.iter().flat_map(|range| range.lower.iter().chain(&range.upper));
         let mut below = demand.clone().and(join.keys.iter().map(|key| &key.probe).chain(bounds).chain(&join.residual));
         if probe.only_marks() {

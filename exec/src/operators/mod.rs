@@ -6,6 +6,7 @@
 
 mod aggregate;
 mod aggregate_states;
+mod exchange;
 mod expand;
 mod join_build;
 mod join_keys;
@@ -21,9 +22,10 @@ mod window;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub use exchange::{Received, WINDOW_BYTES, send};
 pub use relation::stream_fragment;
 use wimble_planner::expr::{ColumnId, Expr, ExprKind};
-use wimble_planner::physical::{JoinKind, Node, Operator};
+use wimble_planner::physical::{Node, Operator};
 use wimble_sql::{Result, Value};
 
 use crate::codegen::Pipeline;
@@ -67,36 +69,7 @@ impl Demand {
 
     /// The columns that are wanted of this node itself.
     fn of(&self, node: &Node) -> Vec<ColumnId> {
-        columns_of(node).into_iter().filter(|column| self.columns.contains(column)).collect()
-    }
-}
-
-fn columns_of(node: &Node) -> Vec<ColumnId> {
-    fn ids<T>(columns: &[(ColumnId, T)]) -> Vec<ColumnId> {
-        columns.iter().map(|(column, _)| *column).collect()
-    }
-    match &*node.operator {
-        Operator::Scan(scan) => ids(&scan.columns),
-        Operator::CteScan { columns, .. } => ids(columns),
-        Operator::Values { columns, .. } | Operator::Union { columns, .. } | Operator::Recursive { columns, .. } => {
-            columns.clone()
-        }
-        Operator::Filter { input, .. } | Operator::Sort { input, .. } | Operator::Limit { input, .. } => {
-            columns_of(input)
-        }
-        Operator::Map { input, columns } => [columns_of(input), ids(columns)].concat(),
-        Operator::Window { input, calls, .. } => [columns_of(input), ids(calls)].concat(),
-        Operator::Aggregate { keys, aggregates, .. } => [ids(keys), ids(aggregates)].concat(),
-        Operator::Expand { input, calls, ordinality } => {
-            columns_of(input).into_iter().chain(calls.iter().map(|call| call.column)).chain(*ordinality).collect()
-        }
-        Operator::Join(join) => match join.kind {
-            JoinKind::ProbeSemi | JoinKind::ProbeAnti => columns_of(&join.probe),
-            JoinKind::BuildSemi | JoinKind::BuildAnti => columns_of(&join.build),
-            JoinKind::ProbeMark(mark) | JoinKind::ProbeIn(mark) => [columns_of(&join.probe), vec![mark]].concat(),
-            JoinKind::BuildMark(mark) => [columns_of(&join.build), vec![mark]].concat(),
-            _ => [columns_of(&join.probe), columns_of(&join.build)].concat(),
-        },
+        node.columns().into_iter().filter(|column| self.columns.contains(column)).collect()
     }
 }
 
@@ -137,6 +110,7 @@ fn open_operator(run: &Arc<Run>, node: &Node, demand: &Demand) -> Result<Vec<Pip
         Operator::Recursive { id, start, step, all, columns } => {
             vec![relation::open_recursive(run, *id, start, step, *all, columns)?]
         }
+        Operator::Exchange(exchange) => vec![exchange::open(run, node.id, exchange, demand)?],
     };
     for p in &mut pipelines {
         p.estimated_rows = node.estimated_rows.min(p.rows_max as f64);

@@ -10,7 +10,7 @@ use wimble_planner::physical::{Fragment, Node, Operator};
 use wimble_sql::{Result, SqlError, Value};
 
 use super::{Demand, Reading, open};
-use crate::codegen::{Pipeline, agree, finish_all};
+use crate::codegen::{Pipeline, Val, agree, finish_all};
 use crate::form::{Form, Range, Repr};
 use crate::run::{Cte, Run};
 use crate::runtime::collector::write_sort_key;
@@ -21,12 +21,8 @@ use crate::runtime::source::{RowSource, Source, only};
 use crate::runtime::stream::Stream;
 
 pub fn stream_fragment(run: &Arc<Run>, fragment: &Fragment, reading: Reading) -> Result<Stream> {
-    declare_children(run, fragment);
+    run.declare_children(fragment);
     stream(run, &fragment.node, &fragment.output, reading, None)
-}
-
-fn declare_children(run: &Run, fragment: &Fragment) {
-    run.ctes.lock().extend(fragment.children.iter().map(|(id, child)| (*id, Cte::Pending(Arc::new(child.clone())))));
 }
 
 /// The rows are stored in `forms` if they are given, and otherwise in the narrowest forms that hold them.
@@ -37,13 +33,34 @@ fn stream(
     reading: Reading,
     forms: Option<&[Form]>,
 ) -> Result<Stream> {
+    let (pipelines, offset, count) = open_limited(run, node, Demand::new(columns.iter().copied(), reading))?;
+    stream_of(pipelines, |p| columns.iter().map(|&column| p.column(column)).collect(), forms, offset, count)
+}
+
+/// Opens what is below the node if it is a `LIMIT`, and gives its offset and count.
+pub(super) fn open_limited(
+    run: &Arc<Run>,
+    node: &Node,
+    mut demand: Demand,
+) -> Result<(Vec<Pipeline>, u64, Option<u64>)> {
     let (node, offset, count) = match &*node.operator {
         Operator::Limit { input, offset, count } => (input, *offset, *count),
         _ => (node, 0, None),
     };
-    let demand = Demand::new(columns.iter().copied(), if count.is_some() { Reading::UpToLimit } else { reading });
-    let mut pipelines = open(run, node, &demand)?;
-    let (agreed, vals) = agree(&mut pipelines, |p| columns.iter().map(|&column| p.column(column)).collect())?;
+    if count.is_some() {
+        demand.reading = Reading::UpToLimit;
+    }
+    Ok((open(run, node, &demand)?, offset, count))
+}
+
+pub(super) fn stream_of(
+    mut pipelines: Vec<Pipeline>,
+    evaluate: impl FnMut(&mut Pipeline) -> Result<Vec<Val>>,
+    forms: Option<&[Form]>,
+    offset: u64,
+    count: Option<u64>,
+) -> Result<Stream> {
+    let (agreed, vals) = agree(&mut pipelines, evaluate)?;
     let mut layout = Layout::default();
     let fields: Arc<[Field]> = forms.unwrap_or(&agreed).iter().map(|form| layout.add(form.clone())).collect();
     for (p, vals) in pipelines.iter_mut().zip(vals) {
@@ -103,11 +120,11 @@ pub(super) fn open_values(run: &Arc<Run>, columns: &[ColumnId], rows: &[Vec<Expr
 pub(super) fn open_cte(run: &Arc<Run>, id: CteId, columns: &[(ColumnId, usize)]) -> Result<Pipeline> {
     let cte = run.ctes.lock().get(&id).cloned();
     let relation = match cte.ok_or_else(|| SqlError::internal("the plan reads a fragment that it does not have"))? {
-        Cte::Ready(relation) => relation,
-        Cte::Pending(fragment) => {
-            let relation = Arc::new(stream_fragment(run, &fragment, Reading::Whole)?.collect()?);
-            run.ctes.lock().insert(id, Cte::Ready(relation.clone()));
-            relation
+        Cte::Round(relation) => relation,
+        // Several of a node's fragments may come for it at once.
+        Cte::Shared(shared) => {
+            let (fragment, rows) = &*shared;
+            rows.get_or_init(|| Ok(Arc::new(stream_fragment(run, fragment, Reading::Whole)?.collect()?))).clone()?
         }
     };
     Ok(read(run, "Shared rows", relation, columns.iter().copied()))
@@ -133,7 +150,7 @@ pub(super) fn open_recursive(
     let mut next_round = move || {
         let first = start.take();
         let fragment = first.as_ref().unwrap_or(&step);
-        declare_children(&run, fragment);
+        run.declare_children(fragment);
         let mut round = stream(&run, &fragment.node, &fragment.output, Reading::Whole, Some(&forms))?.collect()?;
         if !all {
             let mut grown = 0;
@@ -152,7 +169,7 @@ pub(super) fn open_recursive(
             seen_memory.grow(grown)?;
         }
         let round = Arc::new(round);
-        run.ctes.lock().insert(id, Cte::Ready(round.clone()));
+        run.ctes.lock().insert(id, Cte::Round(round.clone()));
         Ok((!round.rows.is_empty()).then(|| Arc::new(RowSource::over(round)) as Arc<dyn Source>))
     };
     p.read_from(Box::new(std::iter::from_fn(move || next_round().transpose())));

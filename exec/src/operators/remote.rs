@@ -10,13 +10,13 @@ use wimble_sql::{Class, Result, Type, Value};
 use wimble_storage::remote::{Batch, Remote};
 use wimble_storage::table::{Split, column_type};
 
-use super::scan::{general_form, load};
+use super::scan::{bind, lay_out};
 use super::{Demand, bind_nulls, filter};
 use crate::codegen::{Pipeline, Val, agree};
 use crate::form::Range;
 use crate::run::Run;
 use crate::runtime::rows::{Field, Layout, Page, Row};
-use crate::runtime::scan::{Chunks, Scan, ScanColumn, column_word};
+use crate::runtime::scan::{Chunks, Scan, ScanColumn};
 use crate::runtime::sink::count_rows;
 use crate::runtime::source::Source;
 
@@ -51,13 +51,8 @@ pub(super) fn open(run: &Arc<Run>, scan: &physical::Scan, table: Arc<dyn Remote>
     };
 
     let mut p = Pipeline::new(run, name, u64::MAX);
-    let (row, mut columns) = (p.root(p.position()), Vec::new());
-    for id in ids {
-        let (form, width) = general_form(run.plan.columns.ty(id));
-        let column = ScanColumn { form, width, slot: p.allocate(column_word::BYTES), loaded: Arc::default() };
-        columns.push(column.clone());
-        p.bind(id, move |p| Ok(load(p, &column, row)));
-    }
+    let columns = lay_out(&mut p, &ids, None);
+    bind(&mut p, &ids, &columns, false);
     // The source is asked only once the pipeline runs.
     let (budget, cancel) = (run.budget().clone(), run.env.cancel.clone());
     let start =

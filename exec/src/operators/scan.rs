@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use wimble_ir::{Type as Register, Width};
-use wimble_planner::expr::ColumnId;
-use wimble_planner::physical;
-use wimble_sql::{Result, Type};
+use wimble_planner::expr::{ColumnId, Comparison, Expr};
+use wimble_planner::physical::{self, Share};
+use wimble_sql::{Result, Type, Value};
 use wimble_storage::chunk::{Chunk, Data};
 
 use super::{Demand, Reading, bind_nulls, filter, scan_tests};
@@ -24,7 +24,8 @@ use crate::runtime::view::View;
 const ENCODED_SHARE_MIN: f64 = 0.2;
 
 pub(super) fn open(run: &Arc<Run>, scan: &physical::Scan, output_rows: f64, demand: &Demand) -> Result<Pipeline> {
-    let table = &run.tables[scan.table.0 as usize];
+    let ranged = within_range(run, scan);
+    let (whole, scan, table) = (scan, ranged.as_ref().unwrap_or(scan), &run.tables[scan.table.0 as usize]);
     if let Some(remote) = table.remote() {
         return super::remote::open(run, scan, remote, demand);
     }
@@ -34,8 +35,19 @@ pub(super) fn open(run: &Arc<Run>, scan: &physical::Scan, output_rows: f64, dema
     let (ids, paths): (Vec<ColumnId>, Vec<_>) =
         scan.columns.iter().filter(|(column, _)| wanted.contains(column)).cloned().unzip();
 
-    let splits = table.splits(&scan_tests::bounds(run, scan, &runtime_filters))?;
-    run.note_scan(scan.table, table.coverage(&splits, &paths));
+    let mut splits = table.splits(&scan_tests::bounds(run, scan, &runtime_filters))?;
+    if let (Some(Share::Splits), Some(place)) = (&scan.share, &run.place) {
+        splits.retain(|split| place.splits[scan.table.0 as usize].binary_search(&split.id).is_ok());
+    }
+    let mut coverage = table.coverage(&splits, &paths);
+    // What other nodes read was not pruned, and what was is counted once.
+    if let (Some(_), Some(place)) = (&scan.share, &run.place) {
+        let unpruned =
+            (place.node == 0).then(|| table.splits(&scan_tests::bounds(run, whole, &runtime_filters))).transpose()?;
+        let all = unpruned.map(|splits| table.coverage(&splits, &[])).unwrap_or_default();
+        (coverage.pruned_files, coverage.pruned_splits) = (all.pruned_files, all.pruned_splits);
+    }
+    run.note_scan(scan.table, coverage);
     let rows: usize = splits.iter().map(|split| split.rows).sum();
     let mut p = Pipeline::new(run, format!("Scan {}", scan.name), rows as u64);
     if rows == 0 {
@@ -54,22 +66,9 @@ pub(super) fn open(run: &Arc<Run>, scan: &physical::Scan, output_rows: f64, dema
     table.note_scan(&splits, &paths);
     let pinned = if pins { table.pin(&splits, &paths, &keys, &run.env.cancel)?.map(Arc::new) } else { None };
 
-    let mut columns = Vec::new();
-    for (index, &id) in ids.iter().enumerate() {
-        let ty = run.plan.columns.ty(id);
-        let (form, width) = pinned.as_ref().map_or_else(|| general_form(ty), |chunks| exact_form(ty, &chunks[index]));
-        p.ascending.extend(pinned.as_ref().filter(|chunks| is_ascending(&chunks[index])).map(|_| id));
-        columns.push(ScanColumn { form, width, slot: p.allocate(column_word::BYTES), loaded: Arc::default() });
-    }
+    let columns = lay_out(&mut p, &ids, pinned.as_deref());
     let (tests, rest) = scan_tests::tests(run, &ids, &columns, &scan.predicates, runtime_filters, rows)?;
-    let row = p.root(if tests.is_empty() {
-        p.position()
-    } else {
-        p.load_element(Width::U16, p.frame_word(slot::INPUT), p.position())
-    });
-    for (&id, column) in ids.iter().zip(columns.clone()) {
-        p.bind(id, move |p| Ok(load(p, &column, row)));
-    }
+    bind(&mut p, &ids, &columns, !tests.is_empty());
     let chunks = match pinned {
         Some(chunks) => {
             // The others may leave the cache as soon as the scan is done.
@@ -85,7 +84,40 @@ pub(super) fn open(run: &Arc<Run>, scan: &physical::Scan, output_rows: f64, dema
     Ok(p)
 }
 
-pub(super) fn general_form(ty: &Type) -> (Form, Width) {
+/// The scan with predicates that leave this node's range, if it reads one.
+fn within_range(run: &Run, scan: &physical::Scan) -> Option<physical::Scan> {
+    let (Some(Share::Range(column, cuts)), Some(place)) = (&scan.share, &run.place) else { return None };
+    let (key, range) =
+        (run.plan.columns.expr(*column), place.in_range_order.iter().position(|node| *node == place.node)?);
+    let ends = [(Comparison::GreaterOrEq, range.checked_sub(1)), (Comparison::Less, Some(range))];
+    let tests = ends.into_iter().filter_map(|(comparison, cut)| {
+        Some(Expr::compare(comparison, key.clone(), Expr::constant(Value::Int(*cuts.get(cut?)?), key.ty.clone())))
+    });
+    Some(physical::Scan { predicates: tests.chain(scan.predicates.iter().cloned()).collect(), ..scan.clone() })
+}
+
+/// Chooses each column's form, by its chunks if they are all there.
+pub(super) fn lay_out(p: &mut Pipeline, ids: &[ColumnId], pinned: Option<&Vec<Vec<Arc<Chunk>>>>) -> Vec<ScanColumn> {
+    let column = |(index, &id): (usize, &ColumnId)| {
+        let ty = p.run.plan.columns.ty(id);
+        let (form, width) = pinned.map_or_else(|| general_form(ty), |chunks| exact_form(ty, &chunks[index]));
+        p.ascending.extend(pinned.filter(|chunks| is_ascending(&chunks[index])).map(|_| id));
+        ScanColumn { form, width, slot: p.allocate(column_word::BYTES), loaded: Arc::default() }
+    };
+    ids.iter().enumerate().map(column).collect()
+}
+
+pub(super) fn bind(p: &mut Pipeline, ids: &[ColumnId], columns: &[ScanColumn], has_selection: bool) {
+    let row = p.root(match has_selection {
+        true => p.load_element(Width::U16, p.frame_word(slot::INPUT), p.position()),
+        false => p.position(),
+    });
+    for (&id, column) in ids.iter().zip(columns.to_vec()) {
+        p.bind(id, move |p| Ok(load(p, &column, row)));
+    }
+}
+
+fn general_form(ty: &Type) -> (Form, Width) {
     let form = Form::general(ty);
     let width = match form.repr.register() {
         Register::Float => Width::Float,
@@ -126,7 +158,7 @@ fn is_ascending(chunks: &[Arc<Chunk>]) -> bool {
     chunks.iter().try_fold(i64::MIN, follow).is_some()
 }
 
-pub(super) fn load(p: &mut Pipeline, column: &ScanColumn, row: Root) -> Val {
+fn load(p: &mut Pipeline, column: &ScanColumn, row: Root) -> Val {
     let ScanColumn { form, width, slot, loaded } = column;
     loaded.store(true, Relaxed);
     let row = p.import(row);

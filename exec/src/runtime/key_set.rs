@@ -96,6 +96,63 @@ impl KeySet {
         })
     }
 
+    /// A set that has the keys of all these, and perhaps others.
+    pub fn union(run: &Run, mut sets: Vec<Self>) -> Result<Self> {
+        sets.retain(|set| !set.is_empty());
+        let (min, max) = sets.iter().fold((i64::MAX, i64::MIN), |(min, max), set| (min.min(set.min), max.max(set.max)));
+        if sets.len() <= 1 {
+            return Ok(sets.pop().unwrap_or(Self::range(min, max)));
+        }
+        let has = |kind: fn(&Members) -> bool| sets.iter().any(|set| kind(&set.members));
+        let words_max = run.unspilled_bytes() / 8;
+        let exact = bitmap_words(min, max, words_max).filter(|_| !has(|it| matches!(it, Members::Bloom(_))));
+        if let Some(words) = exact {
+            let mut block = Block::zeroed(run.budget(), words * 8)?;
+            sets.iter().for_each(|set| set.add_to_bitmap(block.words_mut(), set.min.abs_diff(min)));
+            return Ok(Self::from_bitmap(min, max, block));
+        }
+        if has(|it| matches!(it, Members::All)) {
+            return Ok(Self::range(min, max));
+        }
+        let keys = || sets.iter().flat_map(Self::bitmap_keys);
+        let blooms = || {
+            sets.iter().filter_map(|set| {
+                if let Members::Bloom(bits) = &set.members { Some(bits.words::<u64>()) } else { None }
+            })
+        };
+        let words = blooms().map(<[_]>::len).fold(bloom::words_for(keys().count().min(words_max)), usize::max);
+        let mut block = Block::zeroed(run.budget(), words * 8)?;
+        let bits = block.words_mut::<u64>();
+        keys().for_each(|key| bloom::insert(bits, key));
+        // A key's word is its hash modulo the size, a power of two, so a smaller filter repeats.
+        blooms().for_each(|smaller| bits.iter_mut().zip(smaller.iter().cycle()).for_each(|(all, part)| *all |= part));
+        Ok(Self { min, max, members: Members::Bloom(Arc::new(block)) })
+    }
+
+    /// Its least key is bit `start`.
+    fn add_to_bitmap(&self, bitmap: &mut [u64], start: u64) {
+        let (first, shift, last) = (start as usize / 64, (start % 64) as u32, self.max.abs_diff(self.min));
+        let word = |at: usize| match &self.members {
+            Members::Bitmap(bits) => bits.words::<u64>()[at],
+            _ => u64::MAX >> 63u64.saturating_sub(last - at as u64 * 64),
+        };
+        for at in 0..=last as usize / 64 {
+            bitmap[first + at] |= word(at) << shift;
+            if let Some(next) = bitmap.get_mut(first + at + 1) {
+                *next |= word(at).unbounded_shr(64 - shift);
+            }
+        }
+    }
+
+    fn bitmap_keys(&self) -> impl Iterator<Item = i64> {
+        let words = if let Members::Bitmap(bits) = &self.members { bits.words::<u64>() } else { &[] };
+        words.iter().zip((0..).step_by(64)).flat_map(|(&word, start): (_, i64)| {
+            let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
+            let first = self.min + start;
+            rests.take_while(|rest| *rest != 0).map(move |rest| first + i64::from(rest.trailing_zeros()))
+        })
+    }
+
     fn from_bitmap(min: i64, max: i64, bits: Block) -> Self {
         let (last, before) = bits.words::<u64>().split_last().expect("there is a key");
         let is_full =

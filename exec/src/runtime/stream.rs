@@ -41,7 +41,8 @@ pub struct Stream {
     shape: Shape,
     /// Whether it has moved rows to disk.
     has_spilled: bool,
-    kept_bytes: usize,
+    /// Of all the rows that it has given.
+    pub kept_bytes: usize,
     strings: Vec<Keep>,
     jobs: VecDeque<(Arc<Job>, Sources)>,
     current: Option<Ordering>,

@@ -6,6 +6,7 @@ mod aggregates;
 mod bounds;
 mod context;
 mod ctes;
+pub mod distribute;
 mod estimate;
 mod facts;
 mod implied;

@@ -10,7 +10,7 @@ use super::facts::{conjuncts, sides};
 use crate::column_set::ColumnSet;
 use crate::expr::{ColumnId, Comparison, Expr, ExprKind};
 use crate::logical::{self, CteId, Plan};
-use crate::physical::{Fragment, Join, JoinKey, JoinKind, JoinRange, Node, Operator, Scan};
+use crate::physical::{Fragment, Join, JoinKey, JoinKind, JoinRange, Node, Nodes, Operator, Scan};
 
 /// Up to this many build rows of one key, testing each costs no more than a search among them.
 const UNSORTED_ROWS_MAX: f64 = 8.0;
@@ -30,7 +30,15 @@ impl Chooser<'_, '_> {
     fn fragment(&mut self, plan: &mut Plan, output: Vec<ColumnId>) -> Result<(Fragment, Estimate)> {
         let enclosing = take(&mut self.children);
         let (node, estimate) = self.node(take(plan))?;
-        Ok((Fragment { node, output, children: std::mem::replace(&mut self.children, enclosing) }, estimate))
+        Ok((
+            Fragment {
+                node,
+                output,
+                children: std::mem::replace(&mut self.children, enclosing),
+                runs_on: Nodes::Foreman,
+            },
+            estimate,
+        ))
     }
 
     fn node(&mut self, mut plan: Plan) -> Result<(Node, Estimate)> {
@@ -55,7 +63,7 @@ impl Chooser<'_, '_> {
         let operator = match plan {
             Plan::Scan { table, name, columns } => {
                 let (predicates, runtime_filters) = Default::default();
-                Operator::Scan(Scan { table, name, columns, predicates, runtime_filters, pushed: None })
+                Operator::Scan(Scan { table, name, columns, predicates, runtime_filters, pushed: None, share: None })
             }
             Plan::Values { columns, rows } => Operator::Values { columns, rows },
             Plan::Filter { predicate, .. } => self.filter(nodes.remove(0), &inputs[0], conjuncts(predicate)),

@@ -38,7 +38,7 @@ fn visit(node: &mut Node, next_id: &mut u32) {
 }
 
 /// The column that is held as the same value as the expression.
-fn source(expr: &Expr) -> Option<ColumnId> {
+pub(super) fn source(expr: &Expr) -> Option<ColumnId> {
     match &expr.kind {
         ExprKind::Cast(arg) if is_integer(&arg.ty) && is_integer(&expr.ty) => source(arg),
         _ if let Some((bytes, encoding)) = decoded(expr) => bytes.as_column().filter(|_| encoding == "UTF8"),

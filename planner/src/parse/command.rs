@@ -34,6 +34,7 @@ impl Reader<'_, '_> {
             return Ok(write.into());
         }
         let commands: [(_, fn(&mut Self) -> _); _] = [
+            ("alter cluster drop node", |reader| reader.string().map(Statement::DropNode)),
             ("alter session", |reader| reader.alter(SettingScope::AlterSession)),
             ("alter storage", Self::alter_storage),
             ("alter system", |reader| reader.alter(SettingScope::AlterSystem)),

@@ -8,14 +8,14 @@ use super::keywords;
 /// PostgreSQL cuts a longer name short.
 const NAME_BYTES_MAX: usize = 63;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Name {
     /// Without its quotes, and in the case that it was written in.
     pub text: String,
     pub quoting: Quoting,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Quoting {
     Bare,
     Double,

@@ -71,6 +71,8 @@ pub enum Statement {
         tables: Vec<Vec<Name>>,
     },
     Unlisten,
+    /// `ALTER CLUSTER DROP NODE`, with its address.
+    DropNode(String),
     Storage {
         name: String,
         action: super::StorageAction,

@@ -3,6 +3,7 @@
 mod aggregates;
 mod binding;
 mod catalog;
+mod distribution;
 mod joins;
 mod limits;
 mod pairs;

@@ -86,6 +86,8 @@ impl Gate {
             .map(|path| path.clone())
             .chain(config.file.clone())
             .chain(config.storage_file.clone())
+            .chain(config.cluster.cluster_secret_file.clone())
+            .chain(config.cluster.shared_dir.iter().map(|shared| shared.join("tables")))
             .chain(["/proc".into()]);
         let private = PrivateFiles { state_dir: state_dir.canonicalize()?, others: others.collect() };
         let unnamed = if security.has_admin_password() { "admin" } else { owner };

@@ -2,11 +2,13 @@
 
 mod created;
 mod functions;
+mod launch;
 mod mounts;
 mod permissions;
 mod relations;
 mod samples;
 mod scope;
+mod sharing;
 pub mod system;
 
 use std::cell::RefCell;
@@ -33,6 +35,7 @@ use wimble_storage::table::Table;
 pub use self::created::Found;
 pub use self::samples::Samples;
 pub use self::scope::{Schema, Scope, dotted, temporary_schema_name};
+pub use self::sharing::Opening;
 pub(crate) use self::system::row;
 use crate::auth::Rights;
 use crate::database::{self, Relation};
@@ -54,6 +57,8 @@ pub struct StatementCatalog {
     pins: Option<Pins>,
     /// Indexed by `TableId`.
     sources: RefCell<Vec<Arc<dyn Source>>>,
+    /// In a cluster, for the tables that other nodes may have too.
+    openings: RefCell<HashMap<TableId, Opening>>,
     /// The OID of each table that the statement's own text names, if the catalog lists its columns as they were opened.
     oids: RefCell<HashMap<TableId, u32>>,
     /// What each table name in the statement's own text stood for.
@@ -75,7 +80,8 @@ pub enum Opened {
 
 impl StatementCatalog {
     pub fn new(scope: Arc<Scope>, env: Arc<Env>, pins: Option<Pins>) -> Self {
-        Self { scope, env, pins, sources: RefCell::default(), oids: RefCell::default(), named: RefCell::default() }
+        let (sources, openings, oids, named) = Default::default();
+        Self { scope, env, pins, sources, openings, oids, named }
     }
 
     pub fn tables(&self) -> Vec<Arc<dyn Table>> {
@@ -213,6 +219,9 @@ impl StatementCatalog {
     ) -> Result<Opened> {
         let scope = &self.scope;
         scope.require_on_created(rights, scope.reachable(relation)?, Privilege::Select)?;
+        if !relation.namespace.is_temporary() {
+            scope.backend.check_up_to_date()?;
+        }
         if let Some(view) = relation.view() {
             return Ok(Opened::View(created::view_source(relation, view, names)));
         }
@@ -286,7 +295,8 @@ impl Catalog for StatementCatalog {
         }
         request.options.schema = wanted.schema.unwrap_or_default().to_vec();
 
-        let (source, created) = match self.open(wanted.name, wanted.view, &request)? {
+        let (opened, opening) = self.open_noting(wanted.name, wanted.view, &request)?;
+        let (source, created) = match opened {
             Opened::Table(source, created) => (source, created),
             Opened::View(view) => return Ok(view),
         };
@@ -308,6 +318,7 @@ impl Catalog for StatementCatalog {
             sources.len() - 1
         });
         let id = TableId(place as u32);
+        self.openings.borrow_mut().extend(opening.map(|opening| (id, opening)));
         if wanted.view.is_none() && !request.options.is_spelled_out() {
             self.oids.borrow_mut().extend(self.oid_of(wanted.name).map(|oid| (id, oid)));
         }
@@ -348,6 +359,9 @@ impl Statistics for StatementCatalog {
 pub fn no_such_table(scope: &Scope, name: &[Name]) -> SqlError {
     /// How alike two names must be, from 0 to 1, for one to be offered for the other.
     const LIKENESS_MIN: f64 = 0.7;
+    if let Err(outdated) = scope.backend.check_up_to_date() {
+        return outdated;
+    }
     let error = error!(UNDEFINED_TABLE, "relation \"{}\" does not exist", dotted(name));
     let wanted = name[name.len() - 1].text.to_lowercase();
     let searched = match &name[..name.len() - 1] {

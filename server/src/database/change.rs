@@ -112,6 +112,16 @@ impl Change {
         (!is_temporary(oid)).then(|| self.clone())
     }
 
+    /// What [`Self::durable`] leaves out.
+    pub fn temporary(&self) -> Option<Self> {
+        match self {
+            Self::Drop { oids } => {
+                Some(Self::Drop { oids: oids.iter().copied().filter(|oid| is_temporary(*oid)).collect() })
+            }
+            _ => self.durable().is_none().then(|| self.clone()),
+        }
+    }
+
     pub fn frees_space(&self) -> bool {
         matches!(
             self,
@@ -195,6 +205,7 @@ impl Objects {
                 self.declared = self.declared.alter(|_| columns.clone(), location.clone());
             }
             Change::DropFiles { location, identity } => {
+                self.folder_changes += 1;
                 self.dropped_files.insert(location.clone(), *identity);
                 self.declared.remove(location);
             }
@@ -236,6 +247,7 @@ impl Objects {
 
     fn note_unpublished(&mut self, relation: &Relation, published: Option<&Arc<Relation>>) {
         if relation.table().is_some() && relation.namespace.workspace().is_some() {
+            self.folder_changes += 1;
             self.unpublished.entry(relation.oid).or_insert_with(|| published.cloned());
         }
     }

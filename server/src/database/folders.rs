@@ -42,11 +42,15 @@ impl Database {
     }
 
     pub(super) fn hidden_folder(&self, root: &Path) -> PathBuf {
-        root.join(".wimble").join(&self.id)
+        root.join(".wimble").join(self.id())
     }
 
     /// False if another program has changed the table's folder. The table is then what the folder holds.
+    /// A cluster cannot tell that from another node's commit, or from a listing that a network's file system has cached.
     pub fn is_intact(&self, oid: u32) -> bool {
+        if self.replica.is_some() {
+            return true;
+        }
         loop {
             let latest = self.latest();
             let Some(relation) = latest.relation(oid).filter(|it| it.table().is_some()) else { return true };
@@ -79,8 +83,22 @@ impl Database {
 
     /// One step's failure does not hold up the others.
     pub(super) fn publish(&self, objects: &Objects) -> Result<()> {
-        let before = self.links(objects.unpublished.values().flatten());
+        let mut before = self.links(objects.unpublished.values().flatten());
         let after = self.links(objects.unpublished.keys().filter_map(|oid| objects.relation(*oid)));
+        if self.replica.is_some() {
+            // Other nodes may have linked the files of any version since.
+            for (folder, (hidden, _)) in
+                Vec::from_iter(before.iter().chain(&after).map(|(a, b)| (a.clone(), b.clone())))
+            {
+                let names = fs::read_dir(&folder)
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .filter_map(|entry| entry.file_name().into_string().ok());
+                let linked = names.filter(|name| hidden.join(name).exists()).collect();
+                before.insert(folder, (hidden, linked));
+            }
+        }
         let mut outcomes: Vec<_> =
             objects.dropped_files.iter().map(|(place, identity)| self.discard(place, identity)).collect();
         let none = BTreeSet::new();
@@ -148,6 +166,6 @@ fn link<'a>(hidden: &Path, folder: &Path, names: impl Iterator<Item = &'a String
     sync_folder(folder)
 }
 
-fn unless(harmless: ErrorKind, result: io::Result<()>) -> io::Result<()> {
+pub(super) fn unless(harmless: ErrorKind, result: io::Result<()>) -> io::Result<()> {
     result.or_else(|error| if error.kind() == harmless { Ok(()) } else { Err(error) })
 }

@@ -7,6 +7,8 @@
 //! 1. A file is whole and on the disk before an entry names it, and an entry is on the disk before anyone sees it.
 //! 2. One process at a time owns the state folder, and only the owner writes the log.
 //! 3. After a crash the owner removes each file that the log does not name, and finishes the workspaces' folders.
+//!
+//! In a cluster, Raft's log takes the place of this one. See [`replica`].
 
 mod change;
 mod entries;
@@ -16,7 +18,9 @@ mod log;
 mod merge;
 mod objects;
 mod part;
+mod replica;
 mod rows;
+mod sweep;
 mod work;
 
 use std::collections::{BTreeMap, HashSet};
@@ -43,31 +47,40 @@ use self::log::Log;
 pub use self::objects::*;
 use self::part::{OwnedFile, Remover};
 pub use self::part::{Part, PartId};
+use self::replica::Replica;
 pub use self::rows::PartWriter;
 pub use self::work::{Savepoint, Work};
 
 const LOG: &str = "catalog.log";
 const TABLES: &str = "tables";
+/// A node of a cluster keeps its temporary tables apart, so that it can empty their folder when it starts.
+const TEMPORARY: &str = "temporary";
+pub const RAFT: &str = "raft";
 /// How long a server waits for the last owner of its state folder to finish exiting.
 const HANDOVER_TIME: Duration = Duration::from_secs(2);
 
 /// What a process needs of the state folder.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum Access {
     Own,
+    /// Owns it as a node of a cluster.
+    Member {
+        shared_dir: Option<PathBuf>,
+    },
     OwnIfFree,
     Read,
 }
 
 pub struct Database {
     state_dir: PathBuf,
-    id: String,
+    id: RwLock<String>,
+    replica: Option<Replica>,
     storage: Arc<Storage>,
     workspaces: BTreeMap<String, WorkspaceFolder>,
     latest: RwLock<Arc<Objects>>,
     /// Commits that wait for the log. Whoever gets it next writes them all as one entry.
     queue: Mutex<Vec<Arc<Commit>>>,
-    /// `None` unless this process owns the state folder.
+    /// `None` unless this process owns the state folder, and is alone. Whoever replaces `latest` holds it.
     log: Mutex<Option<Log>>,
     /// For the temporary tables of a process that does not.
     scratch: Option<OnceLock<TempDir>>,
@@ -101,7 +114,13 @@ impl Database {
                 .with_context(|| format!("could not open {}", path.display()))
         };
         let (owner, readers, path) = (lock_file("owner.lock")?, lock_file("readers.lock")?, state_dir.join(LOG));
-        let is_owner = access != Access::Read && take_ownership(&owner, access, state_dir)?;
+        let is_member = matches!(access, Access::Member { .. });
+        anyhow::ensure!(
+            is_member || !wimble_raft::is_member(&state_dir.join(RAFT)),
+            "the state folder {} belongs to a node of a cluster; start it with --cluster-listen or --join, or choose another with --state-dir",
+            state_dir.display()
+        );
+        let is_owner = access != Access::Read && take_ownership(&owner, &access, state_dir)?;
         let (contents, remover, folder_lock) = if is_owner {
             (log::read(&path)?, Remover::new(Some(readers)), owner)
         } else {
@@ -115,17 +134,33 @@ impl Database {
         };
         let has_tables = || fs::read_dir(state_dir.join(TABLES)).is_ok_and(|mut files| files.next().is_some());
         anyhow::ensure!(
-            !is_owner || contents.is_some() || !has_tables(),
+            !is_owner || contents.is_some() || !has_tables() || wimble_raft::is_member(&state_dir.join(RAFT)),
             "{} is missing, but its tables are there",
             path.display()
         );
         let open_log =
             || contents.as_ref().map_or_else(|| Log::create(&path, &id, &objects), |it| Log::resume(&path, it));
-        let log = is_owner.then(open_log).transpose().with_context(|| format!("could not write {}", path.display()))?;
+        let log = (is_owner && !is_member)
+            .then(open_log)
+            .transpose()
+            .with_context(|| format!("could not write {}", path.display()))?;
         let last_part = objects.relations.values().flat_map(|relation| relation.parts()).map(|part| part.id).max();
+        // Nodes do not agree on numbers beforehand, so each starts at a place of its own.
+        let (first_oid, first_part) = match is_member {
+            true => (rand::random(), rand::random_range(1 << 62..1 << 63)),
+            false => (
+                (objects.last_oid + 1).saturating_sub(OID_FIRST),
+                (jiff::Timestamp::now().as_nanosecond() as u64).max(last_part.unwrap_or(0) + 1),
+            ),
+        };
         let database = Self {
             state_dir: state_dir.into(),
-            id,
+            id: RwLock::new(id),
+            replica: if let Access::Member { shared_dir } = access {
+                Some(Replica::new(shared_dir, objects.clone()))
+            } else {
+                None
+            },
             storage,
             workspaces,
             queue: Mutex::default(),
@@ -134,15 +169,22 @@ impl Database {
             remover,
             locks: Locks::default(),
             merging: Mutex::default(),
-            oids_made: [(objects.last_oid + 1).saturating_sub(OID_FIRST), 0].map(AtomicU32::new),
-            next_part: (jiff::Timestamp::now().as_nanosecond() as u64).max(last_part.unwrap_or(0) + 1).into(),
+            oids_made: [first_oid, 0].map(AtomicU32::new),
+            next_part: first_part.into(),
             latest: RwLock::new(Arc::new(objects)),
             _folder_lock: folder_lock,
         };
-        if is_owner {
+        if is_member {
+            database.remover.remove([state_dir.join(TEMPORARY)]);
+        } else if is_owner {
             database.recover();
         }
         Ok(database)
+    }
+
+    /// Tells this catalog's files from another's in a folder that both write to.
+    fn id(&self) -> String {
+        self.id.read().clone()
     }
 
     /// What is committed now.
@@ -168,6 +210,15 @@ impl Database {
 
     /// Makes the changes durable and visible, all or none.
     pub fn commit(&self, changes: Vec<Change>) -> Result<()> {
+        match &self.replica {
+            Some(replica) if changes.iter().any(|change| change.durable().is_some()) => {
+                self.commit_everywhere(replica, changes)
+            }
+            _ => self.commit_here(changes),
+        }
+    }
+
+    fn commit_here(&self, changes: Vec<Change>) -> Result<()> {
         let commit = Arc::new(Commit { changes, outcome: OnceLock::new() });
         self.queue.lock().push(commit.clone());
         let mut log = self.log.lock();
@@ -262,18 +313,22 @@ impl Database {
                 }
                 scratch.wait().path().into()
             }
-            _ => self.state_dir.join(TABLES),
+            _ => match &self.replica {
+                Some(_) if namespace.is_temporary() => self.state_dir.join(TEMPORARY),
+                Some(Replica { shared_dir: Some(shared), .. }) => shared.join(TABLES).join(self.id()),
+                _ => self.state_dir.join(TABLES),
+            },
         })
     }
 }
 
-fn take_ownership(lock: &File, access: Access, state_dir: &Path) -> anyhow::Result<bool> {
+fn take_ownership(lock: &File, access: &Access, state_dir: &Path) -> anyhow::Result<bool> {
     let start = Instant::now();
     loop {
         match lock.try_lock() {
             Ok(()) => return Ok(true),
             Err(TryLockError::Error(error)) => return Err(error).context("could not lock the state folder"),
-            Err(TryLockError::WouldBlock) if access == Access::OwnIfFree => return Ok(false),
+            Err(TryLockError::WouldBlock) if *access == Access::OwnIfFree => return Ok(false),
             Err(TryLockError::WouldBlock) if start.elapsed() < HANDOVER_TIME => std::thread::sleep(HANDOVER_TIME / 100),
             Err(TryLockError::WouldBlock) => anyhow::bail!(
                 "another process owns the state folder {}; stop it, or choose another with --state-dir",

@@ -128,6 +128,8 @@ pub struct Objects {
     pub(super) entries: OrdMap<Arc<str>, OrdMap<Arc<str>, Arc<Entry>>>,
     /// The tables whose folders have yet to show their last changes, as their folders have them.
     pub(super) unpublished: OrdMap<u32, Option<Arc<Relation>>>,
+    /// Counts the changes that folders have to show.
+    pub(super) folder_changes: u64,
     /// Users' files that were dropped, and have yet to be removed.
     pub dropped_files: OrdMap<Location, Identity>,
 }

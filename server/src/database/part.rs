@@ -5,6 +5,8 @@
 //! 2. Its files are removed when the last reference to it goes, unless the log has it in a table. So a rollback needs
 //!    no action, and a query keeps the files of a table that is dropped under it.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -40,7 +42,18 @@ pub fn file_name(id: PartId, format: FileFormat) -> String {
     format!("{id:016x}.{}", format.extension())
 }
 
+/// `None` for a file that is not a part's.
+pub fn part_id(path: &Path) -> Option<PartId> {
+    PartId::from_str_radix(path.file_stem()?.to_str().filter(|stem| stem.len() == 16)?, 16).ok()
+}
+
 impl Part {
+    /// Makes it count as held while it is referred to, though its files are not this node's to remove.
+    pub(super) fn hold(&self, remover: &Arc<Remover>) {
+        self.files.get_or_init(|| vec![OwnedFile::new(self.id, PathBuf::new(), remover)]);
+        self.keep(true);
+    }
+
     /// The names of its files, in a table of this format.
     pub(super) fn file_names(&self, format: FileFormat) -> impl Iterator<Item = String> {
         let formats = [self.logged.is_none().then_some(FileFormat::Parquet), self.copy_bytes.map(|_| format)];
@@ -61,6 +74,7 @@ pub struct OwnedFile {
 
 impl OwnedFile {
     pub fn new(id: PartId, path: PathBuf, remover: &Arc<Remover>) -> Self {
+        *remover.held.lock().entry(id).or_default() += 1;
         Self { id, path, is_kept: AtomicBool::new(false), remover: remover.clone() }
     }
 }
@@ -73,6 +87,12 @@ impl AsRef<Path> for OwnedFile {
 
 impl Drop for OwnedFile {
     fn drop(&mut self) {
+        if let Entry::Occupied(mut count) = self.remover.held.lock().entry(self.id) {
+            *count.get_mut() -= 1;
+            if *count.get() == 0 {
+                count.remove();
+            }
+        }
         if !*self.is_kept.get_mut() {
             self.remover.remove([std::mem::take(&mut self.path)]);
         }
@@ -84,11 +104,17 @@ pub struct Remover {
     /// Such a process holds a shared lock on it.
     readers: Option<File>,
     waiting: Mutex<Vec<PathBuf>>,
+    /// How many [`OwnedFile`]s each part has.
+    held: Mutex<HashMap<PartId, usize>>,
 }
 
 impl Remover {
     pub fn new(readers: Option<File>) -> Arc<Self> {
-        Arc::new(Self { readers, waiting: Mutex::default() })
+        Arc::new(Self { readers, waiting: Mutex::default(), held: Mutex::default() })
+    }
+
+    pub fn is_held(&self, part: PartId) -> bool {
+        self.held.lock().contains_key(&part)
     }
 
     /// Also removes those that had to wait.

@@ -30,6 +30,7 @@ pub struct PartWriter<'a> {
 impl<'a> PartWriter<'a> {
     /// Rows have the types of [`Table::stored`].
     pub fn new(database: &'a Database, relation: &'a Relation) -> Result<Self> {
+        database.check_shared(&relation.namespace)?;
         let (table, folder) = (table_of(relation)?, database.folder(&relation.namespace)?);
         let encoding = Encoding { format: FileFormat::Parquet, ..table.encoding.clone() };
         let place = folder.clone();

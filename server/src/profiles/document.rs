@@ -245,6 +245,7 @@ fn operator(id: usize, label: String, parent: Option<usize>, figures: OperatorPr
 fn pipeline(pipeline: &PipelineProfile) -> Value {
     json!({
         "description": shortened(&pipeline.description, LABEL_BYTES_MAX),
+        "node": pipeline.node,
         "records": pipeline.rows,
         "nanos": nanos(pipeline.time),
         "compileNanos": nanos(pipeline.compile_time),

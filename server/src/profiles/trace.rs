@@ -57,6 +57,10 @@ struct Course {
 /// A plan's lines, which are worded when they are first read.
 pub(super) type Outline = Arc<LazyLock<Vec<Line>, Box<dyn FnOnce() -> Vec<Line> + Send>>>;
 
+fn outline_later(plan: Arc<PhysicalPlan>) -> Outline {
+    Arc::new(LazyLock::new(Box::new(move || outline(&plan))))
+}
+
 struct Plan {
     outline: Outline,
     handled_rows: f64,
@@ -224,7 +228,7 @@ impl Recorder {
     }
 
     pub fn launch(&self, plan: Arc<PhysicalPlan>, handled_rows: f64, cancel: Cancel, monitor: Monitor) -> Launch {
-        let outline: Outline = Arc::new(LazyLock::new(Box::new(move || outline(&plan))));
+        let outline = outline_later(plan);
         let plans = &mut self.course().plans;
         let place = plans.len();
         plans.extend((place < PLANS_MAX).then_some(Plan { outline, handled_rows, cancel, monitor, profile: None }));
@@ -264,6 +268,13 @@ impl Launch {
 
     pub fn run(&self) {
         self.recorder.enter(State::Running);
+    }
+
+    /// It starts again, or on several nodes.
+    pub fn replan(&self, plan: Arc<PhysicalPlan>, monitor: Monitor) {
+        if let Some(known) = self.recorder.course().plans.get_mut(self.place) {
+            (known.outline, known.monitor) = (outline_later(plan), monitor);
+        }
     }
 
     pub fn fail(&self, error: &SqlError) {

@@ -9,6 +9,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use wimble_planner::parse::mask_secrets;
 use wimble_sql::{Cancel, Result, SqlError, SqlState, bail, error};
 use wimble_storage::formats::SkippedRow;
@@ -43,6 +44,8 @@ pub struct Backend {
     pub activity: Mutex<Activity>,
     /// What `sys.skipped_rows` lists: those of the last statement that skipped any, each with its file.
     pub skipped_rows: Mutex<Vec<(Arc<str>, SkippedRow)>>,
+    /// Why the catalog could not be brought up to date for the running statement, if it could not.
+    pub(super) outdated: Mutex<Option<SqlError>>,
     /// Set exactly while there is an interruption.
     is_interrupted: AtomicBool,
     control: Mutex<Control>,
@@ -89,7 +92,57 @@ impl Interruption {
     }
 }
 
+/// What another node needs in order to read tables as a session would.
+#[derive(Serialize, Deserialize)]
+pub struct Persona {
+    user: String,
+    credential: Credential,
+    database: String,
+    settings: Settings,
+}
+
 impl Backend {
+    fn new(engine: &Engine, pid: i32, persona: Persona, addresses: Option<[SocketAddr; 2]>) -> Arc<Self> {
+        let Persona { user, credential, database, settings } = persona;
+        Arc::new(Self {
+            pid,
+            secret: rand::random(),
+            user,
+            credential,
+            gate: engine.gate.clone(),
+            catalog: engine.database.clone(),
+            database,
+            addresses,
+            started: now(),
+            statements: Listing::default(),
+            cursors: Listing::default(),
+            settings: Mutex::new(settings),
+            activity: Mutex::default(),
+            skipped_rows: Mutex::default(),
+            outdated: Mutex::default(),
+            is_interrupted: false.into(),
+            control: Mutex::default(),
+            on_terminate: OnceLock::new(),
+        })
+    }
+
+    /// For this node's part in another's query. It is in no list of sessions, and its pid is no session's.
+    pub fn standing_in(engine: &Engine, persona: Persona, cancel: &Cancel) -> Arc<Self> {
+        let backend = Self::new(engine, 0, persona, None);
+        backend.watch(cancel);
+        backend
+    }
+
+    pub fn persona(&self, settings: &Settings) -> Persona {
+        let (user, credential, database) = (self.user.clone(), self.credential.clone(), self.database.clone());
+        Persona { user, credential, database, settings: settings.clone() }
+    }
+
+    /// Fails if the statement's catalog may lack what other nodes have committed.
+    pub fn check_up_to_date(&self) -> Result<()> {
+        self.outdated.lock().clone().map_or(Ok(()), Err)
+    }
+
     pub fn interrupt(&self, why: Interruption) {
         let mut control = self.control.lock();
         control.interruption = Some(why).max(control.interruption);
@@ -149,7 +202,7 @@ impl Backend {
     }
 
     /// Until the statement ends, an interruption sets this flag too.
-    pub(super) fn watch(&self, cancel: &Cancel) {
+    pub fn watch(&self, cancel: &Cancel) {
         let mut control = self.control.lock();
         if control.interruption.is_some() {
             cancel.set();
@@ -234,25 +287,7 @@ impl Backends {
         }
         let mut pids = (*last_pid..i32::MAX).chain(0..*last_pid).map(|pid| pid + 1);
         *last_pid = pids.find(|pid| !open.contains_key(pid)).expect("there are more pids than connections");
-        let backend = Arc::new(Backend {
-            pid: *last_pid,
-            secret: rand::random(),
-            user,
-            credential,
-            gate: engine.gate.clone(),
-            catalog: engine.database.clone(),
-            database,
-            addresses,
-            started: now(),
-            statements: Listing::default(),
-            cursors: Listing::default(),
-            settings: Mutex::new(settings),
-            activity: Mutex::default(),
-            skipped_rows: Mutex::default(),
-            is_interrupted: false.into(),
-            control: Mutex::default(),
-            on_terminate: OnceLock::new(),
-        });
+        let backend = Backend::new(engine, *last_pid, Persona { user, credential, database, settings }, addresses);
         open.insert(backend.pid, backend.clone());
         Ok(backend)
     }

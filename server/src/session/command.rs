@@ -142,6 +142,12 @@ impl Session {
             Statement::Storage { name, action } => self.manage_storage(name, action)?,
             // No session can listen, so there is nothing to undo.
             Statement::Unlisten => "UNLISTEN",
+            Statement::DropNode(address) => {
+                self.backend.require_admin("drop a node")?;
+                let alone = || error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "this server is not in a cluster");
+                self.engine.cluster.get().ok_or_else(alone)?.remove(address)?;
+                "ALTER CLUSTER"
+            }
             Statement::Drill(statement) => {
                 let rows = self.run_drill(statement)?;
                 return Ok(Reply::Rows(self.table(drill::fields(statement), rows), Tag::Counted("SELECT")));

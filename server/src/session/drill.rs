@@ -74,7 +74,7 @@ impl Session {
             DrillStatement::DescribeDeclared(name) => vec![row![describe_declared(&scope, name)?]],
             // There is one plan to show, with or without `IMPLEMENTATION`.
             DrillStatement::ExplainPlan { query, logical: _ } => {
-                let plan = self.plan(query, &[])?.plan;
+                let plan = self.plan(query, &[])?.spread()?;
                 let json = serde_json::to_string(&plan).map_err(|error| SqlError::internal(error.to_string()))?;
                 vec![row![render(&plan, None), json]]
             }

@@ -71,10 +71,11 @@ impl Session {
             let mut query = self.launch(&planned, recording);
             while query.next_batch()?.is_some() {}
             let (running, profile) = (running.elapsed(), query.profile());
-            paragraphs.push(render(&planned.plan, recording.analyze.then_some(&profile.node_rows)));
+            paragraphs.push(render(&query.plan, recording.analyze.then_some(&profile.node_rows)));
             for (pipeline, number) in profile.pipelines.into_iter().zip(1..) {
                 let measures = if recording.analyze { measures(&pipeline, timing) } else { String::new() };
-                paragraphs.push(format!("Pipeline {number}: {}{measures}", pipeline.description));
+                let node = pipeline.node.as_ref().map_or_else(String::new, |node| format!(" on {node}"));
+                paragraphs.push(format!("Pipeline {number}{node}: {}{measures}", pipeline.description));
                 paragraphs.extend(pipeline.ir.into_iter().chain(pipeline.llvm_ir));
             }
             if profile.spilled_bytes > 0 {
@@ -84,7 +85,7 @@ impl Session {
                 paragraphs.push(format!("Planning Time: {}\nExecution Time: {}", millis(planning), millis(running)));
             }
         } else {
-            paragraphs.push(render(&planned.plan, None));
+            paragraphs.push(render(&*planned.spread()?, None));
         }
         let mut lines: Vec<_> = paragraphs.iter().flat_map(|text| text.lines()).map(String::from).collect();
         if costs {

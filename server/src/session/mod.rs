@@ -30,10 +30,11 @@ use wimble_sql::privilege::Privilege;
 use wimble_sql::{Env, Result, SqlError, SqlState, error};
 use wimble_storage::pool::Counted;
 
-pub use self::backend::{Backend, Backends, CONNECTIONS_MAX, Interruption};
+pub use self::backend::{Backend, Backends, CONNECTIONS_MAX, Interruption, Persona};
 pub use self::copy::CopyFormat;
 pub use self::portal::{Argument, Progress};
 use self::portal::{Portal, Prepared};
+pub use self::query::Recording;
 pub use self::rows::{Formats, Heading, Notice, Row, Severity, Sink};
 pub use self::transaction::Status;
 use self::transaction::Transaction;
@@ -99,6 +100,7 @@ impl Session {
     }
 
     fn follow_catalog(&self) -> Result<()> {
+        *self.backend.outdated.lock() = self.engine.database.catch_up().err();
         self.backend.settings.lock().follow(&self.engine.database.latest())?;
         self.note_rights();
         Ok(())
@@ -201,20 +203,7 @@ impl Session {
     }
 
     fn env_in(&self, scope: Arc<Scope>) -> Arc<Env> {
-        let settings = &scope.settings;
-        Arc::new(Env {
-            dialect: settings.dialect(),
-            time_zone: settings.time_zone(),
-            writes_iso_intervals: settings.writes_iso_intervals(),
-            transaction_start: self.transaction.as_ref().map_or(self.statement_start, |transaction| transaction.start),
-            statement_start: self.statement_start,
-            user: scope.rights.name.clone(),
-            database: self.backend.database.clone(),
-            casts_empty_to_null: settings.is_on("drill.exec.functions.cast_empty_string_to_null"),
-            session: Some(scope.clone()),
-            cancel: self.backend.cancel(),
-            folded_bytes: Arc::default(),
-        })
+        scope.env([self.transaction.as_ref().map_or(self.statement_start, |it| it.start), self.statement_start])
     }
 }
 

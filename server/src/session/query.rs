@@ -1,8 +1,8 @@
 //! Takes a query through the binder and the optimizer to the executor.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
-use wimble_exec::Request;
 use wimble_planner::bind::{Bound, Parameters, bind};
 use wimble_planner::parse::ast;
 use wimble_planner::physical::PhysicalPlan;
@@ -13,6 +13,7 @@ use super::cursor::Cursor;
 use super::running::Running;
 use super::{Heading, Notice, Session, Severity};
 use crate::catalog::StatementCatalog;
+use crate::cluster::Foreman;
 use crate::profiles::State;
 
 /// The protocol counts a row's columns in 16 bits.
@@ -27,7 +28,7 @@ pub(super) struct BoundQuery {
 
 pub(super) struct PlannedQuery {
     pub plan: Arc<PhysicalPlan>,
-    catalog: StatementCatalog,
+    pub catalog: Rc<StatementCatalog>,
     heading: Heading,
 }
 
@@ -36,11 +37,22 @@ impl PlannedQuery {
         let tables = self.catalog.tables();
         self.plan.handled_rows(&|table| tables[table.0 as usize].rows_to_scan())
     }
+
+    /// The plan with the exchanges that it would have now.
+    pub fn spread(&self) -> Result<Arc<PhysicalPlan>> {
+        let spread = self.foreman(Recording::default()).map(|foreman| foreman.spread()).transpose()?;
+        Ok(spread.flatten().map_or_else(|| self.plan.clone(), |(_, plan)| plan))
+    }
+
+    /// `None` unless it is worth several nodes.
+    pub fn foreman(&self, recording: Recording) -> Option<Foreman> {
+        Foreman::new(&self.plan, &self.catalog, || self.handled_rows(), recording)
+    }
 }
 
 /// What to record while a query runs.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Recording {
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
+pub struct Recording {
     pub analyze: bool,
     pub code: bool,
 }
@@ -98,22 +110,11 @@ impl Session {
         let notice = |text| Notice { severity: Severity::Notice, report: error!(SUCCESSFUL_COMPLETION, "{text}") };
         self.notices.extend(catalog.report().into_iter().map(notice));
         self.enter(State::Starting);
-        Ok(PlannedQuery { plan, catalog, heading })
+        Ok(PlannedQuery { plan, catalog: Rc::new(catalog), heading })
     }
 
     pub(super) fn launch(&self, planned: &PlannedQuery, recording: Recording) -> Running {
-        let settings = self.backend.settings.lock();
-        let query = self.engine.executor.start(Request {
-            plan: planned.plan.clone(),
-            tables: planned.catalog.tables(),
-            env: planned.catalog.env.clone(),
-            mode: settings.execution_mode(),
-            memory_bytes_max: settings.limit("planner.memory.max_query_memory_per_node"),
-            threads_max: settings.limit("planner.width.max_per_node"),
-            analyze: recording.analyze,
-            keep_code: recording.code,
-        });
-        Running::new(self, query, &planned.plan, planned.catalog.env.cancel.clone(), planned.handled_rows())
+        Running::new(self, planned, recording)
     }
 
     pub(super) fn open_cursor(&mut self, query: &ast::Query, arguments: &[(Type, Value)]) -> Result<Cursor> {

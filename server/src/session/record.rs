@@ -5,6 +5,7 @@ use uuid::Uuid;
 use wimble_sql::{Result, error};
 
 use super::Session;
+use crate::cluster::Question;
 use crate::profiles::{Recorder, State, new_id};
 
 impl Session {
@@ -41,12 +42,14 @@ impl Session {
     pub fn profile(&self, id: &str) -> Result<Value> {
         let is_visible =
             |profile: &Value| profile["roleId"].as_u64().is_some_and(|role| self.scope().oversees(role as u32));
-        let profile = self.engine.profiles.get(id).filter(is_visible);
+        let elsewhere = || self.engine.ask_others(&Question::Profile(id.into())).next();
+        let profile = self.engine.profiles.get(id).or_else(elsewhere).filter(is_visible);
         profile.ok_or_else(|| error!(UNDEFINED_OBJECT, "there is no profile of query \"{id}\""))
     }
 
     /// Whether it was running.
     pub fn cancel_query(&self, id: &str) -> Result<bool> {
-        self.profile(id).map(|_| self.engine.profiles.cancel(id))
+        let elsewhere = || self.engine.ask_others(&Question::Cancel(id.into())).any(|was_running| was_running);
+        self.profile(id).map(|_| self.engine.profiles.cancel(id) || elsewhere())
     }
 }

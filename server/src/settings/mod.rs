@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
 use wimble_exec::ExecutionMode;
 use wimble_planner::parse::TransactionModes;
 use wimble_sql::io::parse_bool;
@@ -34,7 +35,7 @@ const AUTHORIZATION: [&str; 3] = ["session_authorization", "role", "is_superuser
 /// The values that were set, by the table's spelling of the name.
 type Values = Arc<BTreeMap<String, String>>;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Settings {
     /// What `RESET` goes back to: the values given at login.
     initial: Values,
@@ -43,10 +44,11 @@ pub struct Settings {
     /// Of the catalog that `system` is from.
     system_version: Option<u64>,
     /// What the client was last told, as the session's values and the system's.
+    #[serde(skip)]
     reported: Option<[Values; 2]>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Snapshot {
     current: Values,
     /// What a commit keeps: `current` without `SET LOCAL`.

@@ -138,6 +138,8 @@ pub static SETTINGS: &[Setting] = &[
     setting("exec.queue.timeout_millis", "300000", COUNT, "How long a query may wait in a queue. 0 is for ever."),
     setting("planner.enable_pushdown", "true", Bool, "Whether other databases are given filters, aggregates, limits and join keys."),
     setting("planner.memory.max_query_memory_per_node", "0", COUNT, "The most bytes that a query's operators hold. 0 is --memory-limit."),
+    setting("planner.slice_target", "5000000", Integer(1..=i64::MAX), "In a cluster, the rows that are worth another node. 1 spreads every query."),
+    setting("planner.width.max_per_query", "0", COUNT, "The most nodes that run one query. 0 is all."),
     setting("planner.width.max_per_node", "0", COUNT, "The most threads that run one pipeline. 0 is --threads."),
     setting("store.json.all_text_mode", "false", Bool, "Whether every JSON scalar is read as text."),
     setting("store.json.read_numbers_as_double", "false", Bool, "Whether every JSON number is read as a double."),
@@ -146,7 +148,6 @@ pub static SETTINGS: &[Setting] = &[
 
     setting("exec.enable_union_type", "true", Bool, "No effect: a column may always hold several types."),
     setting("exec.errors.verbose", "false", Bool, "No effect: errors always have their detail."),
-    setting("planner.slice_target", "100000", COUNT, "No effect: there is one node."),
     setting("store.format", "parquet", OneOf(&["parquet", "json", "csv", "tsv", "psv"]), "The format of a new table's folder in a writable workspace."),
     setting("store.parquet.compression", "none", OneOf(COMPRESSIONS), "How a new table's Parquet files are compressed."),
 

@@ -90,6 +90,8 @@ impl<'h, 'c> Handshake<'h, 'c> {
 
     pub fn log_in(&mut self, user: &str) -> Result<Credential> {
         let Engine { gate, database, .. } = self.engine;
+        // A node that is cut off goes by the roles that it last knew.
+        _ = database.catch_up();
         let method = gate.method(user, &self.arrival)?;
         let mut last_word = None;
         self.reader.context.authentication_in_progress = true;

@@ -131,6 +131,8 @@ pub struct Function {
     /// A NULL argument gives NULL, or no rows, without a call.
     pub strict: bool,
     pub volatility: Volatility,
+    /// It may ask the session or its catalog, so it runs on the node that has them.
+    pub reads_session: bool,
     /// The only dialect that has this function. It hides others of the same name there.
     pub dialect: Option<Dialect>,
     /// One sentence for the reference. Empty for a function that only the binder calls.
@@ -157,6 +159,7 @@ impl Function {
             body,
             strict: true,
             volatility: Volatility::Stable,
+            reads_session: false,
             dialect: None,
             doc,
         }

@@ -28,7 +28,9 @@ pub(crate) fn declare() -> Vec<Function> {
     aggregates::declare(&mut table);
     windows::declare(&mut table);
     syntax::declare(&mut table);
+    let first = table.len();
     catalog::declare(&mut table);
+    table[first..].iter_mut().for_each(|function| function.reads_session = true);
     drill::declare(&mut table);
     table
 }

@@ -102,6 +102,11 @@ impl Store for LocalStore {
         }))
     }
 
+    /// Each machine numbers the devices that it mounts.
+    fn portable(&self, Version { size, stamp: [_, inode, changed, modified] }: Version) -> Version {
+        Version { size, stamp: [0, inode, changed, modified] }
+    }
+
     fn read(&self, path: &str, wanted: Version, offset: u64, buffer: &mut [u8]) -> Result<()> {
         let mut read = || {
             self.faults.pass(Point::Read)?;

@@ -1,8 +1,10 @@
 //! A table over one version of a set of files: their merged fields, and their splits one after another.
 
-use std::sync::Arc;
+use std::hash::BuildHasher;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, OnceLock};
 
+use foldhash::quality::FixedState;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 use wimble_sql::compare::compare;
@@ -14,7 +16,8 @@ use crate::chunk::Chunk;
 use crate::drift;
 use crate::formats::{Column, SkippedRow, Summary};
 use crate::memory::{Budget, Reservation};
-use crate::plugin::{ColumnStatistics, Source};
+use crate::plugin::{ColumnStatistics, Sharing, Source};
+use crate::store::File;
 use crate::table::{Bound, ColumnPath, Coverage, Split, Table, column_type, next_version};
 
 /// All that decides a table's fields and rows.
@@ -36,6 +39,7 @@ pub struct FileTable {
     /// Indexed by [`Split::id`].
     pub(super) places: Vec<Place>,
     columns: Mutex<HashMap<ColumnPath, Arc<TableColumn>>>,
+    sharing: OnceLock<Sharing>,
     pub(super) budget: Arc<Budget>,
     _memory: Option<Reservation>,
 }
@@ -94,6 +98,7 @@ impl FileTable {
             files,
             places,
             columns: Mutex::default(),
+            sharing: OnceLock::new(),
             budget,
         }
     }
@@ -248,6 +253,37 @@ impl Source for FileTable {
 
     fn rows(&self) -> usize {
         self.places.iter().map(|place| place.rows).sum()
+    }
+
+    fn sharing(&self) -> Option<&Sharing> {
+        let hasher = FixedState::default();
+        let describe = || {
+            let files = self.files.iter().map(|cached| {
+                let File { store, path, version } = &cached.file;
+                hasher.hash_one((
+                    store.location(),
+                    path,
+                    store.portable(*version),
+                    &cached.options,
+                    cached.reader.split_rows(),
+                ))
+            });
+            let key = |place: &Place| hasher.hash_one((&self.files[place.file].file.path, place.split));
+            let identity = hasher.hash_one((Vec::from_iter(files), &self.fields, &self.layout));
+            Sharing { identity, split_keys: self.places.iter().map(key).collect() }
+        };
+        self.files.iter().all(|file| !file.reader.is_partial()).then(|| self.sharing.get_or_init(describe))
+    }
+
+    fn split_bounds(&self, path: &ColumnPath) -> Option<Vec<(usize, [i64; 2])>> {
+        let bounds = |place: Place, file: &CachedFile, cached: &CachedColumn| match file.summaries(cached)[place.split]
+        {
+            Summary { min: Some(Value::Int(min)), max: Some(Value::Int(max)), nulls: Some(0) } => {
+                Some((place.rows, [min, max]))
+            }
+            _ => None,
+        };
+        self.each_cached(self.places.iter().copied(), &self.column(path), bounds).into_iter().collect()
     }
 
     fn statistics(&self, path: &ColumnPath) -> Arc<ColumnStatistics> {

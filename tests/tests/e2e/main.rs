@@ -1,5 +1,6 @@
 //! End-to-end tests. Each starts a server in this process and talks to it over the wire.
 
+mod cluster;
 mod databases;
 mod differential;
 mod engine;

@@ -4,6 +4,7 @@ use wimble_sql::{Result, Value};
 
 use super::{Rows, SystemTable, row};
 use crate::catalog::Scope;
+use crate::cluster::Question;
 use crate::profiles::Summary;
 
 pub(super) const TABLES: &[SystemTable] = &[
@@ -16,7 +17,8 @@ pub(super) const TABLES: &[SystemTable] = &[
         profiles,
     ),
     SystemTable::new("profiles_json", "queryId text, json text", |scope| {
-        let all = scope.engine.profiles.documents().into_iter();
+        let others = scope.engine.ask_others::<Vec<_>>(&Question::Documents).flatten();
+        let all = scope.engine.profiles.documents().into_iter().chain(others);
         Ok(all
             .filter(|(query, _)| scope.oversees(query.role_id))
             .map(|(query, json)| row![query.query_id, json])
@@ -59,5 +61,8 @@ fn profiles(scope: &Scope) -> Result<Rows> {
         row.extend([query.total_cost, query.progress].map(Value::Float));
         row
     };
-    Ok(scope.engine.profiles.list().into_iter().filter(|query| scope.oversees(query.role_id)).map(row).collect())
+    let mut all = scope.engine.profiles.list();
+    all.extend(scope.engine.ask_others::<Vec<Summary>>(&Question::Summaries).flatten());
+    all.sort_by_key(|query| std::cmp::Reverse(query.start));
+    Ok(all.into_iter().filter(|query| scope.oversees(query.role_id)).map(row).collect())
 }

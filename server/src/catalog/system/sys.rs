@@ -1,5 +1,6 @@
 //! Drill's `sys` schema.
 
+use wimble_raft::{Health, Member, MemberState};
 use wimble_sql::Result;
 use wimble_sql::function::Function;
 use wimble_storage::memory::resident;
@@ -22,12 +23,9 @@ pub(super) const TABLES: &[SystemTable] = &[
     ),
     SystemTable::new(
         "drillbits",
-        "hostname text = localhost, user_port int4, control_port int4 =?, data_port int4 =?, http_port int4,
-         current bool = t, version text, state text = ONLINE",
-        |scope| {
-            let (port, http_port) = scope.engine.ports.get().copied().unzip();
-            Ok(vec![row![port, http_port, version()]])
-        },
+        "hostname text, user_port int4, control_port int4, data_port int4, http_port int4, current bool, version text,
+         state text",
+        drillbits,
     ),
     SystemTable::new(
         "functions",
@@ -45,6 +43,7 @@ pub(super) const TABLES: &[SystemTable] = &[
             Ok(vec![row![user_port(scope), budget.used(), budget.limit(), queries, code, spilled, resident]])
         },
     ),
+    SystemTable::new("nodes", "address text, id text, state text, role text, version text, current bool", nodes),
     SystemTable::new(
         "options",
         "name text, kind text, accessibleScopes text = ALL, val text, status text, optionScope text, description text",
@@ -75,7 +74,50 @@ pub(super) const TABLES: &[SystemTable] = &[
 ];
 
 fn version() -> String {
-    format!("{DRILL_VERSION}-wimble-{}", env!("CARGO_PKG_VERSION"))
+    version_of(env!("CARGO_PKG_VERSION"))
+}
+
+fn version_of(release: &str) -> String {
+    format!("{DRILL_VERSION}-wimble-{release}")
+}
+
+fn state_name(health: Health) -> &'static str {
+    match health {
+        Health::Up => "ONLINE",
+        Health::Draining => "QUIESCENT",
+        Health::Down => "OFFLINE",
+    }
+}
+
+/// As in Drill, a node that is down is not listed.
+fn drillbits(scope: &Scope) -> Result<Rows> {
+    let members = scope.engine.cluster.get().map(|cluster| (cluster.id(), cluster.members()));
+    let Some((own, members)) = members.filter(|(_, members)| !members.is_empty()) else {
+        let ((port, http_port), none) = (scope.engine.ports.get().copied().unzip(), None::<u16>);
+        return Ok(vec![row!["localhost", port, none, none, http_port, true, version(), state_name(Health::Up)]]);
+    };
+    let rows = members.iter().filter(|state| state.health != Health::Down || state.id == own).map(|state| {
+        let Member { address, user_port, http_port, version } = &state.member;
+        let (host, port) =
+            address.rsplit_once(':').map_or((&**address, None), |(host, port)| (host, port.parse::<u16>().ok()));
+        row![host, *user_port, port, port, *http_port, state.id == own, version_of(version), state_name(state.health)]
+    });
+    Ok(rows.collect())
+}
+
+fn nodes(scope: &Scope) -> Result<Rows> {
+    let Some(cluster) = scope.engine.cluster.get() else { return Ok(Vec::new()) };
+    let rows = cluster.members().into_iter().map(|MemberState { id, member, health, votes, leads }| {
+        let role = if leads {
+            "leader"
+        } else if votes {
+            "voter"
+        } else {
+            "learner"
+        };
+        row![member.address, format!("{id:016x}"), state_name(health), role, member.version, id == cluster.id()]
+    });
+    Ok(rows.collect())
 }
 
 fn user_port(scope: &Scope) -> Option<u16> {

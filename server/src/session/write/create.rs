@@ -71,6 +71,7 @@ impl Session {
         let stored = columns.iter().zip(&types).map(|(column, ty)| Field::new(&column.name, plain_type(ty))).collect();
         let table = Table { stored, encoding, on_commit: create.on_commit, parts: Vec::new() };
         let database = self.engine.database.clone();
+        database.check_shared(&namespace)?;
         let oid = database.new_oid(namespace.is_temporary());
         let relation = Arc::new(Relation {
             oid,

@@ -55,6 +55,7 @@ impl Session {
     pub(super) fn change(&mut self, change: Change) -> Result<()> {
         if change.durable().is_some() {
             self.engine.database.check_owned()?;
+            self.backend.check_up_to_date()?;
         }
         let objects = self.objects();
         let role = self.backend.rights_in(&objects, &self.backend.settings.lock()).role;

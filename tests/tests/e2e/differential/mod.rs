@@ -1,5 +1,6 @@
-//! Random statements over random tables get the same answers from the interpreter, from compiled code and, if there
-//! is one, from PostgreSQL. [`statement`] says why each has only one right answer. CONTRIBUTING.md lists the variables.
+//! Random statements over random tables get the same answers from the interpreter, from compiled code, from a cluster
+//! and, if there is one, from PostgreSQL.
+//! [`statement`] says why each has only one right answer. CONTRIBUTING.md lists the variables.
 
 mod aggregate;
 mod client;
@@ -22,7 +23,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
-use wimble_tests::TestServer;
+use wimble_tests::{SPREAD, TestCluster, TestServer};
 
 use self::client::{Answer, Client};
 use self::data::Table;
@@ -63,6 +64,8 @@ fn run_seed(seed: u64, tally: &mut Tally) {
     let (_server, dsn) = serve(folder.path());
     let session = |mode| Client::connect(&dsn, &format!("SET execution_mode = {mode}; SET statement_timeout = '30s'"));
     let (mut interpreted, mut compiled) = (session("interpreted"), session("compiled"));
+    let cluster = TestCluster::start(folder.path(), 3);
+    let mut spread = Client::connect(&cluster.nodes[1].dsn(), &format!("{SPREAD}; SET statement_timeout = '30s'"));
     let schema = format!("differential_{seed}");
     let mut postgres = env::var("SLT_POSTGRES").ok().map(|dsn| load(&dsn, &schema, &tables));
     let (differences, compiled_every) = (tally.differences, variable("DIFF_COMPILED_EVERY", 1));
@@ -75,6 +78,7 @@ fn run_seed(seed: u64, tally: &mut Tally) {
             continue;
         }
         answers.push(("interpreted", ask(&mut interpreted, &statement)));
+        answers.push(("spread", ask(&mut spread, &statement)));
         if number % compiled_every == 0 {
             answers.push(("compiled", ask(&mut compiled, &statement)));
         }
