@@ -71,6 +71,7 @@ fn refusal_status(error: &SqlError) -> StatusCode {
 
 fn find_user(engine: &Engine, arrival: &Arrival, headers: &HeaderMap) -> Result<Option<(String, Credential)>> {
     let Engine { gate, database, .. } = engine;
+    _ = database.catch_up();
     if let Some(given) = authorization(headers, "Basic") {
         let Some((user, password)) = str::from_utf8(&given).ok().and_then(|text| text.split_once(':')) else {
             return Ok(None);
