@@ -38,6 +38,7 @@ impl Columns {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Expr {
     pub kind: ExprKind,
     pub ty: Type,
@@ -156,6 +157,7 @@ impl Expr {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct SortKey {
     pub expr: Expr,
     pub descending: bool,
@@ -163,6 +165,7 @@ pub struct SortKey {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct AggregateCall {
     pub function: FunctionId,
     /// None for `count(*)`.
@@ -176,6 +179,7 @@ pub struct AggregateCall {
 
 /// A window function, or an aggregate over a frame.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct WindowCall {
     pub function: FunctionId,
     pub args: Vec<Expr>,
@@ -185,6 +189,7 @@ pub struct WindowCall {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Frame {
     pub start: FrameBound,
     pub end: FrameBound,

@@ -9,6 +9,7 @@ mod build;
 pub mod catalog;
 pub mod column_set;
 mod cost;
+pub mod document;
 pub mod eval;
 pub mod explain;
 pub mod expr;

@@ -3,6 +3,7 @@
 //! A node's output is a set of column ids. An expression may name a column of an enclosing query,
 //! or of the left side of a lateral join, until unnesting removes all such references.
 
+use serde::{Deserialize, Serialize};
 use wimble_sql::function::FunctionId;
 
 use crate::catalog::{ColumnPath, TableId};
@@ -18,17 +19,19 @@ pub struct Query {
 }
 
 /// Names a `With` or a `Recursive` node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CteId(pub u32);
 
 /// A plan whose rows are taken by position.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Relation {
     pub plan: Plan,
     pub columns: Vec<ColumnId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub enum Plan {
     Scan {
         table: TableId,
@@ -114,7 +117,7 @@ pub enum Plan {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum JoinKind {
     Inner,
     Left,
@@ -136,7 +139,7 @@ impl JoinKind {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct GroupingSets {
     /// Indexes into the keys. A key that a set leaves out is NULL in that set's rows.
     pub sets: Vec<Vec<usize>>,
@@ -144,14 +147,14 @@ pub struct GroupingSets {
     pub set_index: ColumnId,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SetCall {
     pub function: FunctionId,
     pub args: Vec<Expr>,
     pub column: ColumnId,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum SetOperator {
     Union,
     Intersect,

@@ -30,18 +30,25 @@ impl PhysicalPlan {
     }
 }
 
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 /// A tree of operators whose rows are taken by position.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Fragment {
     pub node: Node,
     pub output: Vec<ColumnId>,
     /// Fragments that this one reads through `CteScan`. Each runs once, when it is first read.
     /// A child may read the children before it, and those of any fragment above.
     pub children: Vec<(CteId, Fragment)>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub runs_on: Nodes,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Node {
     /// Unique within the plan. `EXPLAIN ANALYZE` reports by it.
     pub id: u32,
@@ -54,6 +61,7 @@ pub struct Node {
 pub struct FilterId(pub u32);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub enum Operator {
     Scan(Scan),
     Values {
@@ -136,8 +144,9 @@ pub struct Exchange {
 }
 
 /// The nodes of a query are numbered from its foreman, which took it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Nodes {
+    #[default]
     Foreman,
     All,
 }
@@ -202,6 +211,7 @@ pub enum Share {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Scan {
     pub table: TableId,
     pub name: String,
@@ -209,8 +219,10 @@ pub struct Scan {
     /// Tested in order, after the simple ones that cannot fail.
     pub predicates: Vec<Expr>,
     /// Rows whose column is not among a join's keys may be dropped. The scan may also ignore a filter.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub runtime_filters: Vec<(FilterId, ColumnId)>,
     /// With none, it reads all rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub share: Option<Share>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pushed: Option<Box<Pushed>>,
@@ -232,6 +244,7 @@ pub struct Pushed {
 /// The build side runs to its end before anything on the probe side starts.
 /// With no keys and no range, every pair of rows is tested.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Join {
     pub kind: JoinKind,
     pub probe: Node,
@@ -243,17 +256,20 @@ pub struct Join {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct JoinKey {
     pub probe: Expr,
     pub build: Expr,
     pub nulls_match: bool,
     /// Publishes this key's build values to scans on the probe side.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub filter: Option<FilterId>,
 }
 
 /// Sorts the build side so that a probe row visits only `lower <= build <= upper`.
 /// It narrows the search and no more: the exact conditions are also in the residual.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct JoinRange {
     pub build: Expr,
     pub lower: Option<Expr>,

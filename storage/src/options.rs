@@ -51,6 +51,12 @@ impl Options {
         !self.schema.is_empty() || self.values.values().any(|setting| setting.explicit)
     }
 
+    /// Those that decide what a plan's columns are, whichever session runs it.
+    pub fn spelled_out(&self) -> Vec<(String, String)> {
+        let is_own = |(name, setting): &(&String, &Setting)| setting.explicit || name.eq_ignore_ascii_case(crate::formats::COLUMNS_ARRAY_OPTION);
+        self.values.iter().filter(is_own).map(|(name, setting)| (name.clone(), setting.value.clone())).collect()
+    }
+
     pub fn get(&self, name: &str) -> Option<&str> {
         self.values.get(&name.to_lowercase()).map(|setting| setting.value.as_str())
     }

@@ -32,11 +32,21 @@ use self::context::Context;
 use self::estimate::Estimator;
 use crate::build;
 use crate::catalog::Statistics;
-use crate::expr::ColumnId;
+use crate::expr::{ColumnId, Columns};
 use crate::logical::{Plan, Query};
-use crate::physical::PhysicalPlan;
+use crate::physical::{Fragment, PhysicalPlan};
 
 pub fn plan(query: Query, statistics: &dyn Statistics, env: &Env) -> Result<PhysicalPlan> {
+    Ok(finish(choose_plan(query, statistics, env, |_, _| ())?, statistics))
+}
+
+/// `look` is shown the last logical plan, and its output.
+pub(crate) fn choose_plan(
+    query: Query,
+    statistics: &dyn Statistics,
+    env: &Env,
+    look: impl FnOnce(&Plan, &[ColumnId]),
+) -> Result<PhysicalPlan> {
     let Query { mut plan, output, columns } = query;
     let mut output: Vec<_> = output.into_iter().map(|(_, column)| column).collect();
     let mut context = Context::new(columns, env, &plan);
@@ -73,10 +83,27 @@ pub fn plan(query: Query, statistics: &dyn Statistics, env: &Env) -> Result<Phys
     pairs::avoid(&mut plan, &mut estimator, &mut context)?;
     plan.rewrite(&mut |plan| aggregates::eager::group_early(plan, &mut estimator, &mut context))?;
     plan.rewrite(&mut |plan| bounds::round_bounds(plan, &mut estimator, &mut context))?;
-    let mut root = operators::choose(plan, output, &mut estimator)?;
-    runtime_filters::add(&mut root);
-    remote::push(&mut root, statistics);
-    Ok(PhysicalPlan { root, columns: context.columns })
+    look(&plan, &output);
+    Ok(PhysicalPlan { root: operators::choose(plan, output, &mut estimator)?, columns: context.columns })
+}
+
+/// For a logical plan that has had its rewrites.
+pub(crate) fn choose_operators(
+    plan: Plan,
+    output: Vec<ColumnId>,
+    columns: &Columns,
+    statistics: &dyn Statistics,
+    env: &Env,
+) -> Result<Fragment> {
+    let mut estimator = Estimator::new(statistics, env);
+    estimator.survey(&plan, &output, columns);
+    operators::choose(plan, output, &mut estimator)
+}
+
+pub(crate) fn finish(mut plan: PhysicalPlan, statistics: &dyn Statistics) -> PhysicalPlan {
+    runtime_filters::add(&mut plan.root);
+    remote::push(&mut plan.root, statistics);
+    plan
 }
 
 fn tidy(plan: &mut Plan, output: &mut [ColumnId], context: &mut Context) -> Result<()> {

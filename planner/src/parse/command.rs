@@ -58,6 +58,7 @@ impl Reader<'_, '_> {
             ("set local", |reader| reader.set(SettingScope::Transaction)),
             ("set", |reader| reader.set(SettingScope::Session)),
             ("show", |reader| reader.setting_or_all().map(Statement::Show)),
+            ("submit plan", |reader| reader.string().map(Statement::Submit)),
             ("truncate", |reader| reader.truncate().map(Statement::from)),
             ("unlisten", Self::unlisten),
             ("vacuum", |reader| reader.maintain(true)),

@@ -71,6 +71,8 @@ pub enum Statement {
         tables: Vec<Vec<Name>>,
     },
     Unlisten,
+    /// `SUBMIT PLAN`, with its JSON.
+    Submit(String),
     /// `ALTER CLUSTER DROP NODE`, with its address.
     DropNode(String),
     Storage {

@@ -57,7 +57,7 @@ pub struct StatementCatalog {
     pins: Option<Pins>,
     /// Indexed by `TableId`.
     sources: RefCell<Vec<Arc<dyn Source>>>,
-    /// In a cluster, for the tables that other nodes may have too.
+    pub notes_openings: bool,
     openings: RefCell<HashMap<TableId, Opening>>,
     /// The OID of each table that the statement's own text names, if the catalog lists its columns as they were opened.
     oids: RefCell<HashMap<TableId, u32>>,
@@ -81,7 +81,7 @@ pub enum Opened {
 impl StatementCatalog {
     pub fn new(scope: Arc<Scope>, env: Arc<Env>, pins: Option<Pins>) -> Self {
         let (sources, openings, oids, named) = Default::default();
-        Self { scope, env, pins, sources, openings, oids, named }
+        Self { notes_openings: scope.engine.cluster.get().is_some(), scope, env, pins, sources, openings, oids, named }
     }
 
     pub fn tables(&self) -> Vec<Arc<dyn Table>> {

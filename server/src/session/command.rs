@@ -40,9 +40,10 @@ impl Session {
             Statement::Declare { query, .. } | Statement::CopyOut { query, .. } => {
                 return Ok((self.bind_query(query, Parameters::Types(types))?.parameter_types, None));
             }
-            Statement::Explain { statement, .. } => {
-                return Ok((self.describe(statement, types)?.0, Some(explain::fields().into())));
+            Statement::Explain { statement, options } => {
+                return Ok((self.describe(statement, types)?.0, Some(explain::fields(options)?.into())));
             }
+            Statement::Submit(json) => Some(self.read_plan(json)?.heading),
             Statement::Set { scope, name, .. } => {
                 self.replies_as_drill(*scope, Some(name)).then(|| drill::summary_fields().into())
             }
@@ -78,6 +79,10 @@ impl Session {
             }
             Statement::Explain { options, statement } => {
                 return Ok(Reply::Rows(self.explain(statement, options, arguments)?, Tag::Plain("EXPLAIN")));
+            }
+            Statement::Submit(json) => {
+                let planned = self.read_plan(json)?;
+                return Ok(Reply::Rows(self.cursor_of(planned), Tag::Counted("SELECT")));
             }
             Statement::CopyOut { query, options } => {
                 let cursor = self.open_cursor(query, arguments)?;

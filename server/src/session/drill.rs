@@ -5,7 +5,7 @@ use wimble_planner::bind::Parameters;
 use wimble_planner::explain::render;
 use wimble_planner::parse::{DrillStatement, Name};
 use wimble_sql::pattern::Like;
-use wimble_sql::{Field, Result, SqlError, error, quote_ident};
+use wimble_sql::{Field, Result, error, quote_ident};
 
 use super::{Notice, Session, Severity};
 use crate::catalog::system::{self, Rows, drill};
@@ -72,11 +72,8 @@ impl Session {
                 fields.iter().map(|field| row![field.name, drill::type_name(&field.ty), "YES"]).collect()
             }
             DrillStatement::DescribeDeclared(name) => vec![row![describe_declared(&scope, name)?]],
-            // There is one plan to show, with or without `IMPLEMENTATION`.
-            DrillStatement::ExplainPlan { query, logical: _ } => {
-                let plan = self.plan(query, &[])?.spread()?;
-                let json = serde_json::to_string(&plan).map_err(|error| SqlError::internal(error.to_string()))?;
-                vec![row![render(&plan, None), json]]
+            DrillStatement::ExplainPlan { query, logical } => {
+                vec![row![render(&*self.plan(query, &[])?.spread()?, None), self.write_plan(query, &[], *logical)?]]
             }
             DrillStatement::RefreshMetadata(name) => {
                 self.catalog().open(name, None, &scope.request())?;

@@ -14,8 +14,8 @@ use super::cursor::Cursor;
 use super::query::{PlannedQuery, Recording};
 use crate::catalog::row;
 
-pub(super) fn fields() -> Vec<Field> {
-    vec![Field::new("QUERY PLAN", Type::Text)]
+pub(super) fn fields(options: &[StatementOption]) -> Result<Vec<Field>> {
+    Ok(vec![Field::new("QUERY PLAN", if Options::new(options)?.json { Type::Json } else { Type::Text })])
 }
 
 struct Options {
@@ -23,25 +23,35 @@ struct Options {
     /// Whether to print times, which differ from run to run.
     timing: bool,
     costs: bool,
+    json: bool,
+    logical: bool,
 }
 
 impl Options {
     fn new(options: &[StatementOption]) -> Result<Self> {
-        let mut chosen = Self { recording: Recording::default(), timing: true, costs: true };
+        let mut chosen = Self { recording: Recording::default(), timing: true, costs: true, json: false, logical: false };
         for option in options {
             match option.name.as_str() {
                 "analyze" | "analyse" => chosen.recording.analyze = switch(option)?,
                 "code" => chosen.recording.code = switch(option)?,
                 "timing" => chosen.timing = switch(option)?,
                 "costs" => chosen.costs = switch(option)?,
-                "format" if option.values.concat().eq_ignore_ascii_case("text") => {}
-                "format" => return Err(SqlError::unsupported("EXPLAIN in a format other than text")),
+                "format" if option.values.concat().eq_ignore_ascii_case("text") => chosen.json = false,
+                "format" if option.values.concat().eq_ignore_ascii_case("json") => chosen.json = true,
+                "format" => return Err(SqlError::unsupported("EXPLAIN in a format other than text or JSON")),
+                "logical" => chosen.logical = switch(option)?,
                 // A plan has one level of detail, and none of the counters that these add.
                 "verbose" | "summary" | "buffers" | "settings" | "wal" => _ = switch(option)?,
                 name => bail!(SYNTAX_ERROR, "unrecognized EXPLAIN option \"{name}\""),
             }
         }
-        Ok(chosen)
+        match chosen {
+            Self { json: true, recording, .. } if recording.analyze || recording.code => {
+                Err(SqlError::unsupported("EXPLAIN with ANALYZE or CODE in JSON").hint("sys.profiles_json has each query's figures."))
+            }
+            Self { json: false, logical: true, .. } => Err(SqlError::unsupported("EXPLAIN of the logical plan as text").hint("Add FORMAT JSON.")),
+            _ => Ok(chosen),
+        }
     }
 }
 
@@ -52,16 +62,21 @@ impl Session {
         options: &[StatementOption],
         arguments: &[(Type, Value)],
     ) -> Result<Cursor> {
-        let Options { recording, timing, costs } = Options::new(options)?;
-        let planning = Instant::now();
-        let planned = match statement {
-            Statement::Query(query) | Statement::Declare { query, .. } => self.plan(query, arguments)?,
+        let Options { recording, timing, costs, json, logical } = Options::new(options)?;
+        let (planning, prepared) = (Instant::now(), std::cell::OnceCell::new());
+        let (query, arguments) = match statement {
+            Statement::Query(query) | Statement::Declare { query, .. } => (&**query, arguments.to_vec()),
             Statement::Execute { name, arguments } => {
-                let arguments = self.evaluate_arguments(name, arguments)?;
-                self.plan(self.prepared(name)?.query()?, &arguments)?
+                let (arguments, statement) = (self.evaluate_arguments(name, arguments)?, self.prepared(name)?);
+                (prepared.get_or_init(|| statement).query()?, arguments)
             }
             _ => return Err(SqlError::unsupported("EXPLAIN of a statement that is not a query")),
         };
+        if json {
+            let document = self.write_plan(query, &arguments, logical)?;
+            return Ok(self.table(fields(options)?, vec![row![document]]));
+        }
+        let planned = self.plan(query, &arguments)?;
         let planning = planning.elapsed();
 
         let mut paragraphs = Vec::new();
@@ -91,7 +106,7 @@ impl Session {
         if costs {
             lines[0] += &summary(&planned);
         }
-        Ok(self.table(fields(), lines.iter().map(|line| row![line]).collect()))
+        Ok(self.table(fields(options)?, lines.iter().map(|line| row![line]).collect()))
     }
 }
 

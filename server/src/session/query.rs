@@ -6,7 +6,7 @@ use std::sync::Arc;
 use wimble_planner::bind::{Bound, Parameters, bind};
 use wimble_planner::parse::ast;
 use wimble_planner::physical::PhysicalPlan;
-use wimble_planner::{logical, optimize};
+use wimble_planner::{document, logical, optimize};
 use wimble_sql::{Field, Result, Type, Value, bail, error};
 
 use super::cursor::Cursor;
@@ -29,7 +29,7 @@ pub(super) struct BoundQuery {
 pub(super) struct PlannedQuery {
     pub plan: Arc<PhysicalPlan>,
     pub catalog: Rc<StatementCatalog>,
-    heading: Heading,
+    pub heading: Heading,
 }
 
 impl PlannedQuery {
@@ -57,11 +57,16 @@ pub struct Recording {
     pub code: bool,
 }
 
+fn check_width(columns: usize) -> Result<()> {
+    if columns > COLUMNS_MAX {
+        bail!(TOO_MANY_COLUMNS, "target lists can have at most {COLUMNS_MAX} entries");
+    }
+    Ok(())
+}
+
 impl BoundQuery {
     pub fn new(Bound { query, parameter_types }: Bound, catalog: StatementCatalog) -> Result<Self> {
-        if query.output.len() > COLUMNS_MAX {
-            bail!(TOO_MANY_COLUMNS, "target lists can have at most {COLUMNS_MAX} entries");
-        }
+        check_width(query.output.len())?;
         let fields = query.output.iter().map(|(name, id)| Field::new(name, query.columns.ty(*id).clone())).collect();
         Ok(Self { query, catalog, fields, parameter_types })
     }
@@ -113,17 +118,36 @@ impl Session {
         Ok(PlannedQuery { plan, catalog: Rc::new(catalog), heading })
     }
 
+    /// The JSON that [`Self::read_plan`] takes.
+    pub(super) fn write_plan(&mut self, query: &ast::Query, arguments: &[(Type, Value)], is_logical: bool) -> Result<String> {
+        let mut catalog = self.catalog();
+        catalog.notes_openings = true;
+        let Bound { query, .. } = bind(query, &catalog, &catalog.env, Parameters::Values(arguments))?;
+        document::write(query, is_logical, catalog.describe_tables()?, &catalog, &catalog.env)
+    }
+
+    pub(super) fn read_plan(&mut self, json: &str) -> Result<PlannedQuery> {
+        self.enter(State::Planning);
+        let catalog = Rc::new(self.catalog());
+        let (plan, fields) = document::read(json, |table| catalog.open_described(table), &*catalog, &catalog.env)?;
+        check_width(fields.len())?;
+        Ok(PlannedQuery { plan: Arc::new(plan), catalog, heading: fields.into() })
+    }
+
     pub(super) fn launch(&self, planned: &PlannedQuery, recording: Recording) -> Running {
         Running::new(self, planned, recording)
     }
 
     pub(super) fn open_cursor(&mut self, query: &ast::Query, arguments: &[(Type, Value)]) -> Result<Cursor> {
-        let planned = self.plan(query, arguments)?;
+        self.plan(query, arguments).map(|planned| self.cursor_of(planned))
+    }
+
+    pub(super) fn cursor_of(&self, planned: PlannedQuery) -> Cursor {
         if let Some(row) = planned.plan.constant_row() {
-            return Ok(Cursor::of_values(planned.heading, vec![row], planned.catalog.env.clone()));
+            return Cursor::of_values(planned.heading, vec![row], planned.catalog.env.clone());
         }
         let query = self.launch(&planned, Recording::default());
         let max_rows = self.backend.settings.lock().max_rows().filter(|_| !self.is_internal);
-        Ok(Cursor::of_query(planned.heading, query, planned.catalog.env.clone(), max_rows))
+        Cursor::of_query(planned.heading, query, planned.catalog.env.clone(), max_rows)
     }
 }

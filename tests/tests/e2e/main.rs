@@ -7,6 +7,7 @@ mod engine;
 mod faults;
 mod http;
 mod messages;
+mod plans;
 mod protocol;
 mod psql;
 mod security;

@@ -78,6 +78,7 @@ fn run_seed(seed: u64, tally: &mut Tally) {
             continue;
         }
         answers.push(("interpreted", ask(&mut interpreted, &statement)));
+        answers.extend(resubmit(&mut interpreted, &statement, number % 2 == 1).map(|answer| ("submitted", answer)));
         answers.push(("spread", ask(&mut spread, &statement)));
         if number % compiled_every == 0 {
             answers.push(("compiled", ask(&mut compiled, &statement)));
@@ -154,6 +155,14 @@ fn ask(client: &mut Client, statement: &Statement) -> Answer {
         Answer::Rows(..) => {}
     }
     answer
+}
+
+/// Runs the statement's plan, by way of its JSON. `None` if it has none.
+fn resubmit(client: &mut Client, statement: &Statement, is_logical: bool) -> Option<Answer> {
+    let explained = client.ask(&format!("EXPLAIN (FORMAT JSON, LOGICAL {is_logical}) {}", statement.sql));
+    let Answer::Rows(_, rows) = explained else { return None };
+    let sql = format!("SUBMIT PLAN $plan${}$plan$", rows[0]);
+    Some(ask(client, &Statement { sql, is_ordered: statement.is_ordered }))
 }
 
 fn is_beyond_postgres(answer: &Answer) -> bool {
