@@ -30,6 +30,7 @@ export async function send(method: string, path: string, body?: unknown, signal?
     throw signal?.aborted ? error : new Error("could not reach the server");
   });
   if (response.ok) return response;
+  if (response.status === 401) location.assign("login");
   throw new ServerError(await response.json().catch(() => ({ errorMessage: `HTTP status ${response.status}` })));
 }
 
@@ -52,7 +53,7 @@ export interface Outcome {
   tag: string | null;
   error: Problem | null;
   notices: string[];
-  /** What the script has set. */
+  /** The options, as the script has changed them. */
   settings: Settings;
 }
 

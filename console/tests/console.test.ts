@@ -53,6 +53,7 @@ inConsole("completes tables, columns and nested fields", async (page) => {
     await page.keyboard.type(typed);
     await page.getByRole("option", { name }).click();
   };
+  await page.getByRole("textbox", { name: "SQL" }).click();
   await choose("SELECT  FROM lo", /^logs/);
   await page.keyboard.type(" l ");
   await press(page, "Home", ...Array(7).fill("ArrowRight"));
@@ -103,6 +104,12 @@ inConsole("carries SET to the next query, until it is reset", async (page) => {
   await page.getByRole("button", { name: "Reset TimeZone" }).click();
   await run(page, "SHOW TimeZone");
   await cell(page, "UTC").waitFor();
+
+  await run(page, "SET lock_timeout = 5");
+  await page.getByText("lock_timeout = 5ms").waitFor();
+  await run(page, "RESET ALL; SHOW dialect");
+  await cell(page, "postgres").waitFor();
+  assert.equal(await page.locator(".setting").count(), 0);
 });
 
 inConsole("cancels from the editor and from the history", async (page) => {
@@ -149,6 +156,7 @@ inConsole("shows the nodes, and changes an option", async (page) => {
   await page.getByRole("textbox", { name: "store.format" }).fill("json");
   await press(page, "Enter");
   await page.getByRole("button", { name: "Reset" }).waitFor();
+  await page.getByRole("searchbox").fill("store");
   await photograph(page, "options");
   await open(page, "Query");
   await run(page, "SHOW store.format");

@@ -1,7 +1,7 @@
 // A plan's operators, boxed by fragment. Rows flow upward, and the more time an operator took the warmer it is.
 
 import { Graph, layout } from "@dagrejs/dagre";
-import { useMemo, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { duration, percent, roughly } from "../format.ts";
 import { IconButton } from "../parts.tsx";
 import { detailOf, type Fragment, type Operator, operatorsOf, timeOf } from "./model.ts";
@@ -9,18 +9,31 @@ import { detailOf, type Fragment, type Operator, operatorsOf, timeOf } from "./m
 /** In pixels. */
 const BOX = { width: 240, height: 66 };
 const ZOOM_STEP = 1.25;
+/** A plan is not shrunk further to make it fit, since it could not be read. */
+const FITTED_ZOOM_MIN = 0.6;
+
+/** The operators that take a fragment's rows. */
+function readers(fragment: Fragment, all: Fragment[]): number[] {
+  const shared = fragment.label.match(/^With (cte\d+):/)?.[1];
+  if (!shared) return fragment.parent === null ? [] : [fragment.parent];
+  // A script has several plans, and each numbers its own.
+  const planOf = (it: Fragment) => all.slice(0, all.indexOf(it) + 1).findLast(({ label }) => /^Output/.test(label));
+  const scans = all.filter((other) => planOf(other) === planOf(fragment)).flatMap(operatorsOf);
+  return scans.filter(({ label }) => label.startsWith(`CteScan ${shared} `)).map(({ operatorId }) => operatorId);
+}
 
 function arrange(fragments: Fragment[]) {
   const graph = new Graph({ compound: true });
-  graph.setGraph({ rankdir: "TB", nodesep: 28, ranksep: 26, marginx: 12, marginy: 12 });
+  graph.setGraph({ rankdir: "TB", nodesep: 28, ranksep: 36, marginx: 14, marginy: 14 });
   for (const fragment of fragments) {
     graph.setNode(`fragment ${fragment.majorFragmentId}`, {});
     const operators = operatorsOf(fragment);
     for (const { operatorId, parent } of operators) {
       graph.setNode(`${operatorId}`, { ...BOX });
       graph.setParent(`${operatorId}`, `fragment ${fragment.majorFragmentId}`);
-      const above = parent ?? fragment.parent;
-      if (above !== null) graph.setEdge(`${above}`, `${operatorId}`, { minlen: parent === null ? 2 : 1 });
+      for (const above of parent === null ? readers(fragment, fragments) : [parent]) {
+        graph.setEdge(`${above}`, `${operatorId}`, {});
+      }
     }
   }
   layout(graph);
@@ -39,6 +52,10 @@ export function PlanGraph({ fragments, selected, onSelect }: Props) {
   const [zoom, setZoom] = useState(1);
   const total = operators.reduce((sum, operator) => sum + timeOf(operator), 0) || 1;
   const { width, height } = graph.graph();
+  const view = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    setZoom(Math.max(FITTED_ZOOM_MIN, Math.min(1, (view.current?.clientWidth ?? 0) / (width ?? 1))));
+  }, [width]);
   const place = (id: string) => {
     const { x, y, width, height } = graph.node(id);
     return { left: `${x - width / 2}px`, top: `${y - height / 2}px`, width: `${width}px`, height: `${height}px` };
@@ -52,11 +69,13 @@ export function PlanGraph({ fragments, selected, onSelect }: Props) {
   };
   return (
     <div class="card graph">
-      <div class="zoom">
+      <div class="tools">
+        <h2>Plan</h2>
+        <span class="muted spring">Rows flow upward. The warmer an operator, the more of the time it took.</span>
         <IconButton icon="minus" label="Zoom out" onClick={() => setZoom(zoom / ZOOM_STEP)} />
         <IconButton icon="plus" label="Zoom in" onClick={() => setZoom(zoom * ZOOM_STEP)} />
       </div>
-      <div class="view">
+      <div class="view" ref={view}>
         <div class="plan" style={{ width: `${width}px`, height: `${height}px`, zoom: `${zoom}` }}>
           {fragments.map(({ majorFragmentId: id, label }) => (
             <div key={id} class="fragment" style={place(`fragment ${id}`)} title={label}>
@@ -85,7 +104,8 @@ export function PlanGraph({ fragments, selected, onSelect }: Props) {
                 <code>{detailOf(operator)}</code>
                 <span class="muted">
                   <span>
-                    {records !== null && `${roughly(records)} rows, `}est. {roughly(estimatedRecords)}
+                    {records !== null && `${roughly(records)} ${records === 1 ? "row" : "rows"}, `}est.{" "}
+                    {roughly(estimatedRecords)}
                   </span>
                   {duration(timeOf(operator))}
                 </span>

@@ -1,9 +1,13 @@
-// Offers tables, columns, nested fields and functions.
+// Offers tables, columns, nested fields, functions and keywords.
 
 import type { Completion, CompletionContext, CompletionResult } from "@codemirror/autocomplete";
+import { keywordCompletionSource, PostgreSQL, SQLDialect } from "@codemirror/lang-sql";
 import { syntaxTree } from "@codemirror/language";
 import type { Column } from "../api.ts";
 import { columnsOf, quote, remembered, tables } from "./catalog.ts";
+
+export const dialect = SQLDialect.define({ ...PostgreSQL.spec, identifierQuotes: '"`' });
+const keywords = keywordCompletionSource(dialect, true);
 
 const NAME = '(?:"[^"]+"|`[^`]+`|[\\p{L}_][\\p{L}\\d_]*)';
 const TABLE = new RegExp(`\\b(?:from|join)\\s+(${NAME}(?:\\.${NAME})*)(?=(?:\\s+(?:as\\s+)?(${NAME}))?)`, "giu");
@@ -54,5 +58,6 @@ export async function complete(context: CompletionContext): Promise<CompletionRe
     columns = columns.find((column) => column.name.toLowerCase() === name)?.fields ?? [];
   }
   const options = columns.map(({ name, type }) => ({ label: name, apply: quote(name), detail: type, boost: 2 }));
-  return result(path ? options : [...options, ...(await functionOptions())]);
+  if (path) return result(options);
+  return result([...options, ...(await functionOptions()), ...((await keywords(context))?.options ?? [])]);
 }

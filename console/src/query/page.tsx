@@ -1,7 +1,6 @@
 // The page for writing and running queries. It stays alive behind the others, with its text and its result.
 
-import { autocompletion } from "@codemirror/autocomplete";
-import { keywordCompletionSource, PostgreSQL, SQLDialect } from "@codemirror/lang-sql";
+import { autocompletion, closeCompletion } from "@codemirror/autocomplete";
 import { setDiagnostics } from "@codemirror/lint";
 import { EditorView, keymap, placeholder } from "@codemirror/view";
 import { useEffect } from "preact/hooks";
@@ -10,12 +9,11 @@ import { Editor } from "../editor.tsx";
 import { Icon, IconButton } from "../parts.tsx";
 import { Browser } from "./browser.tsx";
 import { refresh } from "./catalog.ts";
-import { complete } from "./completion.ts";
+import { complete, dialect } from "./completion.ts";
 import { Result } from "./result.tsx";
 import { cancel, run, settings, start } from "./run.ts";
 
 const PREVIEW_ROWS = 100;
-const dialect = SQLDialect.define({ ...PostgreSQL.spec, identifierQuotes: '"`' });
 let editor: EditorView;
 let runs = 0;
 
@@ -26,6 +24,7 @@ async function execute() {
   const text = doc.sliceString(from, to);
   if (run.value?.isRunning || !text.trim()) return;
   editor.dispatch(setDiagnostics(editor.state, []));
+  closeCompletion(editor);
   runs++;
   const { problem } = await start(text);
   if (problem && editor.state.doc === doc) mark(problem, text, from);
@@ -61,9 +60,7 @@ function preview(table: string) {
 
 const extensions = [
   dialect.language,
-  dialect.language.data.of({ autocomplete: complete }),
-  dialect.language.data.of({ autocomplete: keywordCompletionSource(dialect, true) }),
-  autocompletion({ icons: false }),
+  autocompletion({ icons: false, override: [complete] }),
   placeholder("SELECT * FROM …"),
   // The page takes this key, so the editor must not add a line for it.
   keymap.of([{ key: "Mod-Enter", run: () => true }]),

@@ -73,7 +73,7 @@ async function receive({ request, rows }: Run, update: (change: Partial<Run>) =>
       else {
         const { tag, error, notices } = line.outcome;
         if (error) throw new ServerError(error);
-        settings.value = { ...settings.value, ...line.outcome.settings };
+        settings.value = { dialect: "postgres", ...line.outcome.settings };
         return update({ tag: tag ?? undefined, notices });
       }
     }

@@ -22,7 +22,9 @@ use crate::runtime::stream::Stream;
 
 pub fn stream_fragment(run: &Arc<Run>, fragment: &Fragment, reading: Reading) -> Result<Stream> {
     run.declare_children(fragment);
-    stream(run, &fragment.node, &fragment.output, reading, None)
+    let mut stream = stream(run, &fragment.node, &fragment.output, reading, None)?;
+    stream.limit_node = matches!(*fragment.node.operator, Operator::Limit { .. }).then_some(fragment.node.id);
+    Ok(stream)
 }
 
 /// The rows are stored in `forms` if they are given, and otherwise in the narrowest forms that hold them.

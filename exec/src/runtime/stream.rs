@@ -48,6 +48,8 @@ pub struct Stream {
     current: Option<Ordering>,
     skip: u64,
     remaining: u64,
+    /// The `Limit` that it stands for, if no pipeline will count the rows of that.
+    pub limit_node: Option<u32>,
 }
 
 impl Stream {
@@ -71,6 +73,7 @@ impl Stream {
             current: None,
             skip: offset,
             remaining,
+            limit_node: None,
         }
     }
 
@@ -85,6 +88,9 @@ impl Stream {
             rows.drain(..skipped as usize);
             rows.truncate(self.remaining.min(rows.len() as u64) as usize);
             self.remaining -= rows.len() as u64;
+            if let Some(node) = self.limit_node {
+                *self.run.profile.lock().node_rows.entry(node).or_default() += rows.len() as u64;
+            }
             if !rows.is_empty() {
                 self.kept_bytes += local.bytes() + size_of_val(&rows[..]);
                 let keep = self.strings.iter().cloned().chain([Arc::new(local) as Keep]).collect();

@@ -112,6 +112,7 @@ impl Encoder for Lines {
 
 impl Form for Lines {
     const CONTENT_TYPE: &str = "application/x-ndjson";
+    const SPEAKS_DRILL: bool = false;
 
     fn start(id: &str, _: u64, outlet: &mut Outlet) -> Result<Self> {
         _ = writeln!(outlet.buffer, "{}", json!({"queryId": id}));

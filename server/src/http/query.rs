@@ -13,6 +13,7 @@ use tokio::sync::mpsc;
 use wimble_sql::{Result, SqlError, error};
 
 use super::caller::Caller;
+use super::console::Lines;
 use super::drill_json::DrillJson;
 use super::failure::{Answer, Failure, parse_body};
 use super::reply::{self, Encoder, Outlet};
@@ -38,6 +39,8 @@ struct Request {
 pub trait Form: Encoder + Sized {
     const CONTENT_TYPE: &str;
     const IS_READ_ONLY: bool = false;
+    /// Whether Drill's dialect is the default, as its clients expect.
+    const SPEAKS_DRILL: bool = true;
     /// `limit` is the most rows that will come, or 0.
     fn start(id: &str, limit: u64, outlet: &mut Outlet) -> Result<Self>;
     /// An error is an HTTP error, or cuts the reply short if that has begun.
@@ -54,9 +57,15 @@ pub async fn json(caller: Caller, headers: HeaderMap, body: Bytes) -> Answer<Res
     respond::<DrillJson>(caller, Some(settings::from_cookie(&headers)), parse_body(&body)?).await
 }
 
-/// For a form that has no part in the cookie.
-pub async fn once<F: Form>(caller: Caller, body: Bytes) -> Answer<Response> {
+pub async fn export<F: Form>(caller: Caller, body: Bytes) -> Answer<Response> {
     respond::<F>(caller, None, parse_body(&body)?).await
+}
+
+/// The console keeps its settings itself, and sends them as options.
+pub async fn console(caller: Caller, body: Bytes) -> Answer<Response> {
+    let mut request: Request = parse_body(&body)?;
+    let kept = request.options.take().into_iter().flatten().map(|(name, value)| (name, text_of(&value)));
+    respond::<Lines>(caller, Some(kept.collect()), request).await
 }
 
 async fn respond<F: Form>(caller: Caller, cookie: Option<Values>, mut request: Request) -> Answer<Response> {
@@ -96,6 +105,9 @@ fn run<F: Form>(
     mut carried: Values,
     mut outlet: Outlet,
 ) -> Result<(Vec<u8>, Values)> {
+    if !F::SPEAKS_DRILL {
+        session.backend().settings.lock().forget_own_values();
+    }
     // One that no longer holds must not fail every request to come.
     for (name, value) in user_first(&carried.clone()) {
         session.configure(name, value).unwrap_or_else(|_| _ = carried.remove(name));

@@ -3,7 +3,7 @@
 //! The session's thread encodes rows and hands them over a chunk at a time. It waits while the client is behind, so a
 //! reply of any length takes the same memory.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use wimble_sql::{Field, Result, SqlError, error};
 use wimble_storage::pool::CANCEL_POLL;
 
 use super::drill_json::Objects;
-use crate::session::{Backend, CopyInput, Formats, Heading, Notice, Row, Session, Sink, client_text};
+use crate::session::{Backend, CopyInput, Formats, Heading, Notice, Row, Session, Sink, Status, client_text};
 
 const CHUNK_BYTES: usize = 64 << 10;
 
@@ -71,7 +71,7 @@ pub fn run(session: &mut Session, script: &str, encoder: &mut dyn Encoder, outle
     session.deliver_notices(&mut sink);
     result?;
     session.sync()?;
-    if session.status() != crate::session::Status::Idle {
+    if session.status() != Status::Idle {
         return Err(error!(ACTIVE_SQL_TRANSACTION, "the request left its transaction open, so it was rolled back")
             .hint("Send BEGIN, the statements and COMMIT in one request."));
     }
@@ -89,7 +89,7 @@ pub fn objects(session: &mut Session, sql: &str) -> Result<Vec<Value>> {
 /// Names for the keys of an object. As in Drill, `a` is followed by `a0` and `a1`.
 pub fn distinct_names(fields: &[Field]) -> Vec<String> {
     let mut taken: HashSet<String> = fields.iter().map(|field| field.name.clone()).collect();
-    let mut repeats = std::collections::HashMap::new();
+    let mut repeats = HashMap::new();
     let name = |Field { name, .. }: &Field| match repeats.get_mut(name) {
         None => {
             repeats.insert(name.clone(), 0usize..);

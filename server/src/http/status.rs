@@ -1,5 +1,6 @@
 //! The state of the server, its nodes and its options, in Drill's shapes.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::Json;
@@ -13,7 +14,8 @@ use super::caller::{Caller, identifier, literal, read_all};
 use super::failure::{Answer, parse_body};
 use super::query::text_of;
 use crate::engine::Engine;
-use crate::settings;
+use crate::session::Session;
+use crate::settings::{self, Kind, Setting};
 
 const NODES: &str = "SELECT * FROM sys.drillbits ORDER BY hostname, user_port";
 
@@ -43,7 +45,7 @@ pub async fn cluster(caller: Caller) -> Answer {
         })
     };
     let others = nodes.iter().map(|node| &node["version"]).filter(|&other| *other != version);
-    let mismatched = std::collections::BTreeSet::from_iter(others.map(text_of));
+    let mismatched = BTreeSet::from_iter(others.map(text_of));
     let drillbits = Value::from_iter(nodes.iter().map(drillbit));
     Ok(Json(json!({"drillbits": drillbits, "currentVersion": version, "mismatchedVersions": mismatched})))
 }
@@ -75,12 +77,12 @@ pub async fn threads(caller: Caller) -> Answer {
 
 /// The values that a new session starts with.
 pub async fn options(caller: Caller) -> Answer {
-    let read = |session: &mut crate::session::Session| {
+    let read = |session: &mut Session| {
         session.backend().settings.lock().forget_own_values();
         read_all(session, "SELECT * FROM sys.options ORDER BY lower(name)")
     };
     let option = |row: &Value| {
-        let setting = settings::find(row["name"].as_str()?).filter(|setting| settings::is_alterable(setting))?;
+        let setting = settings::find(row["name"].as_str()?).filter(|setting| has_choice(setting))?;
         let typed = |text: &str| match row["kind"].as_str()? {
             "BIT" => wimble_sql::io::parse_bool(text).map(Value::from),
             "BIGINT" => text.parse::<i64>().ok().map(Value::from),
@@ -103,6 +105,10 @@ pub async fn options(caller: Caller) -> Answer {
         }))
     };
     Ok(Json(caller.in_session(read).await?.iter().filter_map(option).collect()))
+}
+
+fn has_choice(setting: &Setting) -> bool {
+    settings::is_alterable(setting) && !matches!(setting.kind, Kind::Only(..))
 }
 
 pub async fn set_option(caller: Caller, Path(name): Path<String>, body: Bytes) -> Answer {

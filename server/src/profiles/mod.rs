@@ -15,11 +15,11 @@ mod trace;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{io, thread};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 use uuid::Uuid;
 use wimble_planner::parse::mask_secrets;
@@ -40,8 +40,10 @@ const LOG_FILE_BYTES_DEFAULT: u64 = 64 << 20;
 const LOG_FILES: usize = 5;
 /// What a crash may lose.
 const SETTLE_EVERY: Duration = Duration::from_millis(250);
+/// This many are settled without waiting for that.
+const BATCH: usize = 256;
 /// If more wait, as when the disk is slow, queries do the work themselves.
-const UNSETTLED_MAX: usize = 10_000;
+const UNSETTLED_MAX: usize = 8 * BATCH;
 /// How much of a query's text is kept.
 const TEXT_BYTES_MAX: usize = 64 << 10;
 
@@ -51,6 +53,7 @@ pub struct Profiles {
     store: Mutex<Store>,
     /// With the size at which it turns over.
     log: Option<(Lines, u64)>,
+    settler: OnceLock<thread::Thread>,
     /// This node's name, as the foreman of its queries.
     pub node: Mutex<String>,
     pub metrics: QueryMetrics,
@@ -72,15 +75,17 @@ impl Profiles {
             live: Mutex::default(),
             store: Mutex::new(Store::new(config.profiles_max.unwrap_or(PROFILES_DEFAULT), store)),
             log: log.map(|path| (Lines::new(path, LOG_FILES), log_bytes)),
+            settler: OnceLock::new(),
             node: Mutex::new("localhost".into()),
             metrics: QueryMetrics::default(),
         });
         let watched = Arc::downgrade(&profiles);
-        settling_thread().spawn(move || {
+        let settler = settling_thread().spawn(move || {
             while watched.upgrade().map(|profiles| drop(profiles.settled())).is_some() {
-                thread::sleep(SETTLE_EVERY);
+                thread::park_timeout(SETTLE_EVERY);
             }
         })?;
+        profiles.settler.get_or_init(|| settler.thread().clone());
         Ok(profiles)
     }
 
@@ -132,14 +137,17 @@ impl Profiles {
         let mut live = self.live.lock();
         live.running.remove(&trace.id);
         live.ended.extend((!is_forgotten).then(|| trace.clone()));
-        if live.ended.len() > UNSETTLED_MAX {
-            drop(live);
-            drop(self.settled());
+        let waiting = live.ended.len();
+        drop(live);
+        match waiting {
+            BATCH => self.settler.wait().unpark(),
+            UNSETTLED_MAX.. => drop(self.settled()),
+            _ => {}
         }
     }
 
     /// Stores and logs the queries that have ended.
-    fn settled(&self) -> parking_lot::MutexGuard<'_, Store> {
+    fn settled(&self) -> MutexGuard<'_, Store> {
         let mut store = self.store.lock();
         let ended = std::mem::take(&mut self.live.lock().ended);
         let mut log = Vec::new();

@@ -48,6 +48,26 @@ async fn describes_the_server() {
 }
 
 #[tokio::test]
+async fn keeps_a_plugins_secret_through_an_edit() {
+    let server = TestServer::on_samples();
+    let keys = json!({"fs.s3a.access.key": "id", "fs.s3a.secret.key": "it's sesame"});
+    let config = json!({"type": "file", "connection": "s3a://bucket", "config": keys, "enabled": false});
+    let put = async |body| status_and_json(post(&server, "/storage/Lake.json", body)).await;
+    assert_eq!(put(config).await, (200, json!({"result": "Success"})));
+    let shown = get(&server, "/storage/lake.json").await;
+    assert_eq!(json!([shown["name"], shown["config"]["enabled"]]), json!(["lake", false]));
+    assert_eq!(put(shown.clone()).await.0, 200);
+    assert_eq!(get(&server, "/storage/lake.json").await, shown);
+    for path in ["/storage.json", "/profiles.json"] {
+        assert!(!get(&server, path).await.to_string().contains("sesame"));
+    }
+    assert_eq!(put(json!({"type": "nope"})).await.0, 400);
+    for status in [200, 404] {
+        assert_eq!(status_and_json(request(&server, Method::DELETE, "/storage/lake.json")).await.0, status);
+    }
+}
+
+#[tokio::test]
 async fn changes_options_for_everyone() {
     let server = TestServer::on_samples();
     let option = async |name: &str| {

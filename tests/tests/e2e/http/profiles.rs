@@ -51,6 +51,15 @@ async fn counts_rows_pruning_and_cache_hits() {
 }
 
 #[tokio::test]
+async fn counts_the_rows_of_a_limit_wherever_it_is() {
+    let server = TestServer::on_samples();
+    let limited = "SELECT * FROM generate_series(1, 9) LIMIT 4 OFFSET 1";
+    for sql in [limited.into(), format!("SELECT count(*) FROM ({limited}) t")] {
+        assert_eq!(operators(&profile_of(&server, &sql).await, "Limit")[0]["records"], 4);
+    }
+}
+
+#[tokio::test]
 async fn shows_the_operator_that_spills() {
     let server = TestServer::on_samples();
     let sql = "SET `planner.memory.max_query_memory_per_node` = 8000000;
