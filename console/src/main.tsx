@@ -2,11 +2,12 @@
 
 import { signal } from "@preact/signals";
 import { render } from "preact";
+import { get } from "./api.ts";
 import { History } from "./pages/history.tsx";
 import { Nodes } from "./pages/nodes.tsx";
 import { Options } from "./pages/options.tsx";
 import { Storage } from "./pages/storage.tsx";
-import { IconButton } from "./parts.tsx";
+import { IconButton, useLoaded } from "./parts.tsx";
 import { ProfilePage } from "./profile/page.tsx";
 import { QueryPage } from "./query/page.tsx";
 import { isDark, toggleTheme } from "./theme.ts";
@@ -20,6 +21,7 @@ addEventListener("hashchange", () => {
 
 function Console() {
   const [, name = "", id] = address.value.split("/");
+  const cluster = useLoaded(() => get<{ authEnabled: boolean }>("cluster.json"));
   const page = Object.hasOwn(PAGES, name) ? name : "query";
   return (
     <>
@@ -36,6 +38,11 @@ function Console() {
         <a class="muted" href="console/licenses.txt">
           Licences
         </a>
+        {cluster.value?.authEnabled && (
+          <a class="muted" href="logout">
+            Log out
+          </a>
+        )}
         <IconButton icon="theme" label={`Use the ${isDark.value ? "light" : "dark"} theme`} onClick={toggleTheme} />
       </header>
       <QueryPage isShown={page === "query"} />

@@ -27,7 +27,7 @@ pub async fn status(_: Caller) -> Json<Value> {
     Json(json!({"status": "Running!"}))
 }
 
-pub async fn cluster(caller: Caller) -> Answer {
+pub async fn cluster(caller: Caller, State(engine): State<Arc<Engine>>) -> Answer {
     let nodes = caller.read(NODES).await?;
     let version = current(&nodes)["version"].clone();
     let port = |port: &Value| if port.is_null() { String::new() } else { port.to_string() };
@@ -47,7 +47,12 @@ pub async fn cluster(caller: Caller) -> Answer {
     let others = nodes.iter().map(|node| &node["version"]).filter(|&other| *other != version);
     let mismatched = BTreeSet::from_iter(others.map(text_of));
     let drillbits = Value::from_iter(nodes.iter().map(drillbit));
-    Ok(Json(json!({"drillbits": drillbits, "currentVersion": version, "mismatchedVersions": mismatched})))
+    Ok(Json(json!({
+        "drillbits": drillbits,
+        "currentVersion": version,
+        "mismatchedVersions": mismatched,
+        "authEnabled": engine.gate.config.has_logins(),
+    })))
 }
 
 fn current(nodes: &[Value]) -> &Value {
