@@ -17,7 +17,7 @@ use wimble_sql::{Cancel, Result, SqlError};
 use wimble_storage::files::Storage;
 use wimble_storage::plugin::Plugin;
 
-pub use self::config::{invalid_config, parse_config};
+pub use self::config::{Properties, invalid_config, parse_config};
 pub use self::databases::hbase::open_mapped;
 pub use self::files::configured_formats;
 pub use self::runtime::{block_on, runtime};

@@ -2,6 +2,11 @@
 
 use std::process::Command;
 
+use wimble_sources::{Properties, open_mapped};
+use wimble_sql::pushdown::{Output, Selection};
+use wimble_sql::{Cancel, Env, Field, Result, Type, io};
+use wimble_storage::memory::Budget;
+
 use super::random::TEXTS;
 use super::{Sessions, variable};
 
@@ -49,6 +54,42 @@ async fn families_are_structs_of_cells() {
             (join, "join keys of row_key", 2),
         ])
         .await;
+}
+
+/// The rows of `people` as a Hive table.
+fn mapped(mapping: &str, types: &[Type]) -> Result<Vec<String>> {
+    let properties = |key: &str, value: &str| Properties([(key.into(), value.into())].into());
+    let (settings, cancel) = (properties("hbase.zookeeper.quorum", "127.0.0.1:12181"), Cancel::default());
+    let fields = types.iter().map(|ty| Field::new("column", ty.clone())).collect();
+    let parameters = properties("hbase.columns.mapping", mapping);
+    let table = open_mapped("hive", &settings, "default.people", &parameters, fields, &cancel)?.remote().unwrap();
+    let outputs = types.iter().zip(0..).map(|(ty, index)| (Output::Column(vec![index]), ty.clone())).collect();
+    let mut rows = Vec::new();
+    for batches in table.scan(Selection { outputs, ..Selection::default() }, &Budget::new(1 << 30), &cancel)? {
+        for batch in batches? {
+            for row in 0..batch.rows {
+                let values = batch.chunks.iter().zip(types).map(|(chunk, ty)| {
+                    let value = chunk.value(row, ty).non_null();
+                    value.map_or("NULL".into(), |value| io::to_text(ty, value, &Env::default()))
+                });
+                rows.push(Vec::from_iter(values).join("|"));
+            }
+        }
+    }
+    rows.sort();
+    Ok(rows)
+}
+
+#[test]
+#[ignore = "needs HBase"]
+fn cells_are_mapped_to_the_columns_of_a_hive_table() {
+    use Type::{Int4, Int8, Text, Variant};
+    let rows = mapped(":key,info:city,stats:visits#b,info:name,info:", &[Text, Text, Int8, Int4, Variant]).unwrap();
+    assert_eq!(rows[1], r#"row2|NULL|-20|NULL|{"name":"Bo"}"#);
+    assert_eq!(rows[3], r#"row4|Oslo|NULL|NULL|{"city":"Oslo","name":"Zoë"}"#);
+    assert_eq!(mapped("info:city", &[Text, Text]).unwrap().len(), 5);
+    assert_eq!(mapped(":key,:timestamp", &[Text, Int8]).unwrap_err().state.0, "0A000");
+    assert_eq!(mapped(":key", &[Text, Int8]).unwrap_err().state.0, "42P16");
 }
 
 #[tokio::test]

@@ -7,6 +7,9 @@ use super::{SECRET, Sessions};
 
 const ADDRESS: &str = "127.0.0.1:13306";
 
+const DIGITS: &str = "CREATE TABLE digits WITH RECURSIVE d (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM d WHERE n < 999) SELECT n FROM d";
+const NUMBERS: &str = "CREATE VIEW numbers AS SELECT a.n * 1000 + b.n + 1 seq FROM digits a, digits b";
+
 fn config(password: &str, path: &str) -> String {
     format!(
         r#"{{"type": "jdbc", "url": "jdbc:mysql://{ADDRESS}/{path}", "username": "wimble", "password": "{password}"}}"#
@@ -25,15 +28,15 @@ async fn seeded(name: &str, statements: &[&str]) -> (Sessions, Conn) {
 }
 
 #[tokio::test]
-#[ignore = "needs MariaDB"]
+#[ignore = "needs MySQL or MariaDB"]
 async fn every_type_is_read() {
-    let (sessions, _) = seeded(
+    let (sessions, own) = seeded(
         "types",
         &[
             "CREATE TABLE t (a bool, b tinyint unsigned, c int unsigned, d bigint unsigned, e decimal(30, 10),
                 f decimal(65, 2), g float, h double, i char(4), j varchar(5) CHARACTER SET latin1, k text, l blob, m date,
                 n datetime(6), o timestamp NULL, p time(3), q year, r bit(1), s bit(64), u enum('z', 'y'), v set('a', 'b'),
-                w json, x uuid, y float(4, 2))",
+                w json, x /*M! uuid */ /*!80000 char(36) */, y float(4, 2))",
             r#"INSERT INTO t VALUES (2, 255, 4294967295, 18446744073709551615, 12345678901234567890.0000000001, 1e20, 0.1,
                 1e300, 'x ', 'Zoë', '😀', x'00ff', '1000-01-01', '2024-02-29 23:59:59.000001', '2024-01-01 12:00', '24:00',
                 1970, 1, ~0, 'y', 'a,b', '{"k": 1}', '123e4567-e89b-12d3-a456-426614174000', 1.25)"#,
@@ -65,17 +68,21 @@ async fn every_type_is_read() {
     lenient.check(&[(zero, "NULL"), ("SELECT max(a), max(m) FROM db.t", "2|1000-01-01")]).await;
     let refused = Sessions::new(&config("not-the-one", "types")).await;
     refused.check(&[("SELECT 1 FROM db.t", "58030: storage \"db\": Access denied")]).await;
-    let unencrypted = Sessions::new(&config(SECRET, "types?sslMode=REQUIRED")).await;
-    unencrypted.check(&[("SELECT 1 FROM db.t", "58030:")]).await;
+    // MySQL signs a certificate for itself, and this MariaDB has none.
+    let encrypted = if own.server_version().0 == 10 { "58030:" } else { "2" };
+    for (mode, expected) in [("REQUIRED", encrypted), ("VERIFY_CA", "58030:")] {
+        let sessions = Sessions::new(&config(SECRET, &format!("types?sslMode={mode}"))).await;
+        sessions.check(&[("SELECT count(*) FROM db.t", expected)]).await;
+    }
 }
 
 #[tokio::test]
-#[ignore = "needs MariaDB"]
+#[ignore = "needs MySQL or MariaDB"]
 async fn work_is_pushed_down() {
     let table = "CREATE TABLE t (id int PRIMARY KEY, g int, s varchar(9), KEY (s)) \
-                 SELECT seq id, seq % 10 g, concat('n', seq) s FROM seq_1_to_50000";
+                 SELECT seq id, seq % 10 g, concat('n', seq) s FROM numbers WHERE seq <= 50000";
     let (sessions, mut own) =
-        seeded("pushed", &[table, "ANALYZE TABLE t", "CREATE VIEW slow AS SELECT sleep(600) s"]).await;
+        seeded("pushed", &[DIGITS, NUMBERS, table, "ANALYZE TABLE t", "CREATE VIEW slow AS SELECT sleep(600) s"]).await;
     sessions
         .check_pushed(&[
             ("SELECT id FROM db.t WHERE s IN ('n1', 'N2', 'n3 ')", "where s IN ('n1', 'N2', 'n3 ')", 1),
@@ -97,7 +104,7 @@ async fn work_is_pushed_down() {
 }
 
 #[tokio::test]
-#[ignore = "needs MariaDB"]
+#[ignore = "needs MySQL or MariaDB"]
 async fn random_queries_agree() {
     let integers = ["0", "1", "-1", "70", "1970", "9223372036854775807", "9223372036854775806"];
     let floats = ["0", "0.1", "-1.5", "1e30", "16777217"];
@@ -134,8 +141,9 @@ async fn random_queries_agree() {
 }
 
 #[tokio::test]
-#[ignore = "kills MariaDB"]
+#[ignore = "kills the server"]
 async fn killed() {
-    let (sessions, _) = seeded("killed", &["CREATE VIEW endless AS SELECT seq FROM seq_1_to_100000000"]).await;
-    sessions.check_killed("SELECT seq FROM db.endless", "KILL_MARIADB").await;
+    let (sessions, _) =
+        seeded("killed", &[DIGITS, NUMBERS, "CREATE VIEW endless AS SELECT seq FROM numbers, digits"]).await;
+    sessions.check_killed("SELECT seq FROM db.endless", "KILL_MYSQL").await;
 }
