@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use crate::NodeId;
@@ -24,7 +25,8 @@ pub fn mark_member(folder: &Path) -> io::Result<()> {
 pub fn node_id(folder: &Path) -> io::Result<NodeId> {
     let path = folder.join(NODE);
     let Some(text) = read(&path)? else {
-        fs::create_dir_all(folder)?;
+        // The catalog has secrets in it.
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         folder.parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all())?;
         let id = rand::random();
         return replace(&path, format!("{MAGIC} {FORMAT} {id:016x}\n").as_bytes()).map(|()| id);

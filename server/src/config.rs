@@ -83,7 +83,11 @@ impl Config {
     /// Relative paths in the file start at the file's folder.
     pub fn read(file: &Path) -> Result<Self> {
         let text = fs::read_to_string(file).with_context(|| format!("could not read {}", file.display()))?;
-        let mut config: Self = toml::from_str(&text).with_context(|| format!("invalid file {}", file.display()))?;
+        // The library's own wording quotes the line, which may hold a secret.
+        let mut config: Self = toml::from_str(&text).map_err(|error| {
+            let line = text.as_bytes()[..error.span().unwrap_or_default().start].split(|byte| *byte == b'\n').count();
+            anyhow::anyhow!("invalid file {}, line {line}: {}", file.display(), error.message())
+        })?;
         let locations = config.workspaces.values_mut().map(|workspace| &mut workspace.location);
         let locations = locations.chain(&mut config.storage_file);
         let locations = locations.chain(config.security.paths());

@@ -72,6 +72,11 @@ pub trait Store: Send + Sync {
         Vec::new()
     }
 
+    /// Fails if a remote system that has users of its own would not let this one read the file or folder.
+    fn check_access(&self, _path: &str, _user: &str) -> Result<()> {
+        Ok(())
+    }
+
     /// Stores with the same key share cached files, and so read through each other.
     fn cache_key(&self) -> Arc<str> {
         self.location().into()

@@ -5,6 +5,7 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,16 @@ def run(*command: str | Path, **options) -> str:
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=120, check=False, **options
     )
     return done.stdout.strip()
+
+
+@contextmanager
+def service(name: str) -> Iterator[None]:
+    with subprocess.Popen([Path(os.environ["SERVICES"]) / "serve.sh", name], stdout=subprocess.PIPE) as process:
+        try:
+            assert any(b" is ready" in line for line in process.stdout)
+            yield
+        finally:
+            process.terminate()
 
 
 class Server:

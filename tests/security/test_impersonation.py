@@ -1,10 +1,12 @@
 """Files read with the rights of `daemon` and `nobody`, two accounts that every Debian system has."""
 
+import json
 import shutil
 from pathlib import Path
 
 import pytest
-from conftest import Server, Start
+from conftest import Server, Start, service
+from hdfs_native import Client
 
 REFUSED = "permission denied"
 
@@ -59,3 +61,17 @@ def test_a_trusted_service_acts_for_a_user(server: Server) -> None:
     assert REFUSED in server.psql("service", "SET SESSION AUTHORIZATION daemon; ALTER USER daemon PASSWORD 'x'")
     query = '{"query": "SELECT n FROM private", "userName": "daemon"}'
     assert '"n":7' in server.curl("/query.json", "-u", "service:service-secret", "-d", query).replace(" ", "")
+
+
+def test_hdfs_is_asked_about_each_user(server: Server) -> None:
+    url = "hdfs://127.0.0.1:18020"
+    plugin = json.dumps({"type": "file", "connection": url})
+    assert server.psql("admin", f"CREATE STORAGE hdfs CONFIG '{plugin}'; GRANT SELECT ON PLUGIN hdfs TO PUBLIC") == ""
+    with service("hdfs"):
+        count, client = 'SELECT count(name) FROM hdfs."wimble/people.csv"', Client(url)
+        assert server.psql("nobody", count) == "3"
+        client.set_owner("/wimble/people.csv", "daemon")
+        client.set_permission("/wimble/people.csv", 0o600)
+        assert server.psql("daemon", count) == "3"
+        assert "Permission denied: user=nobody" in server.psql("nobody", count)
+        assert server.psql("nobody", "SHOW FILES FROM hdfs.wimble") == ""

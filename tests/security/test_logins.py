@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from conftest import Start, run
+from conftest import Start, run, service
 
 LOGINS = ["--admin-password-file", "password"]
 LIBRARIES = Path(f"/usr/lib/{platform.machine()}-linux-gnu")
@@ -87,10 +87,8 @@ def test_pam(start: Start, folder: Path) -> None:
 
 @pytest.fixture(scope="module")
 def kdc() -> Iterator[None]:
-    with subprocess.Popen([Path(os.environ["SERVICES"]) / "serve.sh", "kdc"], stdout=subprocess.PIPE) as process:
-        assert any(b"kdc is ready" in line for line in process.stdout)
+    with service("kdc"):
         yield
-        process.terminate()
 
 
 @pytest.mark.usefixtures("kdc")

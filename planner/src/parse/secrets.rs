@@ -21,11 +21,13 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
     }
     let (mut masked, mut copied) = (String::new(), 0);
     let (mut place, mut defines, mut is_secretive, mut follows_password) = (0, false, false, false);
+    // A plugin's JSON, whose quotes may have been forgotten.
+    let mut is_in_config = false;
     for (token, range) in lexer::pieces(text) {
         let is_secret = match &token {
             Some(Token::SemiColon) => false,
             Some(Token::EscapedStringLiteral(_)) | None => is_secretive || follows_password,
-            Some(token) => is_secretive && follows_password && !is_word(token, &["null"]),
+            Some(token) => is_secretive && (follows_password && !is_word(token, &["null"]) || is_in_config),
         };
         // What follows a token that cannot be read is unknown.
         if is_secret || token.is_none() && may_hold_secret(&text[range.clone()]) {
@@ -35,6 +37,7 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
         let Some(token) = token else { break };
         defines |= place == 0 && is_word(&token, &["create", "alter"]);
         is_secretive |= defines && place < HEAD_WORDS && is_word(&token, &SECRETIVE);
+        is_in_config = is_secretive && (is_in_config || is_word(&token, &["config"]));
         defines &= !is_word(&token, &["table", "view"]);
         (place, follows_password) = (
             place + 1,

@@ -1,15 +1,16 @@
-//! Keeps local files from those who may not read them, whatever they were granted.
+//! Keeps files from those who may not read them, whatever name a statement gives them.
 //!
 //! Workers read files, and caches keep their columns, with the server's own rights. So each statement proves anew that
-//! its user may read each file, before any cache is asked. A file's version names its inode, and every later read
+//! its user may read each file, before any cache is asked. A local file's version names its inode, and every later read
 //! checks that, so what is read is what was allowed.
 
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use wimble_sql::{Result, error};
-use wimble_storage::store::File;
+use wimble_sql::{Result, SqlError, error};
+use wimble_storage::store::{File, Store};
 
 use super::account::Account;
 
@@ -22,53 +23,80 @@ pub(super) struct PrivateFiles {
 pub struct FileGuard {
     /// `None` for an admin.
     pub(super) private: Option<PrivateFiles>,
-    /// Under impersonation, the user's account if there is one.
-    pub(super) account: Option<Option<Account>>,
+    /// The user, and their account on this machine if they have one.
+    pub(super) impersonated: Option<(String, Option<Account>)>,
 }
 
+/// Whether there is a grant on this very path of the workspace.
+pub type IsGranted = dyn Fn(&str) -> bool + Send + Sync;
+
 impl FileGuard {
-    pub fn admit(&self, files: &[File]) -> Result<()> {
-        for file in files.iter().filter(|file| is_local(file.store.location())) {
-            let root = file.store.location();
-            if self.open(root, &file.path).is_ok_and(|opened| file.version.stamp[..2] == [opened.dev(), opened.ino()]) {
-                continue;
+    /// `is_granted` is for a role that may read only parts of the workspace.
+    pub fn admit(&self, file: &File, is_granted: Option<&IsGranted>) -> Result<()> {
+        let Some(root) = local_root(&*file.store) else { return self.ask(&*file.store, &file.path) };
+        match self.open(root, &file.path) {
+            Ok((real, opened)) if file.version.stamp[..2] == [opened.dev(), opened.ino()] => {
+                match is_granted.is_none_or(|is_granted| stays_within_grant(root, &file.path, &real, is_granted)) {
+                    true => Ok(()),
+                    false => Err(self.refusal(file).detail("It is a link to a file that was not granted.")),
+                }
             }
-            let folder = file.path.rsplit_once('/').map_or("", |(folder, _)| folder);
-            let refusal = match self.admits_path(root, folder) {
-                true => error!(INSUFFICIENT_PRIVILEGE, "permission denied for file \"{}\"", file.path),
-                false => error!(INSUFFICIENT_PRIVILEGE, "permission denied for a folder of the table"),
-            };
-            return Err(match self.account {
-                Some(Some(_)) => refusal.detail("Files are read with the rights of the user's account on the server."),
-                Some(None) => refusal.detail("Files are read as their user, who has no account on the server."),
-                None => refusal,
-            });
+            Ok(_) => Err(wimble_storage::store::changed(&file.path)),
+            Err(_) => Err(match self.impersonated {
+                Some((_, Some(_))) => {
+                    self.refusal(file).detail("Files are read with the rights of the user's account on the server.")
+                }
+                Some((_, None)) => {
+                    self.refusal(file).detail("Files are read as their user, who has no account on the server.")
+                }
+                None => self.refusal(file),
+            }),
         }
-        Ok(())
+    }
+
+    fn refusal(&self, file: &File) -> SqlError {
+        match self.admits_path(&*file.store, file.path.rsplit_once('/').map_or("", |(folder, _)| folder)) {
+            true => error!(INSUFFICIENT_PRIVILEGE, "permission denied for file \"{}\"", file.path),
+            false => error!(INSUFFICIENT_PRIVILEGE, "permission denied for a folder of the table"),
+        }
     }
 
     /// For a file or a folder that is only to be listed.
-    pub fn admits_path(&self, root: &str, path: &str) -> bool {
-        !is_local(root) || self.open(root, path).is_ok()
+    pub fn admits_path(&self, store: &dyn Store, path: &str) -> bool {
+        local_root(store).map_or_else(|| self.ask(store, path).is_ok(), |root| self.open(root, path).is_ok())
     }
 
-    fn open(&self, root: &str, path: &str) -> io::Result<fs::Metadata> {
-        let open = || {
-            let real = Path::new(root).join(path).canonicalize()?;
-            let file = fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open(&real)?;
-            Ok((real, file))
-        };
-        let (real, file) = match &self.account {
-            Some(account) => account.as_ref().ok_or(io::ErrorKind::PermissionDenied)?.act(open)?,
+    fn ask(&self, store: &dyn Store, path: &str) -> Result<()> {
+        self.impersonated.iter().try_for_each(|(user, _)| store.check_access(path, user))
+    }
+
+    /// Gives where the file really is.
+    fn open(&self, root: &Path, path: &str) -> io::Result<(PathBuf, fs::Metadata)> {
+        let open = || fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open(root.join(path));
+        let file = match &self.impersonated {
+            Some((_, account)) => account.as_ref().ok_or(io::ErrorKind::PermissionDenied)?.act(open)?,
             None => open()?,
         };
-        // A link may have been swapped in meanwhile, and Linux can say where the descriptor really leads.
-        let real = fs::read_link(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file))).unwrap_or(real);
-        match self.private.as_ref().is_some_and(|private| private.hold(&real)) {
+        // Linux says where the descriptor leads, which no link that is swapped in meanwhile can change.
+        let real =
+            fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).or_else(|_| root.join(path).canonicalize())?;
+        match self.private.as_ref().is_some_and(|private| private.hold(&real, root)) {
             true => Err(io::ErrorKind::PermissionDenied.into()),
-            false => file.metadata(),
+            false => Ok((real, file.metadata()?)),
         }
     }
+}
+
+/// A grant may be on a link. A link below it must lead to what that grant covers, or to what another does.
+fn stays_within_grant(root: &Path, path: &str, real: &Path, is_granted: &IsGranted) -> bool {
+    let granted = |path: &&Path| path.to_str().is_some_and(is_granted);
+    real == root.join(path)
+        || real.strip_prefix(root).is_ok_and(|real| real.ancestors().any(|above| granted(&above)))
+        || Path::new(path)
+            .ancestors()
+            .filter(granted)
+            .flat_map(|above| root.join(above).canonicalize())
+            .any(|above| real.starts_with(above))
 }
 
 impl PrivateFiles {
@@ -78,13 +106,14 @@ impl PrivateFiles {
         Self { state_dir: self.state_dir.clone(), others }
     }
 
-    fn hold(&self, real: &Path) -> bool {
-        // `tmp` is the workspace `dfs.tmp`.
-        real.strip_prefix(&self.state_dir).is_ok_and(|within| !within.starts_with("tmp"))
+    fn hold(&self, real: &Path, workspace: &Path) -> bool {
+        // As `dfs.tmp` is.
+        let is_served_from_within = workspace.starts_with(&self.state_dir) && workspace != self.state_dir;
+        real.starts_with(&self.state_dir) && !is_served_from_within
             || self.others.iter().any(|other| real.starts_with(other))
     }
 }
 
-fn is_local(location: &str) -> bool {
-    location.starts_with('/')
+fn local_root(store: &dyn Store) -> Option<&Path> {
+    Some(Path::new(store.location())).filter(|root| root.is_absolute())
 }

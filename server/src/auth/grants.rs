@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use wimble_sql::Result;
 use wimble_sql::privilege::Privilege;
 use wimble_sql::session::{OWNER_OID, PUBLIC_OID};
 
@@ -78,6 +79,15 @@ impl Objects {
         change(&mut new);
         new.granted.retain(|_, privileges| !privileges.is_empty());
         (new != *old).then(|| self.define(&object.key(), Some(&new).filter(|new| **new != object.initial_grants())))
+    }
+
+    /// The changes that take away the grants on a plugin and on all in it, lest another of its name inherit them.
+    pub fn revoke_plugin(&self, name: &str) -> Result<Vec<Change>> {
+        let starts = [format!("schema {name}."), format!("table \"{}.", name.escape_debug())];
+        let is_within =
+            |key: &str| key == Securable::Plugin(name).key() || starts.iter().any(|start| key.starts_with(start));
+        let within = self.entries::<Grants>()?.into_iter().filter(|(key, _)| is_within(key));
+        Ok(within.map(|(key, _)| self.define::<Grants>(key, None)).collect())
     }
 
     /// What goes with a change that `role` makes: a new object is that role's, and a dropped one's grants go.

@@ -32,8 +32,8 @@ use wimble_sql::session::OWNER_OID;
 use self::account::Account;
 use self::audit::Audit;
 pub use self::config::{Method, Rule, Security};
-pub use self::files::FileGuard;
 use self::files::PrivateFiles;
+pub use self::files::{FileGuard, IsGranted};
 pub use self::grants::{Grants, Securable};
 pub use self::kerberos::{Acceptor, Principal};
 pub use self::login::{Arrival, Proof};
@@ -165,15 +165,11 @@ impl Gate {
         Ok(Some(password))
     }
 
-    /// The user as whom a role's files are read, if that is not the server's own.
-    pub fn impersonated<'a>(&self, rights: &'a Rights) -> Option<&'a str> {
-        (self.config.impersonation && rights.role != OWNER_OID).then_some(&rights.name)
-    }
-
     /// `None` if the role reads whatever the server can.
     pub fn file_guard(&self, rights: &Rights) -> Option<Arc<FileGuard>> {
-        let account = self.impersonated(rights).map(Account::named);
+        let impersonates = self.config.impersonation && rights.role != OWNER_OID;
+        let impersonated = impersonates.then(|| (rights.name.clone(), Account::named(&rights.name)));
         let private = (!rights.is_admin).then(|| self.private.resolved());
-        (account.is_some() || private.is_some()).then(|| Arc::new(FileGuard { private, account }))
+        (impersonates || private.is_some()).then(|| Arc::new(FileGuard { private, impersonated }))
     }
 }

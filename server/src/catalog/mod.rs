@@ -161,7 +161,6 @@ impl StatementCatalog {
         let (view_oid, view) = (view, view.and_then(|oid| scope.objects.relation(oid)?.view()));
         let fixed = view.and_then(|view| view.sources.iter().find(|(written, _)| *written == key));
         let rights = &*scope.rights_within(view_oid.filter(|_| fixed.is_some()));
-        let request = &Request { admit: scope.admit(rights), ..request.clone() };
         let schemas = match fixed {
             Some((_, database::Source::Created { oid, columns })) => {
                 let relation = scope.objects.relation(*oid).ok_or_else(|| no_such_table(scope, name))?;
@@ -181,7 +180,7 @@ impl StatementCatalog {
                     )
                 }
                 None if !scope.require_readable(rights, schema, table)? => continue,
-                None => match self.open_in(schema, table, request)? {
+                None => match self.open_in(rights, schema, table, request)? {
                     Some(source) => (Opened::Table(source, None), database::Source::Schema(schema.drill_name().into())),
                     None => continue,
                 },
@@ -193,7 +192,14 @@ impl StatementCatalog {
     }
 
     /// Opens what no statement created.
-    fn open_in(&self, schema: Schema, table: &Name, request: &Request) -> Result<Option<Arc<dyn Source>>> {
+    fn open_in(
+        &self,
+        rights: &Rights,
+        schema: Schema,
+        table: &Name,
+        request: &Request,
+    ) -> Result<Option<Arc<dyn Source>>> {
+        let request = &Request { admit: self.scope.admit(rights, Some(schema)), ..request.clone() };
         match schema {
             Schema::System(schema) => schema.open(table, self, request.filter),
             Schema::Files(name, workspace) => {
@@ -233,8 +239,10 @@ impl StatementCatalog {
             return Ok(Opened::Table(scope.open_table(relation, names)?, Some(relation.clone())));
         }
         let folder = Name { text: format!("{}/", relation.name), quoting: Quoting::Double };
-        let source =
-            scope.schema_for(&relation.namespace).map(|schema| self.open_in(schema, &folder, request)).transpose()?;
+        let source = scope
+            .schema_for(&relation.namespace)
+            .map(|schema| self.open_in(rights, schema, &folder, request))
+            .transpose()?;
         let gone =
             || error!(UNDEFINED_FILE, "the folder of table \"{}\" is gone", relation.name).hint("Drop the table.");
         Ok(Opened::Table(source.flatten().ok_or_else(gone)?, None))

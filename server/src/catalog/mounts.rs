@@ -213,8 +213,8 @@ impl Scope {
     /// `None` unless the schema is a plugin's.
     pub(super) fn browse_columns(&self, schema: Schema, table: &str) -> Option<Vec<Field>> {
         let (plugin, short_name) = schema.drill_name().split_once('.').filter(|_| self.is_mounted(schema))?;
-        let (mount, key) = (self.mount(plugin)?, (short_name.to_owned(), table.to_owned()));
-        let Request { mut options, admit, .. } = self.request();
+        let (mount, key) = (self.mount(plugin)?, (short_name.to_owned(), table.to_owned(), self.rights.role));
+        let Request { mut options, admit, .. } = self.request_in(schema);
         options.schema = self.declared_for(schema, table);
         let ask = |connection: Arc<Connection>| {
             let connector = connection.connector.clone();

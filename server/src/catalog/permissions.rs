@@ -12,10 +12,10 @@ use wimble_sql::privilege::{Object, Privilege};
 use wimble_sql::session::{OWNER_OID, PUBLIC_OID};
 use wimble_sql::{Result, SqlError, error};
 use wimble_storage::files::Entry;
-use wimble_storage::plugin::Admit;
+use wimble_storage::plugin::{Admit, Request};
 
 use super::{Schema, Scope};
-use crate::auth::{FileGuard, Rights, Securable};
+use crate::auth::{FileGuard, IsGranted, Rights, Securable};
 use crate::database::{Relation, is_temporary};
 
 impl<'a> Schema<'a> {
@@ -94,13 +94,25 @@ impl Scope {
         self.require_in_schema(schema, Privilege::Usage).map(|()| schema)
     }
 
-    pub(super) fn admit(&self, rights: &Rights) -> Option<Admit> {
-        let guard = if rights.role == self.rights.role {
-            self.file_guard().cloned()
-        } else {
-            self.engine.gate.file_guard(rights)
-        }?;
-        Some(Arc::new(move |files| guard.admit(files)))
+    /// The check of each file that is opened in a schema.
+    pub(super) fn admit(&self, rights: &Rights, schema: Option<Schema>) -> Option<Admit> {
+        let is_own = rights.role == self.rights.role;
+        let guard = if is_own { self.file_guard().cloned() } else { self.engine.gate.file_guard(rights) }?;
+        let is_partly_granted = |schema: &Schema| {
+            matches!(schema, Schema::Files(..)) && !self.is_granted_throughout(rights, *schema, Privilege::Select)
+        };
+        let is_granted = schema.filter(is_partly_granted).map(|schema| -> Box<IsGranted> {
+            let (rights, objects, name) = (rights.clone(), self.objects.clone(), schema.drill_name().to_owned());
+            Box::new(move |path| {
+                rights.is_granted(&objects, Securable::Table { schema: &name, path }, Privilege::Select)
+            })
+        });
+        Some(Arc::new(move |files| files.iter().try_for_each(|file| guard.admit(file, is_granted.as_deref()))))
+    }
+
+    /// As [`Scope::request`], for a table of this schema.
+    pub(super) fn request_in(&self, schema: Schema) -> Request<'static> {
+        Request { admit: self.admit(&self.rights, Some(schema)), ..self.request() }
     }
 
     fn file_guard(&self) -> Option<&Arc<FileGuard>> {
@@ -204,7 +216,7 @@ impl Scope {
 
     fn may_open(&self, schema: Schema, path: &str) -> bool {
         let Schema::Files(_, workspace) = schema else { return true };
-        self.file_guard().is_none_or(|guard| guard.admits_path(workspace.location(), path))
+        self.file_guard().is_none_or(|guard| guard.admits_path(workspace.store(), path))
     }
 
     /// What a workspace's folder holds that the role may read, or `None` if there is no such folder.

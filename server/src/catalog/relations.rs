@@ -166,7 +166,7 @@ impl Scope {
             Schema::System(schema) => schema.table_named(&exactly(&relation.name)).map(SystemTable::fields),
             Schema::Files(name, workspace) => {
                 let preview_rows = (relation.bytes_in(workspace)? > SURVEYED_BYTES_MAX).then_some(0);
-                let request = Request { hints: Hints { preview_rows, ..Hints::default() }, ..self.request() };
+                let request = Request { hints: Hints { preview_rows, ..Hints::default() }, ..self.request_in(schema) };
                 let source = self.open_files(name, workspace, &relation.files_name(), &request).ok()??;
                 Some(source.fields()[..source.visible_fields()].to_vec())
             }

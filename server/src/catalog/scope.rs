@@ -90,7 +90,7 @@ impl Scope {
 
     /// A request for a table, with the session's options and nothing else.
     pub fn request(&self) -> Request<'static> {
-        let admit = self.admit(&self.rights);
+        let admit = self.admit(&self.rights, None);
         Request { options: self.settings.reader_options(), cancel: self.backend.cancel(), admit, ..Request::default() }
     }
 

@@ -6,7 +6,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -111,7 +111,8 @@ impl Log {
         let bytes =
             [format!("{MAGIC} {FORMAT} {id}\n").into_bytes(), line(objects.version, objects.as_changes())].concat();
         let (draft, end) = (draft_path(path), bytes.len() as u64);
-        let file = File::create(&draft)?;
+        // It holds the verifiers of passwords, and the state folder may be one that others can enter.
+        let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
         let written =
             file.write_all_at(&bytes, 0).and_then(|()| file.sync_data()).and_then(|()| fs::rename(&draft, path));
         written.inspect_err(|_| _ = fs::remove_file(&draft))?;

@@ -71,6 +71,7 @@ fn refusal_status(error: &SqlError) -> StatusCode {
 
 fn find_user(engine: &Engine, arrival: &Arrival, headers: &HeaderMap) -> Result<Option<(String, Credential)>> {
     let Engine { gate, database, .. } = engine;
+    // The cookie may be one that another node has just set. A node that is cut off goes by what it last knew.
     _ = database.catch_up();
     if let Some(given) = authorization(headers, "Basic") {
         let Some((user, password)) = str::from_utf8(&given).ok().and_then(|text| text.split_once(':')) else {
@@ -176,6 +177,7 @@ async fn submit_form(
     }
     let (arrival, Submission { j_username: user, j_password: password }) = (peer.arrival(), form);
     let issued = blocking(move || {
+        _ = engine.database.catch_up();
         let (method, credential) = check_password(&engine, &arrival, &user, &password)?;
         let issued = engine.gate.issue_ticket(&engine.database, &user, credential.role, method);
         issued.map_err(|error| error!(CANNOT_CONNECT_NOW, "could not keep the login: {}", error.message))

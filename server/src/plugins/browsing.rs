@@ -29,8 +29,8 @@ pub type Tables = BTreeMap<String, BTreeMap<String, Option<String>>>;
 pub struct Browser {
     pub schemas: Questions<(), Vec<String>>,
     pub tables: Questions<(), Tables>,
-    /// By schema and table.
-    pub columns: Questions<(String, String), Vec<Field>>,
+    /// By schema, table and role, since one role must not be given what another could read.
+    pub columns: Questions<(String, String, u32), Vec<Field>>,
 }
 
 pub struct Questions<K, V>(Arc<(Mutex<State<K, V>>, Condvar)>);

@@ -4,6 +4,7 @@ use wimble_planner::parse::StorageAction;
 use wimble_sql::{Result, bail, error};
 
 use super::{Notice, Session, Severity};
+use crate::plugins::DFS;
 
 impl Session {
     pub(super) fn manage_storage(&mut self, name: &str, action: &StorageAction) -> Result<&'static str> {
@@ -19,6 +20,11 @@ impl Session {
             (Some(change), _) => {
                 self.engine.database.check_owned()?;
                 self.begin_implicitly().work.apply(change)?;
+                if matches!(action, StorageAction::Drop { .. }) && name != DFS {
+                    let revoked = scope.objects.revoke_plugin(&name)?;
+                    revoked.into_iter().try_for_each(|change| self.begin_implicitly().work.apply(change))?;
+                }
+                self.engine.gate.audit.session("access changed", &self.backend, &format!("{command} {name}"));
             }
             (None, StorageAction::Drop { if_exists: true }) => {
                 let report = error!(SUCCESSFUL_COMPLETION, "storage \"{name}\" does not exist, skipping");

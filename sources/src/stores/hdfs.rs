@@ -1,15 +1,19 @@
 //! HDFS by its native protocol.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
+use hdfs_native::acl::FsAction;
 use hdfs_native::client::FileStatus;
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
+use parking_lot::Mutex;
 use tokio::time::timeout;
 use wimble_sql::{Cancel, Result, SqlError, SqlState, error};
 use wimble_storage::store::{Metadata, Version, changed, scratch_name, taken};
@@ -21,6 +25,8 @@ use super::{Address, Remote};
 use crate::config::Properties;
 use crate::{block_on, runtime};
 
+/// Each keeps a connection to the name node.
+const IMPERSONATING_CLIENTS_MAX: usize = 64;
 const READS_AT_ONCE: usize = 8;
 const WRITTEN_AT_ONCE_BYTES: u64 = 4 << 20;
 
@@ -36,6 +42,16 @@ const DEFAULTS: [(&str, &str); 5] = [
 pub struct Hdfs {
     client: Client,
     locator: Locator,
+    url: Option<String>,
+    settings: HashMap<String, String>,
+    /// By the user that each acts for.
+    impersonating: Mutex<HashMap<String, Arc<Client>>>,
+}
+
+fn connect(url: &Option<String>, settings: &HashMap<String, String>, user: Option<&str>) -> Result<Client> {
+    let builder = ClientBuilder::new().with_config(settings.clone()).with_io_runtime(runtime().handle().clone());
+    let builder = url.iter().fold(builder, ClientBuilder::with_url);
+    user.into_iter().fold(builder, ClientBuilder::with_user).build().map_err(|error| failure("connect to", "", error))
 }
 
 fn failure(action: &str, path: &str, error: HdfsError) -> SqlError {
@@ -65,17 +81,13 @@ fn scratch_beside(path: &str) -> String {
 
 impl Hdfs {
     pub fn new(address: &Address, properties: &Properties) -> Result<Self> {
-        let mut settings = std::collections::HashMap::from(DEFAULTS.map(|(key, value)| (key.into(), value.into())));
+        let mut settings = HashMap::from(DEFAULTS.map(|(key, value)| (key.into(), value.into())));
         settings.extend(properties.0.clone());
         let user = properties.get("hadoop.user.name");
-        let mut builder =
-            ClientBuilder::new().with_config(settings.clone()).with_io_runtime(runtime().handle().clone());
-        if !address.authority.is_empty() {
-            builder = builder.with_url(format!("{}://{}", address.scheme, address.authority));
-        }
-        let client = user.into_iter().fold(builder, ClientBuilder::with_user).build();
-        let client = client.map_err(|error| failure("connect to", "", error))?;
-        Ok(Self { client, locator: Locator::new(&address.authority, settings, user) })
+        let url = (!address.authority.is_empty()).then(|| format!("{}://{}", address.scheme, address.authority));
+        let (client, locator) =
+            (connect(&url, &settings, user)?, Locator::new(&address.authority, settings.clone(), user));
+        Ok(Self { client, locator, url, settings, impersonating: Mutex::default() })
     }
 
     async fn status(&self, path: &str) -> Result<Option<Metadata>> {
@@ -129,6 +141,19 @@ impl Remote for Hdfs {
             Err(_) if self.find(folder, cancel).is_ok_and(|found| found.is_none()) => Ok(Vec::new()),
             Err(error) => Err(failure("list", folder, error)),
         }
+    }
+
+    fn check_access(&self, path: &str, user: &str, cancel: &Cancel) -> Result<()> {
+        let known = self.impersonating.lock().get(user).cloned();
+        let client = known.map_or_else(|| connect(&self.url, &self.settings, Some(user)).map(Arc::new), Ok)?;
+        let mut clients = self.impersonating.lock();
+        if clients.len() > IMPERSONATING_CLIENTS_MAX {
+            clients.clear();
+        }
+        clients.insert(user.into(), client.clone());
+        drop(clients);
+        block_on(client.check_access(&format!("/{path}"), FsAction::Read), cancel)?
+            .map_err(|error| failure("read", path, error))
     }
 
     fn find(&self, path: &str, cancel: &Cancel) -> Result<Option<Metadata>> {

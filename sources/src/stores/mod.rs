@@ -42,6 +42,10 @@ trait Remote: Send + Sync {
         Vec::new()
     }
 
+    fn check_access(&self, _path: &str, _user: &str, _cancel: &Cancel) -> Result<()> {
+        Ok(())
+    }
+
     fn create(&self, folder: &str, files: &[PathBuf], cancel: &Cancel) -> Result<()>;
 
     fn remove(&self, path: &str, cancel: &Cancel) -> Result<()>;

@@ -176,6 +176,10 @@ impl Store for View {
         self.ask(path, |remote, path| Ok(remote.hosts(path, version, range))).unwrap_or_default()
     }
 
+    fn check_access(&self, path: &str, user: &str) -> Result<()> {
+        self.ask(path, |remote, path| remote.check_access(path, user, &self.cancel))
+    }
+
     fn create(&self, folder: &str, files: &[PathBuf]) -> Result<()> {
         self.ask(folder, |remote, folder| remote.create(folder, files, &self.cancel))
     }

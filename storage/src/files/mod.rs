@@ -192,8 +192,8 @@ impl Workspace {
         listing::extent(&*self.store, table, exact_name)
     }
 
-    pub fn location(&self) -> &str {
-        self.store.location()
+    pub fn store(&self) -> &dyn Store {
+        &*self.store
     }
 
     /// The name that [`Plugin::tables`] lists a file or a folder by.

@@ -2,6 +2,7 @@
 
 use reqwest::Method;
 use serde_json::{Value, json};
+use wimble_tests::{SPREAD, TestCluster, TestServer};
 
 use super::{Guarded, check};
 
@@ -68,4 +69,30 @@ async fn only_those_who_may_run_a_query_as_another_user() {
     // Impersonation is off.
     assert_eq!(acting("alice", json!({"query": query, "userName": "bob"})).await["sqlState"], "42501");
     assert_eq!(acting("alice", json!({"query": query, "options": {"role": "admin"}})).await["sqlState"], "42501");
+}
+
+#[tokio::test]
+async fn roles_grants_and_cookies_reach_every_node() {
+    let dir = super::files();
+    let mut cluster = TestCluster::on(dir.path());
+    let mut node = || {
+        let secrets = tempfile::TempDir::new().unwrap();
+        let mut config = cluster.config.clone();
+        std::fs::write(config.security.admin_password_file.insert(secrets.path().join("password")), "admin-secret")
+            .unwrap();
+        let server = TestServer::with_config(config);
+        cluster.config.cluster.join.extend(server.server.cluster_address().map(String::from));
+        Guarded { server, _dir: tempfile::TempDir::new().unwrap(), secrets }
+    };
+    let (first, second) = (node(), node());
+    first.add_users(&["alice"]).await;
+    check(&first.connect("admin").await, "GRANT SELECT ON logs TO alice").await;
+    let script = format!("{SPREAD}; SELECT sum(n) FROM logs => 7\nSELECT n FROM salaries => 42501");
+    check(&second.connect("alice").await, &script).await;
+    for user in ["alice", "admin"] {
+        let cookie = first.cookie(user).await;
+        assert_eq!(status(&second, &cookie).await, 200);
+        second.request(Method::GET, "/logout").header("cookie", &cookie).send().await.unwrap();
+        assert_eq!(status(&first, &cookie).await, 401);
+    }
 }

@@ -167,6 +167,43 @@ async fn the_state_folder_is_closed_even_within_a_granted_workspace() {
     check(&open(&server).await.unwrap(), script).await;
 }
 
+#[tokio::test]
+async fn a_link_leads_only_to_what_was_granted() {
+    let dir = files();
+    for (link, target) in [("latest", "logs/2024"), ("logs/2023/b.csv", "../../salaries.csv")] {
+        std::os::unix::fs::symlink(target, dir.path().join(link)).unwrap();
+    }
+    let server = TestServer::start(dir.path());
+    let script = r#"
+        CREATE USER alice; GRANT SELECT ON latest, "logs/2023" TO alice; SET ROLE alice
+        SELECT n FROM latest => 4
+        SELECT n FROM "logs/2023" => 42501
+        RESET ROLE; GRANT SELECT ON salaries TO alice; SET ROLE alice; SELECT sum(n) FROM "logs/2023" => 5
+        "#;
+    check(&server.connect().await, script).await;
+}
+
+#[tokio::test]
+async fn a_plugins_grants_go_with_it() {
+    let other = files();
+    let create = format!(
+        r#"CREATE STORAGE lake CONFIG '{{"type": "file", "connection": "file://{}"}}'"#,
+        other.path().display()
+    );
+    on_files(&format!(
+        "
+        {create}; GRANT USAGE ON PLUGIN lake TO PUBLIC; GRANT SELECT ON lake.orders TO alice
+        SET ROLE alice; SELECT n FROM lake.orders => 1
+        SELECT n FROM lake.salaries => 42501
+        SELECT table_name FROM information_schema.tables WHERE table_schema = 'lake' => orders
+        RESET ROLE; DROP STORAGE lake; {create}; GRANT USAGE ON SCHEMA lake TO alice; SET ROLE alice
+        SELECT n FROM lake.orders => 42501: permission denied for table
+        SET ROLE bob; SELECT n FROM lake.orders => 42501: permission denied for schema
+        "
+    ))
+    .await;
+}
+
 #[test]
 fn psql_lists_roles_and_grants() {
     let dir = files();

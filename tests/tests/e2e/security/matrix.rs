@@ -48,6 +48,9 @@ const ACTIONS: &[(&str, &str)] = &[
     ("yy----", "!ALTER SYSTEM RESET jit"),
     ("yy--y-", "SELECT pg_cancel_backend({pid})"),
     ("yy----", "SELECT * FROM pg_authid"),
+    ("yy----", "SELECT * FROM sys.storage"),
+    ("yy----", r#"CREATE STORAGE lake CONFIG '{"type": "file", "connection": "file:///"}'"#),
+    ("yy----", "DROP STORAGE IF EXISTS lake"),
 ];
 
 #[derive(Clone, Copy, Debug)]
@@ -99,6 +102,8 @@ async fn one_set_of_rules_holds_on_every_interface() {
     check(&guarded.connect("admin").await, SETUP).await;
     let watched = guarded.connect("reader").await;
     let pid = wimble_tests::answer(&watched, "SELECT pg_backend_pid()").await;
+    let query_id = r#"SELECT "queryId" FROM sys.profiles WHERE query = 'SELECT pg_backend_pid()'"#;
+    let query_id = wimble_tests::answer(&guarded.connect("reader").await, query_id).await;
     let mut wrong = Vec::new();
     for (place, name) in ROLES.into_iter().enumerate() {
         let user =
@@ -111,6 +116,14 @@ async fn one_set_of_rules_holds_on_every_interface() {
                 }
             }
         }
+        let is_admin = place < 2;
+        for (method, path) in [(Method::GET, "/storage.json"), (Method::DELETE, "/option/jit")] {
+            let response = guarded.request(method, path).header("cookie", &user.cookie).send().await.unwrap();
+            assert_eq!(response.status(), if is_admin { 200 } else { 403 }, "{name}, {path}");
+        }
+        let profile =
+            guarded.request(Method::GET, &format!("/profiles/{query_id}.json")).header("cookie", &user.cookie);
+        assert_eq!(profile.send().await.unwrap().status(), if is_admin || name == "reader" { 200 } else { 404 });
         let sees = if ["admin", "boss", "reader"].contains(&name) {
             "SELECT pg_backend_pid()"
         } else {

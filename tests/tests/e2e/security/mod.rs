@@ -1,6 +1,7 @@
 //! Roles, grants and logins.
 
 mod browsers;
+mod confinement;
 mod grants;
 mod logins;
 mod matrix;
