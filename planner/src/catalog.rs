@@ -70,6 +70,8 @@ pub struct TableRequest<'a> {
 /// Takes the columns that a file's path alone decides (`dir0`, `key=value` folders, `filename`…) and a row of their
 /// values for each file. Gives, for each file, whether the statement may need it. No file may hold a column of its
 /// own that takes the place of one of these.
+///
+/// It also takes stored columns. A row then has each one's least value, and then each one's greatest, or NULL for either.
 pub type FileFilter<'a> = dyn Fn(&[Field], &[Vec<Value>]) -> Vec<bool> + 'a;
 
 /// The columns that a statement may read, of any of its tables.

@@ -75,6 +75,7 @@ impl Engine {
 
         let budget = Budget::of_process(config.memory_limit_bytes()?, return_freed_memory);
         let storage = Storage::new(budget.clone(), Some(state_dir.clone()));
+        storage.open_folder.get_or_init(|| wimble_sources::open_folder);
         let mut workspaces = BTreeMap::from([("cp.default".to_owned(), storage.workspace_on(Arc::new(Samples)))]);
         for (name, folder) in &folders {
             workspaces.insert(name.clone(), storage.workspace(&folder.root)?);

@@ -6,6 +6,8 @@
 mod config;
 mod databases;
 mod files;
+mod hive;
+mod lakehouse;
 mod runtime;
 pub mod secrets;
 mod stores;
@@ -20,6 +22,7 @@ use wimble_storage::plugin::Plugin;
 pub use self::config::{Properties, invalid_config, parse_config};
 pub use self::databases::hbase::open_mapped;
 pub use self::files::configured_formats;
+pub use self::lakehouse::open_folder;
 pub use self::runtime::{block_on, runtime};
 
 /// The schema that the plugin's own name stands for, as in `hbase.people`.
@@ -42,6 +45,8 @@ type Constructor = fn(name: &str, config: &Json, storage: &Arc<Storage>) -> Resu
 const TYPES: &[(&str, Constructor)] = &[
     ("file", files::connect),
     ("hbase", databases::hbase::connect),
+    ("hive", hive::connect),
+    ("iceberg", lakehouse::iceberg::rest::connect),
     ("jdbc", databases::jdbc::connect),
     ("mongo", databases::mongo::connect),
 ];

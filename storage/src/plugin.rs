@@ -25,6 +25,7 @@ pub trait Plugin: Send + Sync {
 
 /// Says for each file whether it may have rows that the statement needs, from the columns that its path gives:
 /// `dir0`…, `key=value` folders and the implicit ones. When in doubt it says true.
+/// For stored columns, a file has all their least values and then all their greatest, with NULL for the unknown.
 pub type FileFilter<'a> = &'a (dyn Fn(&[Field], &[Vec<Value>]) -> Vec<bool> + 'a);
 
 /// Fails unless the user may read these files. It is asked before any cache is.

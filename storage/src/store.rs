@@ -87,6 +87,11 @@ pub trait Store: Send + Sync {
         None
     }
 
+    /// Whether a folder counts as absent. An object store may go on listing one that was removed.
+    fn is_vacant(&self, _folder: &str) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Says that everything below the folder is about to be listed.
     fn expect_walk(&self, _folder: &str) -> Result<()> {
         Ok(())

@@ -17,6 +17,7 @@ mod column;
 mod compare;
 mod conditional;
 mod cte;
+mod extremes;
 mod group;
 mod inline_schema;
 mod intrinsic;

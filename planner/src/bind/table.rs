@@ -163,8 +163,12 @@ impl Binder<'_> {
             let Some(test) = test.ok().flatten().filter(|test| !test.is_volatile() && binder.draws.is_empty()) else {
                 continue;
             };
-            let evaluator = Evaluator::new(&test);
+            let (evaluator, may_hold) = (Evaluator::new(&test), super::extremes::may_hold(&test, self.env));
             for (is_needed, file) in needed.iter_mut().zip(files).filter(|(is_needed, _)| **is_needed) {
+                if file.len() > fields.len() {
+                    *is_needed = may_hold(file);
+                    continue;
+                }
                 let arena = Arena::new();
                 let result = evaluator.evaluate(&|column| file[column.0 as usize].datum(), self.env, &arena);
                 *is_needed = result.is_err() || result == Ok(Datum::from(true));

@@ -62,6 +62,12 @@ impl Address {
         self.kind == Kind::Local
     }
 
+    /// Its path within another, if it is there.
+    pub fn within(&self, outer: &Self) -> Option<String> {
+        let rest = std::path::Path::new(&self.path).strip_prefix(&outer.path).ok()?.to_str()?;
+        (self.kind == outer.kind && self.authority == outer.authority).then(|| rest.into())
+    }
+
     pub fn join(&self, path: &str) -> Result<Self> {
         let names = self.path.split('/').chain(path.split('/')).filter(|name| !matches!(*name, "" | "."));
         let names = Vec::from_iter(names);

@@ -15,7 +15,7 @@ use wimble_sql::{Result, SqlError};
 use super::address::{Address, Kind};
 use crate::config::{Properties, invalid_config};
 
-const CONNECT_TIME_MAX: Duration = Duration::from_secs(5);
+pub const CONNECT_TIME_MAX: Duration = Duration::from_secs(5);
 /// How long a store may send nothing.
 pub const SILENCE_MAX: Duration = Duration::from_secs(30);
 const RETRIES_MAX: usize = 5;

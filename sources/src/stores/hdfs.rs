@@ -27,7 +27,7 @@ use crate::{block_on, runtime};
 
 /// Each keeps a connection to the name node.
 const IMPERSONATING_CLIENTS_MAX: usize = 64;
-const READS_AT_ONCE: usize = 8;
+const REQUESTS_AT_ONCE: usize = 8;
 const WRITTEN_AT_ONCE_BYTES: u64 = 4 << 20;
 
 /// Hadoop's own would wait for minutes on a name node that is down.
@@ -115,7 +115,7 @@ impl Hdfs {
             }
             Ok(Bytes::from(bytes))
         };
-        stream::iter(ranges).map(read).buffered(READS_AT_ONCE).try_collect().await
+        stream::iter(ranges).map(read).buffered(REQUESTS_AT_ONCE).try_collect().await
     }
 
     async fn upload(&self, folder: &str, local: &std::path::Path) -> hdfs_native::Result<()> {
@@ -175,12 +175,13 @@ impl Remote for Hdfs {
 
     fn create(&self, folder: &str, files: &[PathBuf], cancel: &Cancel) -> Result<()> {
         let (scratch, failed) = (scratch_beside(folder), |error| failure("write", folder, error));
-        let upload = |file: &PathBuf| block_on(self.upload(&scratch, file), cancel)?.map_err(failed);
+        let uploads = stream::iter(files).map(|file| self.upload(&scratch, file)).buffer_unordered(REQUESTS_AT_ONCE);
         let rename = |()| match runtime().block_on(self.client.rename(&scratch, &format!("/{folder}"), false)) {
             Err(HdfsError::AlreadyExists(_)) => Err(taken(folder)),
             outcome => outcome.map_err(failed),
         };
-        let outcome = files.iter().try_for_each(upload).and_then(rename);
+        let outcome =
+            block_on(uploads.try_collect::<()>(), cancel).and_then(|done| done.map_err(failed)).and_then(rename);
         outcome.inspect_err(|_| _ = runtime().block_on(self.client.delete(&scratch, true)))
     }
 

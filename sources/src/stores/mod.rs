@@ -23,6 +23,8 @@ use wimble_storage::table::next_version;
 
 pub use self::address::Address;
 use self::address::Kind;
+pub use self::clouds::{CONNECT_TIME_MAX, SILENCE_MAX};
+pub use self::view::digest;
 use self::view::{Folder, View};
 use crate::config::Properties;
 use crate::secrets::Secrets;

@@ -1,5 +1,6 @@
 //! A bucket of S3, GCS or Azure. A folder is the prefix that its files share.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
@@ -132,13 +133,29 @@ impl Objects {
     async fn empty(&self, folder: &Path, mark: &Path) -> object_store::Result<()> {
         let mut files: Vec<_> = self.0.list(Some(folder)).map_ok(|object| object.location).try_collect().await?;
         files.retain(|file| file != mark);
+        let above = |file: &Path| {
+            std::iter::successors(file.parent(), Path::parent).take_while(|above| above.prefix_matches(folder))
+        };
+        let folders = BTreeSet::from_iter(files.iter().chain([mark]).flat_map(above));
         let mut deleted = self.0.delete_stream(stream::iter(files).map(Ok).boxed());
         while let Some(outcome) = deleted.next().await {
             outcome
                 .map(drop)
                 .or_else(|error| if matches!(error, Error::NotFound { .. }) { Ok(()) } else { Err(error) })?;
         }
-        self.0.delete(mark).await
+        self.0.delete(mark).await?;
+        // Some stores have real folders. One that an object shares its name with is left.
+        for folder in folders.iter().rev() {
+            if self
+                .0
+                .head(folder)
+                .await
+                .map_or_else(|error| matches!(error, Error::NotFound { .. }), |found| found.size == 0)
+            {
+                _ = self.0.delete(folder).await;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -181,8 +198,9 @@ impl Remote for Objects {
                 Err(Error::AlreadyExists { .. }) => return Err(taken(folder)),
                 outcome => outcome.map_err(failed)?,
             };
-            let mut others =
-                self.0.list(Some(&prefix)).try_filter(|object| std::future::ready(object.location != mark));
+            let is_other =
+                |object: &ObjectMeta| std::future::ready(object.location != mark && !metadata(object).is_folder);
+            let mut others = self.0.list(Some(&prefix)).try_filter(is_other);
             if let Some(other) = others.next().await {
                 _ = self.0.delete(&mark).await;
                 return Err(other.map_or_else(failed, |_| taken(folder)));

@@ -129,6 +129,10 @@ impl Store for View {
         Ok(listing.keys().cloned().collect())
     }
 
+    fn is_vacant(&self, folder: &str) -> Result<bool> {
+        Ok(!folder.is_empty() && self.listing(folder)?.is_empty())
+    }
+
     fn expect_walk(&self, folder: &str) -> Result<()> {
         let is_listed = |(name, entry): (&String, &Metadata)| {
             !entry.is_folder || name.starts_with(['_', '.']) || self.known(&join(folder, name)).is_some()

@@ -100,6 +100,10 @@ fn by_content(file: &File) -> Result<Option<usize>> {
     if formats::split_extension(&file.path).1.eq_ignore_ascii_case("zip") {
         return Ok(formats::zip_member(file).and_then(|member| formats::by_extension(&member)));
     }
+    // Text may start with these three letters too. They also come just before an ORC file's last byte.
+    if start.starts_with(b"ORC") && file.size() > 4 && file.read(file.size() - 4..file.size() - 1)? == b"ORC" {
+        return Ok(formats::by_name("orc"));
+    }
     Ok(MAGIC_WORDS.iter().find(|(word, _)| start.starts_with(word)).and_then(|(_, name)| formats::by_name(name)))
 }
 

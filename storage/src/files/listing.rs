@@ -20,11 +20,14 @@ pub struct Listing {
 /// The one file or folder that a name stands for, with its path.
 pub fn locate(store: &dyn Store, name: &str, exact_only: bool) -> Result<Option<(String, Metadata)>> {
     let path = normalize(store, name)?;
-    let found = store.metadata(&path)?.map(|metadata| (path, metadata));
+    let mut found = store.metadata(&path)?.map(|metadata| (path, metadata));
     if !name.contains('/') && found.as_ref().is_none_or(|(_, metadata)| metadata.is_folder) {
-        return Ok(find_bare(store, name, exact_only)?.or(found));
+        found = find_bare(store, name, exact_only)?.or(found);
     }
-    Ok(found)
+    match found {
+        Some((path, metadata)) if metadata.is_folder && store.is_vacant(&path)? => Ok(None),
+        found => Ok(found),
+    }
 }
 
 /// The file or folder that holds all that a name can stand for.

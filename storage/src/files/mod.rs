@@ -7,9 +7,11 @@ mod candidate;
 mod layout;
 mod listing;
 pub mod local;
+mod mapped;
 mod open;
 pub mod parts;
 mod pin;
+pub mod planned;
 mod statistics;
 mod table;
 

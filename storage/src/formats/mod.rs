@@ -5,26 +5,31 @@ mod csv;
 mod excel;
 mod json;
 mod limit;
+mod orc;
 mod parquet;
 mod text;
 
 use serde::{Deserialize, Serialize};
 use wimble_sql::{Field, Result, Type, Value};
 
-pub(crate) use self::arrow::types::locate;
+pub use self::arrow::types::locate;
 pub use self::csv::{COLUMNS_ARRAY, COLUMNS_ARRAY_OPTION};
+pub use self::orc::Orc;
+pub use self::parquet::Parquet;
+pub use self::text::source::Text;
 pub(crate) use self::text::source::zip_member;
 use crate::chunk::Chunk;
 pub use crate::opening::Opening;
 
 /// Each format's name in the `type` option, and its extensions.
 pub(crate) const FORMATS: &[(&str, &[&str], &dyn Format)] = &[
-    ("parquet", &["parquet", "parq", "pq"], &parquet::Parquet),
+    ("parquet", &["parquet", "parq", "pq"], &Parquet),
     ("json", &["json", "jsonl", "ndjson", "geojson"], &json::Json),
     ("text", &["csv", "csvh", "tsv", "tab", "tbl", "psv"], &csv::Csv),
     ("excel", &["xlsx", "xlsm"], &excel::Excel),
     ("avro", &["avro"], &arrow::Avro),
     ("arrow", &["arrow", "arrows", "feather", "ipc"], &arrow::Ipc),
+    ("orc", &["orc"], &Orc),
 ];
 
 /// Extensions that may follow a format's own. The format unpacks the file.
@@ -78,6 +83,19 @@ pub struct Column {
     pub ty: Type,
 }
 
+/// How a file names a column, or a field within one.
+pub struct Outline {
+    pub name: String,
+    pub id: Option<i32>,
+    /// Those of the struct that it is, or that its lists or maps hold.
+    pub fields: Vec<Outline>,
+}
+
+fn outlines(fields: &[Field]) -> Vec<Outline> {
+    let within = |field: &Field| outlines(field.ty.leaf().fields().unwrap_or_default());
+    fields.iter().map(|field| Outline { name: field.name.clone(), id: None, fields: within(field) }).collect()
+}
+
 /// What a file's metadata says of one column of one split. Values are of the column's type.
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
@@ -99,6 +117,10 @@ pub struct SkippedRow {
 pub trait FileReader: Send + Sync {
     /// Names are distinct. What is always NULL has type `Unknown`.
     fn fields(&self) -> &[Field];
+
+    fn outlines(&self) -> Vec<Outline> {
+        outlines(self.fields())
+    }
 
     /// The exact number of rows in each split.
     fn split_rows(&self) -> &[usize];

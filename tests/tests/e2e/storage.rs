@@ -6,6 +6,10 @@ use std::net::TcpListener;
 use tempfile::TempDir;
 use tokio_postgres::Client;
 use wimble::{Config, Server};
+use wimble_sql::Cancel;
+use wimble_storage::files::Storage;
+use wimble_storage::memory::Budget;
+use wimble_storage::plugin::Request;
 use wimble_tests::{TestServer, answer, connect};
 
 const SECRET: &str = "hunter2-secret";
@@ -226,4 +230,17 @@ async fn a_silent_source_stalls_only_its_own_queries() {
         ("RESET statement_timeout", ""),
     ];
     check(&client, &cases).await;
+}
+
+#[test]
+#[ignore = "scripts/sources hdfs starts its server"]
+fn hdfs_names_the_hosts_of_a_split() {
+    let (storage, cancel) = (Storage::new(Budget::new(1 << 30), None), Cancel::default());
+    let config = r#"{"type": "file", "connection": "hdfs://127.0.0.1:18020/wimble"}"#.parse().unwrap();
+    let files =
+        wimble_sources::connect("hdfs", &config, &storage).unwrap().schema("default", &cancel).unwrap().unwrap();
+    for name in ["people", "out/blocks"] {
+        let table = files.open(name, &Request::default()).unwrap().unwrap();
+        assert_eq!(table.hosts(table.splits(&[]).unwrap()[0]), ["localhost"]);
+    }
 }

@@ -7,6 +7,8 @@ use hashbrown::{HashMap, HashSet};
 use wimble_sql::datetime::{DATES, MICROS_PER_DAY, TIMESTAMPS};
 use wimble_sql::{DECIMAL_DIGITS_MAX, Field, Type};
 
+use crate::formats::Outline;
+
 /// The key of a field's metadata that names its extension type.
 pub const EXTENSION: &str = "ARROW:extension:name";
 pub const UUID: &str = "arrow.uuid";
@@ -28,6 +30,19 @@ pub fn sql_fields(fields: &Fields) -> Vec<Field> {
         Field::new(name, sql_type(field))
     };
     fields.iter().map(|field| &**field).map(sql_field).collect()
+}
+
+pub fn outlines(fields: &Fields) -> Vec<Outline> {
+    fn within(data_type: &DataType) -> Vec<Outline> {
+        match data_type {
+            DataType::Struct(fields) => outlines(fields),
+            DataType::List(item) | DataType::LargeList(item) => within(item.data_type()),
+            DataType::Map(entry, _) => within(entry.data_type()).pop().map(|value| value.fields).unwrap_or_default(),
+            _ => Vec::new(),
+        }
+    }
+    let id = |field: &ArrowField| field.metadata().get(parquet::arrow::PARQUET_FIELD_ID_META_KEY)?.parse().ok();
+    fields.iter().map(|it| Outline { name: it.name().clone(), id: id(it), fields: within(it.data_type()) }).collect()
 }
 
 pub fn sql_type(field: &ArrowField) -> Type {

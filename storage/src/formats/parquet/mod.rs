@@ -29,10 +29,10 @@ use self::source::Source;
 use self::stretch::Stretch;
 use super::arrow::convert::read_column;
 use super::arrow::guarded;
-use super::arrow::types::{locate, sql_fields};
+use super::arrow::types::{locate, outlines, sql_fields};
 use super::arrow::weight::weigh;
 use super::limit::{Limit, check_rows};
-use super::{Column, FileReader, Format, Opening, Summary};
+use super::{Column, FileReader, Format, Opening, Outline, Summary};
 use crate::chunk::Chunk;
 use crate::store::File;
 
@@ -174,6 +174,10 @@ impl Reader {
 impl FileReader for Reader {
     fn fields(&self) -> &[Field] {
         &self.fields
+    }
+
+    fn outlines(&self) -> Vec<Outline> {
+        outlines(self.metadata.schema().fields())
     }
 
     fn split_rows(&self) -> &[usize] {
