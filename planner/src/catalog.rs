@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use wimble_sql::function::Argument;
 use wimble_sql::pushdown::Abilities;
-use wimble_sql::{Dialect, Field, Result, Type, Value};
+use wimble_sql::{Dialect, Field, Result, SqlError, Type, Value};
 
+use crate::function::UserFunction;
 use crate::parse::Name;
 use crate::parse::types::{INTERVAL_FIELDS, TypeName};
 
@@ -46,6 +48,24 @@ pub trait Catalog {
     /// The names of the folders directly within a table's folder, for `MAXDIR` and its family.
     /// Both arguments are as the user wrote them, such as `dfs.data` and `logs`.
     fn directories(&self, workspace: &str, table: Option<&str>) -> Result<Vec<String>>;
+
+    fn has_schema(&self, _name: &str) -> bool {
+        false
+    }
+
+    /// The created functions that a name may mean, here or in the text of the view or the function with this id.
+    /// One that another with the same parameters hides is left out.
+    fn functions(&self, _name: &[Name], _within: Option<u32>) -> Result<Vec<Arc<UserFunction>>> {
+        Ok(Vec::new())
+    }
+
+    /// Learns which function a name has been taken for, where that was not fixed beforehand.
+    fn note_call(&self, _name: &[Name], _function: &UserFunction) {}
+
+    /// The type that a function's code gives for these arguments, and what it will need to know of them when it runs.
+    fn infer_call(&self, function: &UserFunction, _args: &[Argument]) -> Result<(Type, String)> {
+        Err(SqlError::unsupported(format_args!("calling {} here", function.name)))
+    }
 }
 
 /// One mention of a table in `FROM`, with what is known of its use before its columns are.
@@ -53,7 +73,7 @@ pub struct TableRequest<'a> {
     pub name: &'a [Name],
     /// What the rest of the statement calls it.
     pub alias: &'a str,
-    /// The [`View::id`] of the view whose query names it.
+    /// The [`View::id`] of the view whose query names it, or the OID of a function whose names are fixed.
     pub view: Option<u32>,
     /// The arguments of `table(name(option => value, …))`, with names as written and values as text.
     /// An inline schema is not among them.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use wimble_sql::pushdown::Output;
-use wimble_sql::{Env, Type, Value, io};
+use wimble_sql::{Env, Type, Value, function, io};
 
 use crate::expr::{AggregateCall, ColumnId, Columns, Comparison, Expr, ExprKind, SortKey};
 use crate::physical::{
@@ -244,10 +244,11 @@ impl Printer<'_> {
     }
 
     fn aggregate(&mut self, call: &AggregateCall) -> String {
-        let args = if call.args.is_empty() { "*".to_owned() } else { self.list(&call.args, Self::expr) };
+        let (name, args) = as_written(call.function.get().name, &call.args);
+        let args = if args.is_empty() { "*".to_owned() } else { self.list(args, Self::expr) };
         let order = clause("ORDER BY ", self.list(&call.order, Self::sort_key));
         let filter = call.filter.as_ref().map(|filter| format!(" FILTER ({})", self.expr(filter))).unwrap_or_default();
-        format!("{}({}{args}{order}){filter}", call.function.get().name, if call.distinct { "DISTINCT " } else { "" })
+        format!("{name}({}{args}{order}){filter}", if call.distinct { "DISTINCT " } else { "" })
     }
 
     fn conjunction(&mut self, predicates: &[Expr]) -> String {
@@ -263,6 +264,7 @@ impl Printer<'_> {
     }
 
     fn call(&mut self, name: &str, args: &[Expr]) -> String {
+        let (name, args) = as_written(name, args);
         match args {
             [only] if is_operator(name) => format!("{name}{}", self.operand(only)),
             [left, right] if is_operator(name) => format!("{} {name} {}", self.operand(left), self.operand(right)),
@@ -359,5 +361,18 @@ fn symbol(comparison: Comparison) -> &'static str {
         Comparison::Greater => ">",
         Comparison::GreaterOrEq => ">=",
         Comparison::Same => "IS NOT DISTINCT FROM",
+    }
+}
+
+/// A call of users' code names the function in its last argument.
+pub(crate) fn as_written<'a>(name: &'a str, args: &'a [Expr]) -> (&'a str, &'a [Expr]) {
+    match args {
+        [args @ .., Expr { kind: ExprKind::Constant(Value::Text(text)), .. }]
+            if name.starts_with(function::EXTERNAL)
+                && let Some(reference) = function::Reference::parse(text) =>
+        {
+            (reference.name, args)
+        }
+        _ => (name, args),
     }
 }

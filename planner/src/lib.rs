@@ -13,6 +13,7 @@ pub mod document;
 pub mod eval;
 pub mod explain;
 pub mod expr;
+pub mod function;
 pub mod logical;
 pub mod optimize;
 pub mod parse;

@@ -174,6 +174,8 @@ pub enum SubqueryKind {
     /// The column of the plan's only row, or NULL if it has none.
     Scalar(ColumnId),
     Exists,
+    /// No query, and its plan is empty. It is the last operand, in which these columns stand for the others.
+    Let(Vec<ColumnId>),
     /// The three-valued `OR` of `test` over the plan's rows. `ALL` is `NOT ANY` of the negated test.
     /// In `test`, `operand_columns` stand for the operands.
     Any {

@@ -43,6 +43,7 @@ impl Renaming {
             ExprKind::Subquery(subquery) => match &mut subquery.kind {
                 SubqueryKind::Scalar(column) => self.column(column),
                 SubqueryKind::Exists => {}
+                SubqueryKind::Let(columns) => columns.iter_mut().for_each(|column| self.column(column)),
                 SubqueryKind::Any { operand_columns, test } => {
                     operand_columns.iter_mut().for_each(|column| self.column(column));
                     self.expr(test);
@@ -108,7 +109,8 @@ fn definitions(plan: &Plan) -> Vec<ColumnId> {
         for expr in plan.expressions() {
             expr.walk(&mut |expr| {
                 if let ExprKind::Subquery(subquery) = &expr.kind
-                    && let SubqueryKind::Any { operand_columns, .. } = &subquery.kind
+                    && let SubqueryKind::Any { operand_columns, .. } | SubqueryKind::Let(operand_columns) =
+                        &subquery.kind
                 {
                     columns.extend(operand_columns);
                 }

@@ -189,7 +189,9 @@ impl Plan {
                     ExprKind::Column(column) => used.insert(*column),
                     ExprKind::Subquery(subquery) => match &subquery.kind {
                         SubqueryKind::Scalar(column) => used.insert(*column),
-                        SubqueryKind::Any { operand_columns, .. } => defined.extend(operand_columns.iter().copied()),
+                        SubqueryKind::Any { operand_columns, .. } | SubqueryKind::Let(operand_columns) => {
+                            defined.extend(operand_columns.iter().copied())
+                        }
                         SubqueryKind::Exists => {}
                     },
                     _ => {}
@@ -231,18 +233,20 @@ impl Expr {
     }
 
     pub fn add_columns(&self, columns: &mut ColumnSet) {
+        let mut bound = Vec::<ColumnId>::new();
         self.walk(&mut |expr| match &expr.kind {
-            ExprKind::Column(column) => columns.insert(*column),
+            ExprKind::Column(column) if !bound.contains(column) => columns.insert(*column),
+            ExprKind::Subquery(subquery) if let SubqueryKind::Let(own) = &subquery.kind => bound.extend(own),
             ExprKind::Subquery(subquery) => {
                 let read = match &subquery.kind {
                     SubqueryKind::Scalar(column) => ColumnSet::from_iter([*column]),
-                    SubqueryKind::Exists => ColumnSet::default(),
+                    SubqueryKind::Exists | SubqueryKind::Let(_) => ColumnSet::default(),
                     SubqueryKind::Any { operand_columns, test } => {
                         test.columns().without(&operand_columns.iter().copied().collect())
                     }
                 };
-                columns.extend(read.without(&subquery.plan.output_columns()).iter());
-                columns.extend(subquery.plan.free_columns().iter());
+                let used = read.without(&subquery.plan.output_columns()).union(&subquery.plan.free_columns());
+                columns.extend(used.iter().filter(|column| !bound.contains(column)));
             }
             _ => {}
         });

@@ -8,20 +8,30 @@ use std::thread;
 
 use anyhow::{Result, anyhow};
 use bytesize::ByteSize;
-use clap::{Args, Parser};
+use clap::{Args, CommandFactory, Parser, ValueHint};
+use clap_complete::Shell;
 use wimble_planner::parse::{Statement, parse};
 use wimble_sql::{Dialect, error};
 
-use crate::auth::{Credential, Security};
+use crate::auth::Security;
 use crate::database::Access;
-use crate::engine::{Engine, STACK_BYTES};
+use crate::engine::STACK_BYTES;
 use crate::output::{Format, Printer};
-use crate::session::{CopyInput, Login, Session};
+use crate::session::CopyInput;
+use crate::shell::{self, Embedded};
 use crate::{ClusterConfig, Config, Server};
+
+const EXAMPLES: &str = "\
+Examples:
+  wimble query 'SELECT count(*) FROM \"logs/*.json\"'   Query files in the current folder
+  wimble shell data                                   Explore the folder data
+  wimble serve data                                   Serve it to psql, drivers and browsers
+  wimble shell postgres://localhost                   Connect to that server
+  wimble shell data < report.sql                      Run a script";
 
 /// Answers PostgreSQL's SQL over Parquet, JSON and CSV files, where they lie.
 #[derive(Parser)]
-#[command(name = "wimble", version)]
+#[command(name = "wimble", version, after_help = EXAMPLES)]
 enum Command {
     /// Serve a folder's files as tables to PostgreSQL clients
     Serve {
@@ -64,9 +74,26 @@ enum Command {
         #[command(flatten)]
         engine: EngineFlags,
     },
+    /// Run SQL at a prompt, or a script from standard input
+    #[command(
+        after_help = "For a server, PGPASSWORD, PGUSER, PGSSLMODE and PGSSLROOTCERT apply, and of the flags only --format."
+    )]
+    Shell {
+        /// A folder whose files are the tables, or postgres://[USER@]HOST[:PORT] [default: the current folder]
+        #[arg(env = "WIMBLE_DIR", value_name = "DIR|URL", value_hint = ValueHint::DirPath)]
+        target: Option<PathBuf>,
+        /// How to print rows [default: table]
+        #[arg(long, env = "WIMBLE_FORMAT")]
+        format: Option<Format>,
+        #[command(flatten)]
+        engine: EngineFlags,
+    },
+    /// Print a script that completes this command in your shell
+    Completions { shell: Shell },
 }
 
 #[derive(Args)]
+#[command(next_help_heading = "Engine")]
 struct EngineFlags {
     /// A TOML file, whose keys are these flags and `workspaces`
     #[arg(long, env = "WIMBLE_CONFIG", value_name = "FILE")]
@@ -89,15 +116,31 @@ struct EngineFlags {
     /// Storage plugins, in a JSON file such as Drill's bootstrap-storage-plugins.json
     #[arg(long, env = "WIMBLE_STORAGE_FILE", value_name = "FILE")]
     storage_file: Option<PathBuf>,
+    /// Hive's and Hadoop's jars, or folders of them, separated by colons [default: no Hive functions]
+    #[arg(long, env = "WIMBLE_HIVE_CLASSPATH", value_name = "PATHS")]
+    hive_classpath: Option<PathBuf>,
     #[command(flatten)]
     logs: crate::logs::LogFlags,
 }
 
 impl EngineFlags {
     fn complete(self, flags: Config) -> Result<Config> {
-        let Self { config, state_dir, threads, memory_limit, spill_dir, spill_limit, storage_file, logs } = self;
+        let Self {
+            config,
+            state_dir,
+            threads,
+            memory_limit,
+            spill_dir,
+            spill_limit,
+            storage_file,
+            hive_classpath,
+            logs,
+        } = self;
         let file = config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
-        logs.start(Config { state_dir, threads, memory_limit, spill_dir, spill_limit, storage_file, ..flags }.or(file))
+        logs.start(
+            Config { state_dir, threads, memory_limit, spill_dir, spill_limit, storage_file, hive_classpath, ..flags }
+                .or(file),
+        )
     }
 }
 
@@ -112,6 +155,12 @@ pub fn run() -> ExitCode {
         Command::Query { sql, dir, format, engine } => {
             engine.complete(Config { dir, format, ..Config::default() }).and_then(|config| query(&config, &sql))
         }
+        Command::Shell { target, format, engine } => {
+            let url = target.as_ref().and_then(|target| target.to_str()).filter(|target| shell::is_url(target));
+            let config = engine.complete(Config { dir: target.clone(), format, ..Config::default() });
+            config.and_then(|config| with_deep_stack(|| shell::run(&config, url)))
+        }
+        Command::Completions { shell } => completions(shell),
     };
     status.unwrap_or_else(|error| {
         eprintln!("wimble: {error:#}");
@@ -139,24 +188,25 @@ fn serve(config: &Config) -> Result<ExitCode> {
 }
 
 fn query(config: &Config, sql: &str) -> Result<ExitCode> {
-    let mut printer = Printer::new(config.format.unwrap_or_default());
-    let run = || {
-        let engine = Engine::new(config, if writes(sql) { Access::OwnIfFree } else { Access::Read })?;
-        let login = Login {
-            user: engine.owner.clone(),
-            credential: Credential::OWNER,
-            database: "wimble".into(),
-            addresses: None,
-            settings: Vec::new(),
-        };
-        let result =
-            Session::open(engine, login).and_then(|mut session| session.run(sql, &mut io::stdin(), &mut printer));
-        Ok(printer.finish(sql, result))
-    };
+    with_deep_stack(|| {
+        let session = Embedded::open(config, if writes(sql) { Access::OwnIfFree } else { Access::Read })?;
+        let succeeded = session.run_once(sql, Printer::new(config.format.unwrap_or_default()));
+        Ok(if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    })
+}
+
+fn with_deep_stack(run: impl FnOnce() -> Result<ExitCode> + Send) -> Result<ExitCode> {
     thread::scope(|scope| {
         let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run)?;
-        thread.join().map_err(|_| anyhow!("the query's thread panicked"))?
+        thread.join().map_err(|_| anyhow!("the session's thread panicked"))?
     })
+}
+
+fn completions(shell: Shell) -> Result<ExitCode> {
+    // The generator would panic if the reader had left.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "wimble", &mut script);
+    Ok(io::stdout().write_all(&script).map(|()| ExitCode::SUCCESS)?)
 }
 
 /// A script that only reads leaves the state folder free for a server.

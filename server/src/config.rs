@@ -54,6 +54,9 @@ pub struct Config {
     #[serde(alias = "query_log_size")]
     pub query_log_size: Option<ByteSize>,
     pub format: Option<Format>,
+    /// Jars and folders of jars, with colons between them.
+    #[serde(alias = "hive_classpath")]
+    pub hive_classpath: Option<PathBuf>,
     /// Folders to serve as `dfs.NAME`.
     pub workspaces: BTreeMap<String, Workspace>,
     /// Storage plugins, as Drill's JSON has them.
@@ -95,6 +98,10 @@ impl Config {
         for path in locations.chain(&mut config.dir).chain(&mut config.state_dir).chain(&mut config.spill_dir) {
             *path = file.parent().unwrap_or(file).join(&*path);
         }
+        if let Some(classpath) = &mut config.hive_classpath {
+            let entries = std::env::split_paths(classpath).map(|entry| file.parent().unwrap_or(file).join(entry));
+            *classpath = std::env::join_paths(entries)?.into();
+        }
         Ok(Self { file: Some(file.into()), ..config })
     }
 
@@ -121,6 +128,7 @@ impl Config {
             file: file.file,
             format: self.format.or(file.format),
             cluster: self.cluster.or(file.cluster),
+            hive_classpath: self.hive_classpath.or(file.hive_classpath),
             workspaces: file.workspaces.into_iter().chain(self.workspaces).collect(),
             storage: file.storage.into_iter().chain(self.storage).collect(),
             storage_file: self.storage_file.or(file.storage_file),

@@ -15,6 +15,7 @@ use crate::catalog::Samples;
 use crate::cluster::Cluster;
 use crate::config::{Config, existing_folder};
 use crate::database::{Access, Database, WorkspaceFolder};
+use crate::functions::Jdk;
 use crate::plugins::Plugins;
 use crate::profiles::Profiles;
 use crate::queue::Queue;
@@ -47,6 +48,8 @@ pub struct Engine {
     pub database: Arc<Database>,
     pub cluster: OnceLock<Arc<Cluster>>,
     pub gate: Arc<Gate>,
+    pub served_dir: PathBuf,
+    pub jdk: Option<Arc<Jdk>>,
     /// The operating-system user.
     pub owner: String,
     /// As a `timestamptz`.
@@ -104,6 +107,8 @@ impl Engine {
             gate: Arc::new(Gate::new(config, &state_dir, &owner)?),
             owner,
             profiles: Profiles::start(config, is_server.then_some(&state_dir))?,
+            served_dir: config.served_dir()?,
+            jdk: config.hive_classpath.as_deref().map(Jdk::new).map(Arc::new),
             started: jiff::Timestamp::now().as_microsecond(),
             ports: OnceLock::new(),
             cluster: OnceLock::new(),

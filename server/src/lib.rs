@@ -3,7 +3,7 @@
 //! ```text
 //! server ─ wire ─┐
 //!                ├─ session ─ catalog ─ engine (storage, executor, database)
-//! cli ─ output ──┘
+//! cli ─ shell ───┘
 //! ```
 //!
 //! A session takes text and gives rows to a sink. It knows nothing of the wire.
@@ -15,6 +15,7 @@ mod cluster;
 mod config;
 mod database;
 mod engine;
+mod functions;
 mod http;
 mod logs;
 mod metrics;
@@ -26,6 +27,7 @@ mod queue;
 mod server;
 mod session;
 mod settings;
+mod shell;
 mod wire;
 
 pub use auth::{Method, Rule, Security};

@@ -85,6 +85,8 @@ impl SqlState {
     pub const INVALID_PASSWORD: Self = Self("28P01");
     pub const DEPENDENT_OBJECTS_STILL_EXIST: Self = Self("2BP01");
     pub const INVALID_CURSOR_NAME: Self = Self("34000");
+    pub const EXTERNAL_ROUTINE_EXCEPTION: Self = Self("38000");
+    pub const EXTERNAL_ROUTINE_INVOCATION_EXCEPTION: Self = Self("39000");
     pub const INVALID_SAVEPOINT_SPECIFICATION: Self = Self("3B001");
     pub const INVALID_SCHEMA_NAME: Self = Self("3F000");
     pub const SERIALIZATION_FAILURE: Self = Self("40001");
@@ -98,6 +100,7 @@ impl SqlState {
     pub const UNDEFINED_OBJECT: Self = Self("42704");
     pub const DUPLICATE_OBJECT: Self = Self("42710");
     pub const DUPLICATE_ALIAS: Self = Self("42712");
+    pub const DUPLICATE_FUNCTION: Self = Self("42723");
     pub const AMBIGUOUS_FUNCTION: Self = Self("42725");
     pub const GROUPING_ERROR: Self = Self("42803");
     pub const DATATYPE_MISMATCH: Self = Self("42804");
@@ -113,6 +116,7 @@ impl SqlState {
     pub const DUPLICATE_TABLE: Self = Self("42P07");
     pub const AMBIGUOUS_ALIAS: Self = Self("42P09");
     pub const INVALID_COLUMN_REFERENCE: Self = Self("42P10");
+    pub const INVALID_FUNCTION_DEFINITION: Self = Self("42P13");
     pub const INVALID_TABLE_DEFINITION: Self = Self("42P16");
     pub const INVALID_OBJECT_DEFINITION: Self = Self("42P17");
     pub const INDETERMINATE_DATATYPE: Self = Self("42P18");
@@ -126,6 +130,7 @@ impl SqlState {
     pub const PROGRAM_LIMIT_EXCEEDED: Self = Self("54000");
     pub const STATEMENT_TOO_COMPLEX: Self = Self("54001");
     pub const TOO_MANY_COLUMNS: Self = Self("54011");
+    pub const TOO_MANY_ARGUMENTS: Self = Self("54023");
     pub const OBJECT_NOT_IN_PREREQUISITE_STATE: Self = Self("55000");
     pub const OBJECT_IN_USE: Self = Self("55006");
     pub const CANT_CHANGE_RUNTIME_PARAM: Self = Self("55P02");

@@ -28,5 +28,5 @@ pub use datum::{Arena, Datum, Value};
 pub(crate) use datum::{VALUE_BYTES_MAX, check_gathered, check_size};
 pub use env::{Dialect, Env};
 pub use error::{Result, SqlError, SqlState};
-pub use library::{quote_ident, split_ident};
+pub use library::{keywords, quote_ident, split_ident};
 pub use types::{Class, DECIMAL_DIGITS_MAX, Field, Reg, Type};

@@ -2,7 +2,9 @@
 
 use std::fmt::Debug;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
+use crate::function::Routine;
 use crate::privilege::{Object, Privilege};
 use crate::{Reg, Result};
 
@@ -10,6 +12,18 @@ use crate::{Reg, Result};
 pub const OWNER_OID: u32 = 10;
 /// It stands for every role.
 pub const PUBLIC_OID: u32 = 0;
+
+/// A part of a created function's definition.
+#[derive(Clone, Copy)]
+pub enum FunctionText {
+    Arguments,
+    /// Without their defaults.
+    IdentityArguments,
+    Result,
+    /// Only one that was not written as a string.
+    SqlBody,
+    Definition,
+}
 
 pub trait Session: Debug + Send + Sync {
     fn pid(&self) -> i32;
@@ -61,6 +75,14 @@ pub trait Session: Debug + Send + Sync {
     fn is_writable(&self, oid: u32) -> bool;
 
     fn view_definition(&self, oid: u32) -> Option<String>;
+
+    /// Finds users' code by the text of a [`crate::function::Reference`].
+    fn routine(&self, reference: &str) -> Result<Arc<dyn Routine>>;
+
+    fn function_text(&self, oid: u32, part: FunctionText) -> Option<String>;
+
+    /// Whether its bare name finds it.
+    fn function_is_visible(&self, oid: u32) -> bool;
 
     /// The comment on a schema or a relation, or with a number above 0 on that column.
     fn description(&self, oid: u32, column: i32) -> Option<String>;

@@ -90,7 +90,7 @@ impl Pipeline {
                 };
                 match self.inline_call(function.name, kernel, &args, &expr.ty)? {
                     Some(val) => val,
-                    None if function.strict && function.volatility == Volatility::Stable => {
+                    None if function.strict && function.volatility == Volatility::Stable && !function.is_external() => {
                         self.call_pure(kernel, &args, &expr.ty)?
                     }
                     None => self.call_kernel(kernel, function.strict, &args, &expr.ty),

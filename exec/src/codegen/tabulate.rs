@@ -39,6 +39,9 @@ impl Pipeline {
         if !is_call(expr) || !expr.children().into_iter().any(|child| child.any(&needs_kernel)) || expr.is_volatile() {
             return Ok(None);
         }
+        if expr.has_external_call() {
+            return Ok(None);
+        }
         let [column] = Vec::from_iter(expr.columns().iter())[..] else { return Ok(None) };
         let (operand, env) = (self.column(column)?, self.run.env.clone());
         let evaluate = |value: Datum, arena: &Arena, evaluator: &Evaluator| {

@@ -8,6 +8,7 @@ mod aggregate;
 mod aggregate_states;
 mod exchange;
 mod expand;
+mod external;
 mod join_build;
 mod join_keys;
 mod join_probe;
@@ -148,7 +149,9 @@ fn open_map(run: &Arc<Run>, input: &Node, columns: &[(ColumnId, Expr)], demand: 
     let mut pipelines = open(run, input, &below)?;
     for p in &mut pipelines {
         for &(column, expr) in wanted.iter().rev() {
-            if expr.is_volatile() {
+            if let Some((call, guard)) = external::lifted(expr) {
+                external::bind(p, column, call, guard)?;
+            } else if expr.is_volatile() {
                 let val = p.eval(expr)?;
                 p.bind(column, move |p| Ok(p.fetch(&val)));
             } else {

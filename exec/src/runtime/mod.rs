@@ -13,6 +13,7 @@ pub mod codes;
 pub mod collector;
 pub mod disk;
 pub mod expand;
+pub mod external;
 pub mod external_sort;
 pub mod groups;
 pub mod host;

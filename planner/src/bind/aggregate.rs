@@ -116,7 +116,9 @@ impl Binder<'_> {
         let column = match aggregates.iter().find(|(_, known)| *known == call && !is_volatile) {
             Some((column, _)) => *column,
             None => {
-                let column = self.columns.add(call.function.get().name, call.ty.clone());
+                let column = self
+                    .columns
+                    .add(crate::explain::as_written(call.function.get().name, &call.args).0, call.ty.clone());
                 aggregates.push((column, call));
                 column
             }

@@ -1,6 +1,6 @@
 //! Calls of the functions and operators in the library's table.
 
-use wimble_sql::function::{self, Argument, Body, FunctionId};
+use wimble_sql::function::{self, Body, FunctionId};
 use wimble_sql::{Result, SqlError, Type, bail, error};
 
 use super::scope::Clause;
@@ -23,6 +23,26 @@ pub struct Call<'a> {
     pub over: Option<&'a ast::WindowType>,
 }
 
+/// A call's arguments, in the order that they were written.
+#[derive(Default)]
+pub struct Written {
+    pub positional: Vec<Expr>,
+    pub named: Vec<(String, Expr)>,
+}
+
+/// What the binder had counted before it bound a call's arguments.
+#[derive(Clone, Copy)]
+pub struct Start {
+    pub first_reference: usize,
+    ascii_collations: usize,
+}
+
+impl Written {
+    pub fn all(&self) -> impl Iterator<Item = &Expr> {
+        self.positional.iter().chain(self.named.iter().map(|(_, arg)| arg))
+    }
+}
+
 impl Call<'_> {
     /// The first clause that only an aggregate may have.
     pub fn aggregate_clause(&self) -> Option<String> {
@@ -39,27 +59,39 @@ impl Call<'_> {
 
 impl Binder<'_> {
     pub(super) fn function(&mut self, function: &ast::Function) -> Result<Expr> {
-        let name = self.function_name(&function.name)?;
-        if let Some(args) = form::plain_arguments(function)
-            && let Some(expr) = self.intrinsic(&name, &args)?
+        let name = self.function_name(&function.name);
+        if let (Ok(name), Some(args)) = (&name, form::plain_arguments(function))
+            && let Some(expr) = self.intrinsic(name, &args)?
         {
             return Ok(expr);
         }
-        let call = take_apart(name, function)?;
+        if let Some(overloads) = self.created_overloads(&function.name)? {
+            return self.created_call(function, overloads);
+        }
+        let call = take_apart(name?, function)?;
         if let Some((array, fixed)) = variadic_argument(&call) {
             return self.spread(&call.name, fixed, array);
         }
-        let (first_reference, ascii_collations) = (self.references.len(), self.ascii_collations);
+        let start = self.call_start();
         let args = self.arguments(&call.name, call.args)?;
+        self.built_in_call(&call, args, start)
+    }
+
+    pub(super) fn call_start(&self) -> Start {
+        Start { first_reference: self.references.len(), ascii_collations: self.ascii_collations }
+    }
+
+    pub(super) fn built_in_call(&mut self, call: &Call, args: Vec<Expr>, start: Start) -> Result<Expr> {
+        let Start { first_reference, ascii_collations } = start;
         if self.ascii_collations > ascii_collations && tells_letters(&call.name) {
             let error = SqlError::unsupported(format_args!("{} under a collation that knows only ASCII", call.name));
             return Err(error.hint("Apply COLLATE to the result, or use pg_c_utf8."));
         }
         if let Some(window) = call.over {
-            return self.window_call(&call, args, window);
+            return self.window_call(call, args, window);
         }
         if !call.within_group.is_empty() {
-            return self.ordered_set(&call, args, first_reference);
+            return self.ordered_set(call, args, first_reference);
         }
         let name = &call.name;
         if args.len() == 1
@@ -70,7 +102,7 @@ impl Binder<'_> {
         }
         let (function, args, ty) = self.resolve(name, args)?;
         match (function.get().body, call.aggregate_clause()) {
-            (Body::Aggregate(_), _) => self.aggregate(&call, (function, args, ty), first_reference),
+            (Body::Aggregate(_), _) => self.aggregate(call, (function, args, ty), first_reference),
             (Body::OrderedSet(_), _) => {
                 bail!(WRONG_OBJECT_TYPE, "WITHIN GROUP is required for ordered-set aggregate {name}")
             }
@@ -97,7 +129,7 @@ impl Binder<'_> {
             }
             [name] => Ok(name.clone()),
             [schema, name] if schema == "pg_catalog" || schema == "information_schema" => Ok(name.clone()),
-            [schema, _] if schema != "public" => {
+            [schema, _] if schema != "public" && !self.catalog.has_schema(schema) => {
                 bail!(INVALID_SCHEMA_NAME, "schema \"{schema}\" does not exist")
             }
             names => Ok(names.join(".")),
@@ -106,7 +138,13 @@ impl Binder<'_> {
 
     /// Binds the arguments, and puts those with names in their places.
     pub(super) fn arguments(&mut self, function: &str, args: &[FunctionArg]) -> Result<Vec<Expr>> {
-        let (mut positional, mut named) = (Vec::new(), Vec::new());
+        let written = self.written_arguments(args)?;
+        self.place_named(function, written)
+    }
+
+    /// Binds the arguments, and parts those that have names from the others.
+    pub(super) fn written_arguments(&mut self, args: &[FunctionArg]) -> Result<Written> {
+        let Written { mut positional, mut named } = Written::default();
         for arg in args {
             match arg {
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) if named.is_empty() => {
@@ -121,12 +159,16 @@ impl Binder<'_> {
                     ));
                 }
                 FunctionArg::Named { name, arg: FunctionArgExpr::Expr(expr), operator: _ } => {
-                    named.push((naming::identifier(name), self.expr(expr)?));
+                    let name = naming::identifier(name);
+                    if named.iter().any(|(earlier, _)| *earlier == name) {
+                        bail!(SYNTAX_ERROR, "argument name \"{name}\" used more than once");
+                    }
+                    named.push((name, self.expr(expr)?));
                 }
                 other => return Err(SqlError::unsupported(format_args!("the argument {other}"))),
             }
         }
-        if named.is_empty() { Ok(positional) } else { self.place_named(function, positional, named) }
+        Ok(Written { positional, named })
     }
 
     /// A call whose last arguments are the items of an array.
@@ -150,11 +192,12 @@ impl Binder<'_> {
         Ok(build::hidden("$spread", args, ty))
     }
 
-    fn place_named(&self, name: &str, mut args: Vec<Expr>, mut named: Vec<(String, Expr)>) -> Result<Vec<Expr>> {
-        let names: Vec<_> = named.iter().map(|(name, _)| name.clone()).collect();
-        if let Some((_, repeated)) = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name)) {
-            bail!(SYNTAX_ERROR, "argument name \"{repeated}\" used more than once");
+    pub(super) fn place_named(&self, name: &str, written: Written) -> Result<Vec<Expr>> {
+        let Written { positional: mut args, mut named } = written;
+        if named.is_empty() {
+            return Ok(args);
         }
+        let names: Vec<_> = named.iter().map(|(name, _)| name.clone()).collect();
         let missing = || error!(UNDEFINED_FUNCTION, "function {name}({} => …) does not exist", names.join(" => …, "));
         let takes_all = |function: &FunctionId| {
             let unfilled = function.get().param_names.get(args.len()..).unwrap_or_default();
@@ -174,10 +217,7 @@ impl Binder<'_> {
     /// Picks an overload. Gives it with its arguments cast and its defaults added, and with the type of its result.
     pub(super) fn resolve(&mut self, name: &str, mut args: Vec<Expr>) -> Result<(FunctionId, Vec<Expr>, Type)> {
         let pick = |args: &[Expr], dialect| {
-            let args = args
-                .iter()
-                .map(|arg| Argument { ty: arg.ty.clone(), constant: arg.as_constant().map(|value| value.datum()) });
-            function::resolve(name, &args.collect::<Vec<_>>(), dialect)
+            function::resolve(name, &args.iter().map(super::created::argument).collect::<Vec<_>>(), dialect)
         };
         // The arrows reach into a file's list of scalars as they do into its other nested values.
         if let ("->" | "->>", [list, _]) = (name, &mut args[..])

@@ -12,7 +12,8 @@ use crate::parse::form;
 impl Binder<'_> {
     pub(super) fn column(&mut self, names: &[Ident]) -> Result<Expr> {
         let (level, column, fields) = self.find_column(names)?;
-        let column = self.refer(level, column.id, names[0].position());
+        let argument = self.argument(|_, parameter| parameter == column.id).transpose()?;
+        let column = argument.unwrap_or_else(|| self.refer(level, column.id, names[0].position()));
         fields.iter().try_fold(column, |value, name| self.field(value, name))
     }
 

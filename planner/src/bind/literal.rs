@@ -64,6 +64,9 @@ impl Binder<'_> {
         let missing = || error!(UNDEFINED_PARAMETER, "there is no parameter {name}");
         let number = name[1..].parse().ok().filter(|number| (1..=PARAMETERS_MAX).contains(number));
         let index = number.ok_or_else(missing)? - 1;
+        if !self.frames.is_empty() {
+            return self.argument(|place, _| place == index).ok_or_else(missing)?;
+        }
         let placeholders = &mut self.placeholders;
         if let Parameters::Values(values) = placeholders.given {
             let (ty, value) = values.get(index).ok_or_else(missing)?;

@@ -8,9 +8,9 @@ use wimble_sql::function::{self, Body};
 use wimble_sql::{Dialect, Result, error};
 
 use super::query::Tail;
-use crate::catalog::Mentions;
+use crate::catalog::{Catalog, Mentions};
 use crate::parse::ast::{self, AccessExpr, Expr, SelectItem, TableFactor, Visit, Visitor};
-use crate::parse::form;
+use crate::parse::{Name, form};
 
 #[derive(Default)]
 pub struct Survey {
@@ -19,11 +19,18 @@ pub struct Survey {
     pub preview: Option<u64>,
     /// In lower case, the names that stand alone or before `.*` within an expression.
     lone_names: HashSet<String>,
+    pub queries: usize,
+    /// The functions that it calls, if it may be a first look.
+    called: Vec<Vec<Name>>,
 }
 
 impl Survey {
-    pub fn of(query: &ast::Query, dialect: Dialect) -> Result<Self> {
-        Self::with_preview(query, preview(query), dialect)
+    pub fn of(query: &ast::Query, catalog: &dyn Catalog, dialect: Dialect) -> Result<Self> {
+        let mut survey = Self::with_preview(query, preview(query), dialect)?;
+        // A created function may be an aggregate.
+        let is_created = |name: &Vec<Name>| catalog.functions(name, None).is_ok_and(|functions| !functions.is_empty());
+        survey.preview.take_if(|_| survey.called.iter().any(is_created));
+        Ok(survey)
     }
 
     /// For a statement that stores its rows, and so is never a first look.
@@ -32,7 +39,7 @@ impl Survey {
     }
 
     fn with_preview(part: &impl Visit, preview: Option<u64>, dialect: Dialect) -> Result<Self> {
-        let mut seen = Seen { dialect, ..Seen::default() };
+        let mut seen = Seen { dialect, called: preview.map(|_| Vec::new()), ..Seen::default() };
         let _ = part.visit(&mut seen);
         if dialect == Dialect::Postgres && seen.has_backticks && seen.has_subscripts {
             return Err(error!(FEATURE_NOT_SUPPORTED, "a statement with backticks cannot have subscripts").hint(
@@ -45,6 +52,8 @@ impl Survey {
             mentions: Mentions { all, paths: seen.paths.into_iter().collect() },
             preview,
             lone_names: seen.lone_names,
+            queries: seen.queries,
+            called: seen.called.unwrap_or_default(),
         })
     }
 
@@ -80,6 +89,7 @@ struct Seen {
     lone_names: HashSet<String>,
     range_names: Vec<String>,
     queries: usize,
+    called: Option<Vec<Vec<Name>>>,
     has_star: bool,
     has_backticks: bool,
     has_subscripts: bool,
@@ -165,6 +175,9 @@ impl Visitor for Seen {
             }
             Expr::Function(call) => {
                 let name = form::parts(&call.name).pop().map(|name| name.value.to_lowercase()).unwrap_or_default();
+                self.called
+                    .iter_mut()
+                    .for_each(|called| called.push(form::parts(&call.name).into_iter().map(Name::from).collect()));
                 let mut overloads = function::overloads(&name, self.dialect);
                 self.combines_rows |= overloads.any(|function| !matches!(function.get().body, Body::Scalar(_)));
             }

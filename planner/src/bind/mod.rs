@@ -16,9 +16,11 @@ mod coerce;
 mod column;
 mod compare;
 mod conditional;
+mod created;
 mod cte;
 mod extremes;
 mod group;
+mod inline;
 mod inline_schema;
 mod intrinsic;
 mod join;
@@ -46,6 +48,8 @@ use wimble_sql::cast::Coercion;
 use wimble_sql::{Dialect, Env, Result, SqlError, Type, Value, bail};
 
 use self::cte::Cte;
+use self::inline::Frame;
+pub use self::inline::check_function;
 pub use self::intrinsic::drill_names;
 use self::literal::Placeholders;
 use self::mentions::Survey;
@@ -83,7 +87,7 @@ pub struct Bound {
 
 pub fn bind(query: &ast::Query, catalog: &dyn Catalog, env: &Env, parameters: Parameters) -> Result<Bound> {
     let mut binder = Binder::new(catalog, env, parameters);
-    binder.survey = Survey::of(query, env.dialect)?;
+    binder.survey = Survey::of(query, catalog, env.dialect)?;
     let table = binder.query(query, Literals::Text)?;
     let table = binder.lists_of_lists_as_jsonb(table)?;
     binder.conclude(table)
@@ -129,6 +133,10 @@ struct Binder<'a> {
     cte_count: u32,
     /// The views that are being bound, innermost last.
     views: Vec<u32>,
+    /// The functions whose bodies are being bound, innermost last.
+    frames: Vec<Frame>,
+    /// The first of those is being created.
+    is_checking_function: bool,
     plan_levels: usize,
     copied_nodes: usize,
 }
@@ -153,6 +161,8 @@ impl<'a> Binder<'a> {
             ascii_collations: 0,
             cte_count: 0,
             views: Vec::new(),
+            frames: Vec::new(),
+            is_checking_function: false,
             plan_levels: 0,
             copied_nodes: 0,
         }

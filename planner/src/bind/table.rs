@@ -144,8 +144,9 @@ impl Binder<'_> {
     /// Tests the conjuncts of `WHERE` that bind against these fields alone. Any that fails leaves its file in.
     fn needed_files(&self, range: &str, pruning: Pruning, fields: &[Field], files: &[Vec<Value>]) -> Vec<bool> {
         let parameters = match self.placeholders.given {
-            Parameters::Types(_) => Parameters::Values(&[]),
-            values => values,
+            // Within a function, `$1` is not the statement's.
+            values @ Parameters::Values(_) if self.frames.is_empty() => values,
+            _ => Parameters::Values(&[]),
         };
         let mut binder = Binder { dialect: self.dialect, ..Binder::new(self.catalog, self.env, parameters) };
         let column = |field: &Field| Column { any_case: true, ..binder.new_column(&field.name, field.ty.clone()) };

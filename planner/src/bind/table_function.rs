@@ -32,6 +32,11 @@ impl Binder<'_> {
             refuse([(with_ordinality, "WITH ORDINALITY after JSON_TABLE")])?;
             return self.json_table(&parts, alias);
         }
+        if let Some(overloads) = self.created_overloads(name)?
+            && let Some(source) = self.created_table_function(&overloads, args, with_ordinality, alias)?
+        {
+            return Ok(source);
+        }
         let mut outputs = self.in_clause(Clause::FromFunction, |binder| binder.outputs(name, args))?;
         let alias = self.define_record(&mut outputs, alias)?;
         let alias = alias.as_ref();
@@ -134,6 +139,7 @@ impl Binder<'_> {
             let ty = value.ty.clone();
             (build::hidden_function("$once"), vec![value], ty)
         };
+        let name = form::parts(written).pop().filter(|_| name.contains('.')).map_or(name, super::naming::identifier);
         let call = SetCall { function, args, column: self.columns.add(&name, ty) };
         Ok(Output { call, name, column_name: function.get().column_name })
     }

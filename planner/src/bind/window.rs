@@ -1,6 +1,6 @@
 //! Window functions, windows and their frames.
 
-use wimble_sql::function::Body;
+use wimble_sql::function::{Body, FunctionId};
 use wimble_sql::{Result, SqlError, Type, Value, bail, cast, error};
 
 use super::aggregate::{require_star, uses_any};
@@ -66,7 +66,17 @@ impl Binder<'_> {
     pub(super) fn window_call(&mut self, call: &Call, args: Vec<Expr>, window: &ast::WindowType) -> Result<Expr> {
         let name = &call.name;
         refuse([(!call.within_group.is_empty(), &*format!("OVER for ordered-set aggregate {name}"))])?;
-        let (function, args, ty) = self.resolve(name, args)?;
+        let resolved = self.resolve(name, args)?;
+        self.resolved_window_call(call, resolved, window)
+    }
+
+    pub(super) fn resolved_window_call(
+        &mut self,
+        call: &Call,
+        (function, args, ty): (FunctionId, Vec<Expr>, Type),
+        window: &ast::WindowType,
+    ) -> Result<Expr> {
+        let name = &call.name;
         match function.get().body {
             Body::Aggregate(_) => require_star(call, &args)?,
             Body::Window(_) => refuse([(call.filter.is_some(), "FILTER for a window function that is no aggregate")])?,

@@ -8,6 +8,7 @@ mod context;
 mod ctes;
 pub mod distribute;
 mod estimate;
+mod external;
 mod facts;
 mod implied;
 mod join_order;
@@ -30,6 +31,7 @@ use wimble_sql::{Env, Result};
 
 use self::context::Context;
 use self::estimate::Estimator;
+pub(crate) use self::facts::{is_null_with, order_of, size};
 use crate::build;
 use crate::catalog::Statistics;
 use crate::expr::{ColumnId, Columns};
@@ -83,6 +85,7 @@ pub(crate) fn choose_plan(
     pairs::avoid(&mut plan, &mut estimator, &mut context)?;
     plan.rewrite(&mut |plan| aggregates::eager::group_early(plan, &mut estimator, &mut context))?;
     plan.rewrite(&mut |plan| bounds::round_bounds(plan, &mut estimator, &mut context))?;
+    plan.update(|plan| external::lift_calls(plan, &mut context));
     look(&plan, &output);
     Ok(PhysicalPlan { root: operators::choose(plan, output, &mut estimator)?, columns: context.columns })
 }

@@ -19,6 +19,9 @@ const SERIAL_TYPES: &[&str] = &["serial", "smallserial", "bigserial", "serial2",
 impl Reader<'_, '_> {
     /// Gives `None`, having read nothing, for any other statement.
     pub fn definition(&mut self) -> Result<Option<Write>> {
+        if let Some(write) = self.function_definition()? {
+            return Ok(Some(write));
+        }
         let modifiers = ["or", "replace", "local", "global", "temp", "temporary", "unlogged"];
         let object = (1..).find(|ahead| !lexer::is_word(self.peek(*ahead), &modifiers)).unwrap_or(1);
         let is_known = lexer::is_word(self.peek(object), &["table", "view", "schema", "index"]);
@@ -70,7 +73,7 @@ impl Reader<'_, '_> {
     }
 
     /// Also gives the text that `read` went over.
-    fn with_text<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, String)> {
+    pub fn with_text<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, String)> {
         let start = form::position(self.span());
         let result = read(self)?;
         let length = self.end_of_last().saturating_sub(start);

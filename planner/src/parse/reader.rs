@@ -29,6 +29,16 @@ impl<'r, 'p> Reader<'r, 'p> {
         self.parser.try_parse(read).ok()
     }
 
+    /// Whether what comes next passes a test that may read on. It takes no token.
+    pub fn looks_ahead(&mut self, test: impl Fn(&mut Parser) -> bool) -> bool {
+        let mut passes = false;
+        self.attempt::<()>(|parser| {
+            passes = test(parser);
+            Err(ParserError::ParserError(String::new()))
+        });
+        passes
+    }
+
     pub fn query(&mut self) -> Result<Box<Query>> {
         self.delegate(Parser::parse_query)
     }

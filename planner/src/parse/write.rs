@@ -4,14 +4,17 @@ use serde::{Deserialize, Serialize};
 use wimble_sql::Field;
 
 use super::ast::{Expr, Query, SelectItem};
-use super::{AccessChange, Name, RoleName, StatementOption};
+use super::{AccessChange, CreateFunction, DropFunctions, Name, RoleName, StatementOption};
 use crate::catalog::ColumnDefinition;
+use crate::function::Returns;
 
 #[derive(Clone, Debug)]
 pub enum Write {
     /// Also `SELECT … INTO`.
     CreateTable(CreateTable),
     CreateView(CreateView),
+    CreateFunction(CreateFunction),
+    DropFunctions(DropFunctions),
     CreateSchema {
         name: String,
         if_not_exists: bool,
@@ -71,6 +74,10 @@ impl Write {
             Self::CreateView(_) => "CREATE VIEW".into(),
             Self::CreateSchema { .. } | Self::DeclareColumns { .. } => "CREATE SCHEMA".into(),
             Self::Access(change) => change.command(),
+            Self::CreateFunction(CreateFunction { returns: Returns::Aggregate(_), .. }) => "CREATE AGGREGATE".into(),
+            Self::CreateFunction(_) => "CREATE FUNCTION".into(),
+            Self::DropFunctions(DropFunctions { is_aggregate: true, .. }) => "DROP AGGREGATE".into(),
+            Self::DropFunctions(_) => "DROP FUNCTION".into(),
             Self::CreateIndex { .. } => "CREATE INDEX".into(),
             Self::Insert(_) => "INSERT".into(),
             Self::CopyIn { .. } => "COPY FROM".into(),

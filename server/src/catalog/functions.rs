@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::net::SocketAddr;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use wimble_sql::function::Function;
+use wimble_planner::parse::{Name, Quoting};
+use wimble_sql::function::{Function, Routine};
 use wimble_sql::privilege::{Object, Privilege};
-use wimble_sql::session::Session;
+use wimble_sql::session::{FunctionText, Session};
 use wimble_sql::{Reg, Result, Type, bail, error, quote_ident, split_ident};
 
 use super::relations::hashed_oid;
@@ -27,8 +28,11 @@ static FUNCTIONS: LazyLock<BTreeMap<u32, (String, String)>> = LazyLock::new(|| {
         .collect()
 });
 
-fn function_oid(text: &str, is_meant: impl Fn(&(String, String)) -> bool) -> Result<u32> {
-    match FUNCTIONS.iter().filter(|(_, names)| is_meant(names)).collect::<Vec<_>>()[..] {
+fn function_oid(scope: &Scope, text: &str, is_meant: impl Fn(&(String, String)) -> bool) -> Result<u32> {
+    let created = scope.listed_functions()?.into_iter();
+    let created: BTreeMap<_, _> =
+        created.map(|it| (it.function.oid, (it.function.name.clone(), it.signature()))).collect();
+    match FUNCTIONS.iter().chain(&created).filter(|(_, names)| is_meant(names)).collect::<Vec<_>>()[..] {
         [(oid, _)] => Ok(*oid),
         [] => Err(error!(UNDEFINED_FUNCTION, "function \"{text}\" does not exist")),
         _ => Err(error!(AMBIGUOUS_FUNCTION, "more than one function named \"{text}\"")),
@@ -123,6 +127,10 @@ impl Session for Scope {
             Reg::Namespace => {
                 self.schemas().find(|schema| schema.oid() == oid).map(|schema| quote_ident(schema.name()))
             }
+            Reg::Proc | Reg::Procedure if !FUNCTIONS.contains_key(&oid) => self
+                .objects
+                .function(oid)
+                .map(|it| if kind == Reg::Proc { quote_ident(&it.function.name) } else { it.signature() }),
             Reg::Proc => FUNCTIONS.get(&oid).map(|(name, _)| name.clone()),
             Reg::Procedure => FUNCTIONS.get(&oid).map(|(_, signature)| signature.clone()),
             Reg::Role => Scope::role_name(self, oid).map(|name| quote_ident(&name)),
@@ -144,8 +152,10 @@ impl Session for Scope {
                     .ok_or_else(|| error!(UNDEFINED_TABLE, "relation \"{whole}\" does not exist"))
             }),
             Reg::Namespace => Ok(self.existing_schema(&split()?.0)?.oid()),
-            Reg::Proc => split().and_then(|(_, wanted, _)| function_oid(text, |(name, _)| *name == wanted)),
-            Reg::Procedure => signature(text).and_then(|wanted| function_oid(text, |(_, known)| *known == wanted)),
+            Reg::Proc => split().and_then(|(_, wanted, _)| function_oid(self, text, |(name, _)| *name == wanted)),
+            Reg::Procedure => {
+                signature(text).and_then(|wanted| function_oid(self, text, |(_, known)| *known == wanted))
+            }
             Reg::Role => self.role_oid(&split()?.0),
             Reg::Type => match Type::PSEUDO.iter().find(|(_, name)| *name == text.trim_start_matches("pg_catalog.")) {
                 Some((oid, _)) => Ok(*oid),
@@ -175,6 +185,22 @@ impl Session for Scope {
 
     fn view_definition(&self, oid: u32) -> Option<String> {
         Some(format!(" {};", self.objects.relation(oid).filter(|view| self.shows_created(view))?.view()?.text))
+    }
+
+    fn routine(&self, reference: &str) -> Result<Arc<dyn Routine>> {
+        Ok(self.routine_for(reference)?)
+    }
+
+    fn function_text(&self, oid: u32, part: FunctionText) -> Option<String> {
+        self.listed_functions().ok()?.into_iter().find(|it| it.function.oid == oid)?.text(part, self)
+    }
+
+    fn function_is_visible(&self, oid: u32) -> bool {
+        let Some(created) = (!FUNCTIONS.contains_key(&oid)).then(|| self.objects.function(oid)).flatten() else {
+            return true;
+        };
+        let name = Name { text: created.function.name.clone(), quoting: Quoting::Double };
+        self.functions_within(&[name], None).is_ok_and(|visible| visible.iter().any(|it| it.function.oid == oid))
     }
 
     fn description(&self, oid: u32, column: i32) -> Option<String> {

@@ -20,11 +20,13 @@ use std::sync::Arc;
 use wimble_planner::catalog::{
     Catalog, ColumnPath, ColumnStatistics, Statistics, TableColumn, TableId, TableRequest, TableSource,
 };
+use wimble_planner::function::UserFunction;
 use wimble_planner::logical::{Plan, Query};
 use wimble_planner::parse::{Name, Quoting};
+use wimble_sql::function::Argument;
 use wimble_sql::privilege::Privilege;
 use wimble_sql::pushdown::Abilities;
-use wimble_sql::{Dialect, Env, Field, Result, SqlError, Value, error};
+use wimble_sql::{Dialect, Env, Field, Result, SqlError, Type, Value, error};
 use wimble_storage::files::Workspace;
 use wimble_storage::formats::{COLUMNS_ARRAY, COLUMNS_ARRAY_OPTION};
 use wimble_storage::options::Hints;
@@ -39,6 +41,7 @@ pub use self::sharing::Opening;
 pub(crate) use self::system::row;
 use crate::auth::Rights;
 use crate::database::{self, Relation};
+use crate::functions::{Routine, source_key};
 
 pub type Pins = Rc<RefCell<Pinned>>;
 
@@ -122,6 +125,7 @@ impl StatementCatalog {
         let key = Vec::from_iter(name.iter().map(Name::folded));
         match self.named.borrow().get(&key)? {
             database::Source::Created { oid, .. } => Some(*oid),
+            database::Source::Function(_) => None,
             database::Source::Schema(schema) => {
                 let bare = key.last().filter(|name| !name.contains(['/', '.', '*', '?', '[', '{']))?;
                 Some(self.scope.schema_named(schema)?.table_oid(bare))
@@ -158,17 +162,19 @@ impl StatementCatalog {
     pub fn open(&self, name: &[Name], view: Option<u32>, request: &Request) -> Result<Opened> {
         let (table, qualifier) = name.split_last().expect("a name has a part");
         let (scope, key) = (&*self.scope, Vec::from_iter(name.iter().map(Name::folded)));
-        let (view_oid, view) = (view, view.and_then(|oid| scope.objects.relation(oid)?.view()));
-        let fixed = view.and_then(|view| view.sources.iter().find(|(written, _)| *written == key));
-        let rights = &*scope.rights_within(view_oid.filter(|_| fixed.is_some()));
+        let (view_oid, view) = (view, view.map(|oid| scope.fixed_sources(oid)));
+        let fixed = view.iter().flatten().find(|(written, _)| *written == key);
+        // A function has its caller's rights.
+        let rights =
+            &*scope.rights_within(view_oid.filter(|oid| fixed.is_some() && scope.objects.relation(*oid).is_some()));
         let schemas = match fixed {
             Some((_, database::Source::Created { oid, columns })) => {
                 let relation = scope.objects.relation(*oid).ok_or_else(|| no_such_table(scope, name))?;
                 return self.open_created(rights, relation, Some(columns), request);
             }
             Some((_, database::Source::Schema(schema))) => Vec::from_iter(scope.schema_named(schema)),
-            None if qualifier.is_empty() => scope.search_path(),
-            None => Vec::from_iter(scope.schema(&dotted(qualifier)).map(|it| scope.usable(it)).transpose()?),
+            _ if qualifier.is_empty() => scope.search_path(),
+            _ => Vec::from_iter(scope.schema(&dotted(qualifier)).map(|it| scope.usable(it)).transpose()?),
         };
         for schema in schemas {
             let (opened, source) = match scope.created_named(schema, table).filter(|_| view.is_none()) {
@@ -335,6 +341,24 @@ impl Catalog for StatementCatalog {
 
     fn directories(&self, workspace: &str, table: Option<&str>) -> Result<Vec<String>> {
         self.scope.subfolders(workspace, table.unwrap_or_default())
+    }
+
+    fn has_schema(&self, name: &str) -> bool {
+        self.scope.schema(name).is_some()
+    }
+
+    fn functions(&self, name: &[Name], within: Option<u32>) -> Result<Vec<Arc<UserFunction>>> {
+        let found = self.scope.functions_within(name, within)?;
+        Ok(found.iter().map(|definition| definition.function.clone()).collect())
+    }
+
+    fn note_call(&self, name: &[Name], function: &UserFunction) {
+        self.named.borrow_mut().insert(source_key(name, function.oid), database::Source::Function(function.oid));
+    }
+
+    fn infer_call(&self, function: &UserFunction, args: &[Argument]) -> Result<(Type, String)> {
+        Routine::new(self.scope.definition_of(&function.name, function.revision)?, "", &self.scope)
+            .infer(args, &self.env)
     }
 }
 

@@ -14,6 +14,7 @@ use super::system::{self, SystemSchema};
 use crate::auth::{FileGuard, Rights};
 use crate::database::{Namespace, Objects, is_temporary};
 use crate::engine::{Engine, SERVED};
+use crate::functions::Routines;
 use crate::session::Backend;
 use crate::settings::Settings;
 
@@ -29,6 +30,7 @@ pub struct Scope {
     pub(super) file_guard: OnceLock<Option<Arc<FileGuard>>>,
     pub(super) relations: OnceLock<Relations>,
     pub(super) mounts: Mounts,
+    pub routines: Routines,
 }
 
 #[derive(Clone, Copy)]
@@ -85,6 +87,7 @@ impl Scope {
             file_guard: OnceLock::new(),
             relations: OnceLock::new(),
             mounts: Mounts::default(),
+            routines: Routines::default(),
         }
     }
 

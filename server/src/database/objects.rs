@@ -89,6 +89,8 @@ pub enum Source {
     Created { oid: u32, columns: Vec<String> },
     /// Files or a system table, in the schema of this name.
     Schema(String),
+    /// One overload. Its OID comes after the name as it was written.
+    Function(u32),
 }
 
 /// What a comment is on. A column goes by its name.

@@ -72,7 +72,7 @@ pub static SETTINGS: &[Setting] = &[
     setting("transaction_read_only", "off", Bool, "Whether this transaction is read-only."),
 
     // Any value of these holds, because Wimble lacks what they govern.
-    setting("check_function_bodies", "on", Bool, "No effect: functions cannot be created."),
+    setting("check_function_bodies", "on", Bool, "Whether CREATE FUNCTION checks a body in SQL."),
     setting("client_connection_check_interval", "0", Duration, "No effect: a lost connection is always noticed."),
     setting("cursor_tuple_fraction", "0.1", Text, "No effect: a cursor's rows are computed as they are read."),
     setting("escape_string_warning", "on", Bool, "No effect: strings always conform to the standard."),
@@ -137,6 +137,8 @@ pub static SETTINGS: &[Setting] = &[
     setting("exec.queue.threshold", "10000000", COUNT, "A query that is expected to handle more rows is a large one."),
     setting("exec.queue.timeout_millis", "300000", COUNT, "How long a query may wait in a queue. 0 is for ever."),
     setting("planner.enable_pushdown", "true", Bool, "Whether other databases are given filters, aggregates, limits and join keys."),
+    setting("exec.udf.memory_bytes", "268435456", Integer(1..=1 << 40), "The most memory for each instance of a user's code."),
+    setting("exec.udf.timeout_millis", "10000", COUNT, "How long a user's code may take for one batch. 0 is for ever."),
     setting("planner.memory.max_query_memory_per_node", "0", COUNT, "The most bytes that a query's operators hold. 0 is --memory-limit."),
     setting("planner.slice_target", "5000000", Integer(1..=i64::MAX), "In a cluster, the rows that are worth another node. 1 spreads every query."),
     setting("planner.width.max_per_query", "0", COUNT, "The most nodes that run one query. 0 is all."),

@@ -1,6 +1,8 @@
 //! The `wimble` binary, run as a user runs it.
 
 mod failures;
+mod shell;
+mod terminal;
 
 use std::fs;
 use std::io::{BufRead, BufReader};

@@ -4,13 +4,15 @@
 //! An operator is a function whose name is its symbol.
 
 mod call;
+pub(crate) mod external;
 mod resolve;
 mod unsupported;
 
 use std::sync::LazyLock;
 
 pub use call::{Call, Memo};
-pub use resolve::{Resolved, overloads, resolve};
+pub use external::{EXTERNAL, Reference, Routine};
+pub use resolve::{Resolved, choose, overloads, resolve};
 use serde::{Deserialize, Serialize};
 
 use crate::{Datum, Dialect, Result, Type};

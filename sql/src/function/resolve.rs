@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
-use super::{Argument, Function, FunctionId, Param, Returns, unsupported};
+use super::{Argument, Function, FunctionId, Param, Returns, TABLE, unsupported};
 use crate::cast::{self, Category, Coercion, is_preferred};
 use crate::io::array_literal_depth;
 use crate::{Arena, Datum, Dialect, Env, Result, SqlError, Type, error};
@@ -70,6 +70,37 @@ pub fn resolve(name: &str, args: &[Argument], dialect: Dialect) -> Result<Resolv
     Err(failure(name, &given, !best.is_empty()))
 }
 
+/// Picks among functions that statements created, each given as the types that it wants of these arguments, where
+/// `None` takes any. Gives `None` if a built-in function fits best, or if that is left for [`resolve`] to find out.
+pub fn choose(
+    name: &str,
+    given: &[Type],
+    created: &[Vec<Option<Type>>],
+    sees_built_in: bool,
+    dialect: Dialect,
+) -> Result<Option<usize>> {
+    let declare = |types: &Vec<Option<Type>>| {
+        let params = types.iter().map(|ty| ty.clone().map_or(Param::Any, Param::Is));
+        Function::scalar("", params, Type::Unknown, "", |_| Ok(Datum::Null))
+    };
+    let created: Vec<_> = created.iter().map(declare).collect();
+    let built_in: Vec<&Function> = overloads(name, dialect).map(FunctionId::get).filter(|_| sees_built_in).collect();
+    // `pg_catalog` is searched first, so its function hides one with the same parameters.
+    let is_seen = |own: &&Function| built_in.iter().all(|other| other.variadic || other.params != own.params);
+    let all = built_in.iter().copied().chain(created.iter().filter(is_seen));
+    let others: [fn(&Type) -> Option<Type>; _] =
+        [|_| None, |ty| (ty.dimensions() > 1).then(|| Type::array(ty.leaf().clone()))];
+    for reading in others.into_iter().chain(READINGS) {
+        let types: Vec<Type> = given.iter().map(|ty| reading(ty).unwrap_or_else(|| ty.clone())).collect();
+        match &best_of(all.clone(), name, &types, dialect)[..] {
+            [] => {}
+            [only] => return Ok(created.element_offset(only.function)),
+            _ => return Err(failure(name, given, true)),
+        }
+    }
+    if sees_built_in { Ok(None) } else { Err(failure(name, given, false)) }
+}
+
 /// An untyped literal that turns out to be an array has as many dimensions as it has braces.
 fn with_literal_dimensions((arg, param): (&Argument, &Type)) -> Type {
     match (&arg.ty, arg.constant, param.element()) {
@@ -86,8 +117,8 @@ fn is_operator(name: &str) -> bool {
 
 /// An overload that accepts the arguments.
 #[derive(Clone)]
-struct Candidate {
-    id: FunctionId,
+struct Candidate<'f> {
+    function: &'f Function,
     /// The type that its `Element` and `Array` parameters agree on.
     element: Type,
     /// Those parameters have only untyped literals, which is not enough.
@@ -108,9 +139,8 @@ impl Function {
     }
 }
 
-impl Candidate {
-    fn accepting(id: FunctionId, types: &[Type], dialect: Dialect) -> Option<Self> {
-        let function = id.get();
+impl<'f> Candidate<'f> {
+    fn accepting(function: &'f Function, types: &[Type], dialect: Dialect) -> Option<Self> {
         if !function.takes_count(types.len()) {
             return None;
         }
@@ -133,11 +163,11 @@ impl Candidate {
             return None;
         }
         let is_undecided = is_exact && first.is_none() && !elements.is_empty();
-        Some(Self { id, element: cast::common_type(&elements)?, is_undecided })
+        Some(Self { function, element: cast::common_type(&elements)?, is_undecided })
     }
 
-    fn declared(&self, index: usize) -> Option<&'static Type> {
-        if let Param::Is(ty) = self.id.get().param(index) { Some(ty) } else { None }
+    fn declared(&self, index: usize) -> Option<&'f Type> {
+        if let Param::Is(ty) = self.function.param(index) { Some(ty) } else { None }
     }
 
     fn category(&self, index: usize) -> Category {
@@ -153,7 +183,7 @@ impl Candidate {
     }
 
     fn resolved(&self, types: &[Type], args: &[Argument]) -> Result<Resolved> {
-        let function = self.id.get();
+        let function = self.function;
         // PostgreSQL has several overloads of these two.
         if self.is_undecided && matches!(function.name, "array_agg" | "unnest") {
             return Err(failure(function.name, types, true));
@@ -191,7 +221,8 @@ impl Candidate {
                 compute(&cast_args.collect::<Vec<_>>())?
             }
         };
-        Ok(Resolved { function: self.id, params, returns })
+        let place = TABLE.element_offset(function).expect("only the table's functions are resolved");
+        Ok(Resolved { function: FunctionId(place as u32), params, returns })
     }
 }
 
@@ -201,10 +232,18 @@ fn passes_as(given: &Type, wanted: &Type) -> bool {
     !loose && cast::coercion(given, wanted) == Some(Coercion::Implicit)
 }
 
+fn best_candidates(name: &str, types: &[Type], dialect: Dialect) -> Vec<Candidate<'static>> {
+    best_of(overloads(name, dialect).map(FunctionId::get), name, types, dialect)
+}
+
 /// The overloads that no rule tells apart: one, if the call is sound.
-fn best_candidates(name: &str, types: &[Type], dialect: Dialect) -> Vec<Candidate> {
-    let mut candidates: Vec<_> =
-        overloads(name, dialect).filter_map(|id| Candidate::accepting(id, types, dialect)).collect();
+fn best_of<'f>(
+    all: impl Iterator<Item = &'f Function>,
+    name: &str,
+    types: &[Type],
+    dialect: Dialect,
+) -> Vec<Candidate<'f>> {
+    let mut candidates: Vec<_> = all.filter_map(|function| Candidate::accepting(function, types, dialect)).collect();
     let known = || types.iter().enumerate().filter(|(_, ty)| **ty != Type::Unknown);
 
     if let [Type::Unknown, other] | [other, Type::Unknown] = types
@@ -224,10 +263,12 @@ fn best_candidates(name: &str, types: &[Type], dialect: Dialect) -> Vec<Candidat
             && known().all(|(_, ty)| ty.oid() == first.oid())
         {
             let assumed = vec![first.clone(); types.len()];
-            keep_best(&mut candidates, |candidate| Candidate::accepting(candidate.id, &assumed, dialect).is_some());
+            keep_best(&mut candidates, |candidate| {
+                Candidate::accepting(candidate.function, &assumed, dialect).is_some()
+            });
         }
     }
-    keep_best(&mut candidates, |candidate| !candidate.id.get().variadic);
+    keep_best(&mut candidates, |candidate| !candidate.function.variadic);
     // Overloads that differ only in an array's dimensions are one in PostgreSQL.
     keep_best(&mut candidates, |candidate| {
         (0..types.len()).all(|index| candidate.declared(index).is_none_or(|ty| ty.dimensions() < 2))

@@ -15,7 +15,7 @@ mod syntax;
 mod windows;
 
 pub(crate) use formatting::read_exactly;
-pub use strings::{quote_ident, split_ident};
+pub use strings::{keywords, quote_ident, split_ident};
 
 pub(crate) fn declare() -> Vec<Function> {
     let mut table = Vec::new();
@@ -32,5 +32,6 @@ pub(crate) fn declare() -> Vec<Function> {
     catalog::declare(&mut table);
     table[first..].iter_mut().for_each(|function| function.reads_session = true);
     drill::declare(&mut table);
+    crate::function::external::declare(&mut table);
     table
 }

@@ -19,7 +19,7 @@ fn small(ty: &Type, random: &mut StdRng) -> Option<Value> {
 #[test]
 fn merging_equals_updating() {
     let (mut random, env, arena, memo) = (StdRng::seed_from_u64(3), Env::default(), Arena::new(), Memo::default());
-    for function in FunctionId::all().map(FunctionId::get) {
+    for function in FunctionId::all().map(FunctionId::get).filter(|function| !function.is_external()) {
         let Body::Aggregate(start) = function.body else { continue };
         let resolved = resolve(function.name, &arguments(function, &Type::Int4), env.dialect).unwrap();
         let mut value = |ty| {

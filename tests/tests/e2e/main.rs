@@ -5,6 +5,7 @@ mod databases;
 mod differential;
 mod engine;
 mod faults;
+mod functions;
 mod http;
 mod messages;
 mod plans;

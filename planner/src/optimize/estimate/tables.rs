@@ -90,7 +90,7 @@ impl<'a> Tables<'a> {
             .iter()
             .map(|(_, values)| values.len())
             .min()
-            .filter(|&rows| rows > 0 && !predicate.is_volatile())?;
+            .filter(|&rows| rows > 0 && !predicate.is_volatile() && !predicate.has_external_call())?;
         let evaluator = Evaluator::new(predicate);
         let mut arena = Arena::new();
         let passes = |row: usize| {

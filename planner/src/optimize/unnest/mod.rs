@@ -21,6 +21,7 @@ use super::facts::{conjuncts, inline, matches_at_most_once, may_fail, may_overfl
 use super::simplify::simplify;
 use crate::expr::{Comparison, Expr, ExprKind, SortKey};
 use crate::logical::{JoinKind, Plan, Subquery, SubqueryKind};
+use crate::renaming::Renaming;
 
 /// Unnests one node, whose inputs and subqueries are already unnested.
 pub fn unnest(plan: &mut Plan, context: &mut Context) -> Result<()> {
@@ -197,6 +198,17 @@ impl<'a, 'c> Extractor<'a, 'c> {
                     self.guards.push(if is_or { not(is_true(arg.clone())) } else { build::is_not_false(arg.clone()) });
                 }
             }
+            ExprKind::Subquery(subquery) if let SubqueryKind::Let(columns) = &subquery.kind => {
+                let columns = columns.clone();
+                let mut value = Plan::holding(subquery.operands.pop().expect("the value comes last"));
+                for (column, mut operand) in columns.iter().zip(take(&mut subquery.operands)) {
+                    self.extract(&mut operand, false)?;
+                    let computed = self.context.compute(self.input, "argument", guarded(&self.guards, operand));
+                    Renaming::new([(*column, computed)]).apply(&mut value);
+                }
+                *expr = build::take(value.expressions_mut()[0]);
+                self.extract(expr, null_is_false)?;
+            }
             ExprKind::Subquery(subquery) => {
                 let Subquery { kind, plan, operands } = &mut **subquery;
                 for operand in operands.iter_mut() {
@@ -239,6 +251,7 @@ impl<'a, 'c> Extractor<'a, 'c> {
                 Ok(self.context.expr(column))
             }
             SubqueryKind::Exists => self.exists(plan, Vec::new()),
+            SubqueryKind::Let(_) => unreachable!("it needs no join"),
             SubqueryKind::Any { operand_columns, mut test } => {
                 renaming.expr(&mut test);
                 let operands: Vec<_> = (operand_columns.into_iter().zip(operands))

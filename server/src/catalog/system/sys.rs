@@ -29,7 +29,7 @@ pub(super) const TABLES: &[SystemTable] = &[
     ),
     SystemTable::new(
         "functions",
-        "name text, signature text, returnType text, source text = built-in, internal bool = f, description text",
+        "name text, signature text, returnType text, source text, internal bool = f, description text",
         functions,
     ),
     SystemTable::new(
@@ -166,7 +166,9 @@ fn functions(scope: &Scope) -> Result<Rows> {
     let dialect = scope.settings.dialect();
     let listed = Function::documented().map(|(_, function)| function);
     let listed = listed.filter(|function| function.dialect.is_none_or(|only| only == dialect));
-    Ok(listed
-        .map(|function| row![function.name, function.arguments_text(), function.result_text(), function.doc])
-        .collect())
+    let listed = listed.map(|it| row![it.name, it.arguments_text(), it.result_text(), "built-in", it.doc]);
+    let created = scope.listed_functions()?.into_iter().map(|it| {
+        row![it.function.name, it.arguments_text(true), it.result_text(), it.function.body.language(), None::<&str>]
+    });
+    Ok(listed.chain(created).collect())
 }

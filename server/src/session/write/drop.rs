@@ -11,6 +11,7 @@ use wimble_storage::write::write_error;
 use super::edit::{Edit, last, not_a};
 use crate::catalog::{Found, Schema, dotted};
 use crate::database::{Change, Location, Mode, Namespace, Relation, identity};
+use crate::functions::Definition;
 
 /// The dependent objects that a message lists.
 const LISTED_MAX: usize = 100;
@@ -19,6 +20,8 @@ const LISTED_MAX: usize = 100;
 enum Named<'a> {
     Schema(u32, &'a str),
     Relation(&'a Arc<Relation>),
+    /// As messages describe it.
+    Function(String),
 }
 
 impl<'a> Edit<'a> {
@@ -50,6 +53,15 @@ impl<'a> Edit<'a> {
         for object in &named {
             self.find_dependents(object, &mut oids, &mut dependents);
         }
+        let schema_of = |namespace: &Namespace| {
+            named.iter().find(|it| matches!(it, Named::Schema(oid, _) if Namespace::Created(*oid) == *namespace))
+        };
+        let mut functions = if kind == ObjectKind::Schema { self.scope.objects.functions()? } else { Vec::new() };
+        functions.retain(|function| {
+            let schema = schema_of(&function.namespace).map(|schema| self.describe(schema));
+            schema.map(|schema| dependents.push((format!("function {}", function.signature()), schema))).is_some()
+        });
+        self.find_callers(&functions, &mut oids, &mut dependents)?;
         self.report_dependents(&named, &dependents, cascade)?;
         if !oids.is_empty() {
             self.changes.push(Change::Drop { oids: oids.into_iter().collect() });
@@ -57,6 +69,33 @@ impl<'a> Edit<'a> {
         let schemas: BTreeSet<_> =
             named.iter().filter_map(|it| if let Named::Schema(oid, _) = it { Some(*oid) } else { None }).collect();
         self.changes.extend(schemas.into_iter().map(|oid| Change::DropSchema { oid }));
+        Ok(())
+    }
+
+    pub(super) fn drop_with_dependents(&mut self, functions: &[Arc<Definition>], cascade: bool) -> Result<()> {
+        let (mut oids, mut dependents) = (BTreeSet::new(), Vec::new());
+        self.find_callers(functions, &mut oids, &mut dependents)?;
+        let named: Vec<_> =
+            functions.iter().map(|it| Named::Function(format!("function {}", it.signature()))).collect();
+        self.report_dependents(&named, &dependents, cascade)?;
+        self.changes.extend((!oids.is_empty()).then(|| Change::Drop { oids: oids.into_iter().collect() }));
+        Ok(())
+    }
+
+    /// Removes functions, and adds the views that depend on them as [`Self::find_dependents`] does.
+    fn find_callers(
+        &mut self,
+        functions: &[Arc<Definition>],
+        oids: &mut BTreeSet<u32>,
+        found: &mut Vec<(String, String)>,
+    ) -> Result<()> {
+        for (view, function) in self.remove_functions(functions)? {
+            if oids.insert(view.oid) {
+                self.lock(view.oid, Mode::Exclusive);
+                found.push((self.describe(&Named::Relation(view)), function));
+                self.find_dependents(&Named::Relation(view), oids, found);
+            }
+        }
         Ok(())
     }
 
@@ -151,6 +190,7 @@ impl<'a> Edit<'a> {
         let mut dependents: Vec<_> = match *object {
             Named::Schema(oid, _) => objects.relations_in(Namespace::Created(oid)).collect(),
             Named::Relation(relation) => objects.readers_of(relation.oid).collect(),
+            Named::Function(_) => Vec::new(),
         };
         dependents.sort_by_key(|relation| relation.oid);
         // A schema's relations all come before the views that read them.
@@ -171,6 +211,7 @@ impl<'a> Edit<'a> {
 
     fn describe(&self, object: &Named) -> String {
         match object {
+            Named::Function(description) => description.clone(),
             Named::Schema(_, name) => format!("schema {name}"),
             Named::Relation(relation) => format!("{} {}", relation.kind().name(), self.scope.display_name(relation)),
         }

@@ -6,6 +6,7 @@ mod create;
 mod drop;
 mod edit;
 mod files;
+mod function;
 mod grant;
 mod insert;
 mod role;
@@ -63,6 +64,8 @@ impl Session {
             Write::CopyIn { table, columns, options } => return self.start_load(write, table, columns, options),
             Write::CreateTable(create) => rows = self.create_table(write, create, arguments)?,
             Write::CreateView(create) => self.edit(write, |edit| edit.create_view(create))?,
+            Write::CreateFunction(create) => self.edit(write, |edit| edit.create_function(create))?,
+            Write::DropFunctions(drop) => self.edit(write, |edit| edit.drop_functions(drop))?,
             Write::CreateSchema { name, if_not_exists, owner } => {
                 self.edit(write, |edit| edit.create_schema(name, *if_not_exists, owner.as_ref()))?
             }

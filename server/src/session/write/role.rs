@@ -152,7 +152,7 @@ impl<'e, 'a> AccessEdit<'e, 'a> {
                     DEPENDENT_OBJECTS_STILL_EXIST,
                     "role \"{name}\" cannot be dropped because some objects depend on it"
                 )
-                .hint("Drop the tables, views and schemas that it owns, or give them away with ALTER … OWNER TO."));
+                .hint("Drop the tables, views, functions and schemas that it owns, or give them away with ALTER … OWNER TO."));
             }
             if grants.granted.contains_key(&oid) {
                 let mut grants = Grants::clone(&grants);

@@ -22,7 +22,7 @@ impl Edit<'_> {
 
         let (sources, mut temporary) = (self.catalog.named_sources(), create.temporary);
         for (_, source) in &sources {
-            let Source::Created { oid, .. } = *source else { continue };
+            let (Source::Created { oid, .. } | Source::Function(oid)) = *source else { continue };
             self.lock(oid, Mode::Shared);
             if is_temporary(oid) && !std::mem::replace(&mut temporary, true) {
                 self.notice(format!("view \"{}\" will be a temporary view", last(&create.name)));

@@ -17,8 +17,7 @@ const VISIBILITY_TESTS: [&str; 9] = [
     "pg_ts_template_is_visible",
 ];
 
-const DEFINITIONS: [&str; 4] =
-    ["pg_get_function_sqlbody", "pg_get_functiondef", "pg_get_partition_constraintdef", "pg_get_statisticsobjdef"];
+const DEFINITIONS: [&str; 2] = ["pg_get_partition_constraintdef", "pg_get_statisticsobjdef"];
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     let class = || Type::Reg(Reg::Class);

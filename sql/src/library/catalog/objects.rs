@@ -80,7 +80,9 @@ pub(super) fn declare(table: &mut Vec<Function>) {
             Ok(call.env.session()?.table_is_visible(oid(call)).into())
         }),
         ("pg_type_is_visible", "True: every type is built in.", |_| Ok(true.into())),
-        ("pg_function_is_visible", "True: every function is built in.", |_| Ok(true.into())),
+        ("pg_function_is_visible", "Whether a function's bare name finds it.", |call| {
+            Ok(call.env.session()?.function_is_visible(oid(call)).into())
+        }),
         ("pg_collation_is_visible", "True: every collation is built in.", |_| Ok(true.into())),
         ("pg_relation_is_publishable", "False: there is no replication.", |_| Ok(false.into())),
         ("pg_is_other_temp_schema", "Whether it is another session's temporary schema.", |call| {

@@ -1,25 +1,35 @@
 //! A function's parameters and result, as the catalog shows them.
 
 use crate::Type::{Oid, Text};
-use crate::function::{Body, Call, Function, FunctionId, Param, Returns};
-use crate::{Datum, Type};
+use crate::function::{Body, Call, Function, FunctionId, Kernel, Param, Returns};
+use crate::session::FunctionText as Part;
+use crate::{Datum, Result, Type};
 
 /// Above PostgreSQL's built-in objects, and below those that users make.
 const FUNCTION_OID_FIRST: u32 = 10_000;
 
 pub(super) fn declare(table: &mut Vec<Function>) {
-    for name in ["pg_get_function_arguments", "pg_get_function_identity_arguments"] {
-        table.push(Function::scalar(name, [Oid], Text, "A function's parameters.", |call| {
-            Ok(describe(call, Function::arguments_text))
-        }));
-    }
-    table.push(Function::scalar("pg_get_function_result", [Oid], Text, "A function's result type.", |call| {
-        Ok(describe(call, Function::result_text))
-    }));
+    let parts: [(_, _, Kernel); _] = [
+        ("pg_get_function_arguments", "A function's parameters.", |call| describe(call, Part::Arguments)),
+        ("pg_get_function_identity_arguments", "A function's parameters, without defaults.", |call| {
+            describe(call, Part::IdentityArguments)
+        }),
+        ("pg_get_function_result", "A function's result type.", |call| describe(call, Part::Result)),
+        ("pg_get_function_sqlbody", "A body that was not written as a string.", |call| describe(call, Part::SqlBody)),
+        ("pg_get_functiondef", "The statement that creates a function.", |call| describe(call, Part::Definition)),
+    ];
+    table.extend(parts.map(|(name, doc, kernel)| Function::scalar(name, [Oid], Text, doc, kernel)));
 }
 
-fn describe<'a>(call: &Call<'a>, text: fn(&Function) -> String) -> Datum<'a> {
-    Function::with_oid(call.int(0) as u32).map(|function| call.new_text(&text(function))).into()
+fn describe<'a>(call: &Call<'a>, part: Part) -> Result<Datum<'a>> {
+    let oid = call.int(0) as u32;
+    let text = match (Function::with_oid(oid), part) {
+        (Some(function), Part::Arguments | Part::IdentityArguments) => Some(function.arguments_text()),
+        (Some(function), Part::Result) => Some(function.result_text()),
+        (Some(_), _) => None,
+        (None, _) => call.env.session()?.function_text(oid, part),
+    };
+    Ok(text.map(|text| call.new_text(&text)).into())
 }
 
 impl Function {

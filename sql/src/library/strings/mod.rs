@@ -14,7 +14,7 @@ mod substring;
 mod translation;
 mod unicode;
 
-pub(super) use keywords::keywords;
+pub use keywords::keywords;
 pub use quote::{quote_ident, split_ident};
 
 use crate::function::{Call, Function};

@@ -2,14 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use wimble_planner::function::{Returns, Stability, UserFunction};
 use wimble_sql::function::{Body, Function, Volatility};
-use wimble_sql::{Result, Type};
+use wimble_sql::session::OWNER_OID;
+use wimble_sql::{Result, Type, Value};
 
 use super::SystemTable;
-use crate::catalog::Scope;
+use crate::auth::Securable;
 use crate::catalog::functions::io_function_oid;
 use crate::catalog::system::{Rows, row};
+use crate::catalog::{Schema, Scope};
+use crate::functions::{Definition, LANGUAGES};
 
+const CATALOG: u32 = 11;
 const DEFAULT_COLLATION: u32 = 100;
 const C_COLLATION: u32 = 950;
 const INTERNAL_TYPE: u32 = 2281;
@@ -39,16 +44,16 @@ pub(super) const TABLES: &[SystemTable] = &[
         "pg_language",
         "oid oid, lanname name, lanowner oid = 10, lanispl bool = f, lanpltrusted bool = f, lanplcallfoid oid = 0,
          laninline oid = 0, lanvalidator oid = 0, lanacl _text =?",
-        |_| Ok(vec![row![12, "internal"]]),
+        |_| Ok(LANGUAGES.iter().map(|(oid, name)| row![oid, name]).collect()),
     )
     .with_oid(2612),
     SystemTable::new(
         "pg_proc",
-        "oid oid, proname name, pronamespace oid = 11, proowner oid = 10, prolang oid = 12, procost float4 = 1,
+        "oid oid, proname name, pronamespace oid, proowner oid, prolang oid, procost float4 = 1,
          prorows float4 = 0, provariadic oid = 0, prosupport regproc = 0, prokind char, prosecdef bool = f,
          proleakproof bool = f, proisstrict bool, proretset bool, provolatile char, proparallel char = s,
-         pronargs int2, pronargdefaults int2, prorettype oid, proargtypes _oid, proallargtypes _oid =?,
-         proargmodes _char =?, proargnames _text =?, proargdefaults text =?, protrftypes _oid =?, prosrc text,
+         pronargs int2, pronargdefaults int2, prorettype oid, proargtypes _oid, proallargtypes _oid,
+         proargmodes _char, proargnames _text, proargdefaults text =?, protrftypes _oid =?, prosrc text,
          probin text =?, prosqlbody text =?, proconfig _text =?, proacl _text =?",
         functions,
     )
@@ -137,14 +142,61 @@ fn functions(scope: &Scope) -> Result<Rows> {
             (matches!(function.body, Body::Set(_)), function.volatility == Volatility::Volatile);
         let parameters: Vec<_> = function.parameter_types().map(|(oid, _)| oid).collect();
         [
-            row![oid, function.name, kind, function.strict, gives_set, if volatile { "v" } else { "s" }],
-            row![parameters.len(), function.defaults.len(), function.result_type().0, parameters, function.name],
+            row![
+                oid,
+                function.name,
+                CATALOG,
+                OWNER_OID,
+                LANGUAGES[0].0,
+                kind,
+                function.strict,
+                gives_set,
+                if volatile { "v" } else { "s" }
+            ],
+            row![parameters.len(), function.defaults.len(), function.result_type().0, parameters],
+            vec![Value::Null; 3],
+            row![function.name],
         ]
         .concat()
     });
     let io = io_function_names().into_iter();
     let io = io.map(|name| {
-        row![io_function_oid(&name), name, "f", true, false, "s", 1, 0, INTERNAL_TYPE, vec![INTERNAL_TYPE], name]
+        let head = row![io_function_oid(&name), name, CATALOG, OWNER_OID, LANGUAGES[0].0, "f", true, false, "s", 1, 0];
+        [head, row![INTERNAL_TYPE, vec![INTERNAL_TYPE]], vec![Value::Null; 3], row![name]].concat()
     });
-    Ok(callable.chain(io).collect())
+    let created = scope.listed_functions()?;
+    Ok(callable.chain(io).chain(created.iter().map(|definition| created_function(definition, scope))).collect())
+}
+
+fn created_function(definition: &Definition, scope: &Scope) -> Vec<Value> {
+    let UserFunction { oid, name, parameters, returns, strict, stability, .. } = &*definition.function;
+    let schema = scope.schema_for(&definition.namespace).map(Schema::oid);
+    let owner = scope.objects.grants(Securable::Created(*oid)).owner;
+    let kind = if matches!(returns, Returns::Aggregate(_)) { "a" } else { "f" };
+    let stability = match stability {
+        Stability::Immutable => "i",
+        Stability::Stable => "s",
+        Stability::Volatile => "v",
+    };
+    let columns = if let Returns::Table(columns) = returns { &columns[..] } else { &[] };
+    let inputs = parameters.iter().map(|it| (it.ty.oid(), "i", it.name.as_deref().unwrap_or_default()));
+    let all = inputs.chain(columns.iter().map(|column| (column.ty.oid(), "t", &*column.name)));
+    let (types, modes, names): (Vec<_>, Vec<_>, Vec<_>) = all.collect();
+    let (is_table, is_named) = (!columns.is_empty(), names.iter().any(|name| !name.is_empty()));
+    let defaults = parameters.iter().filter(|parameter| parameter.default.is_some()).count();
+    [
+        row![
+            oid,
+            name,
+            schema,
+            owner,
+            definition.language_oid(),
+            kind,
+            strict,
+            is_table || matches!(returns, Returns::Set(_))
+        ],
+        row![stability, parameters.len(), defaults, definition.result_oid(), types[..parameters.len()].to_vec()],
+        row![is_table.then_some(&types), is_table.then_some(&modes), is_named.then_some(&names), definition.source()],
+    ]
+    .concat()
 }
