@@ -58,7 +58,16 @@ impl Foreman {
         let worth = if slice_rows == 1.0 { usize::MAX } else { (handled_rows() / slice_rows).ceil() as usize };
         let width = worth.min(settings.limit("planner.width.max_per_query").unwrap_or(usize::MAX));
         let (plan, catalog, left_out) = (plan.clone(), catalog.clone(), BTreeSet::new());
-        (width > 1).then_some(Self { cluster, plan, catalog, recording, slice_rows, width, left_out, run: None })
+        (width > 1 && catalog.scope.has_only_committed_functions()).then_some(Self {
+            cluster,
+            plan,
+            catalog,
+            recording,
+            slice_rows,
+            width,
+            left_out,
+            run: None,
+        })
     }
 
     /// The nodes that it would run on now, and its plan there. `None` stands for this node alone.

@@ -11,7 +11,7 @@ mod jdk;
 mod routine;
 mod wasm;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -151,6 +151,14 @@ impl Scope {
         let mut functions = self.objects.functions()?;
         functions.retain(|it| self.schema_for(&it.namespace).is_some_and(|schema| self.may_use(schema)));
         Ok(functions)
+    }
+
+    /// Other nodes do not know those that its transaction has created or replaced.
+    pub fn has_only_committed_functions(&self) -> bool {
+        let revisions = |objects: &Objects| -> HashSet<u64> {
+            objects.functions().unwrap_or_default().iter().map(|definition| definition.function.revision).collect()
+        };
+        revisions(&self.objects).is_subset(&revisions(&self.engine.database.latest()))
     }
 
     pub fn definition_of(&self, name: &str, revision: u64) -> Result<Arc<Definition>> {

@@ -102,6 +102,21 @@ async fn each_kind_of_exchange_gives_the_rows_of_one_node() {
 }
 
 #[tokio::test]
+async fn users_code_runs_on_every_node() {
+    let folder = tables(20_000);
+    let cluster = TestCluster::start(folder.path(), 3);
+    let (creator, spread) = (cluster.connect(0).await, cluster.connect(1).await);
+    let code = format!("(int8) RETURNS int8 STRICT LANGUAGE wasm AS $m${}$m$", include_str!("../functions/module.wat"));
+    let query = "SELECT total(echo(k)) = sum(k) FROM t";
+    creator.batch_execute(&format!("BEGIN; CREATE FUNCTION echo{code}; CREATE AGGREGATE total{code}")).await.unwrap();
+    assert_eq!((answer(&creator, query).await, width(&creator, query).await), ("t".into(), 1));
+    creator.batch_execute("COMMIT").await.unwrap();
+    wait_for(&spread, query, "t").await;
+    assert_eq!(width(&spread, query).await, 3);
+    all_is_freed(&cluster).await;
+}
+
+#[tokio::test]
 async fn exchanges_spill() {
     let folder = tables(100_000);
     let cluster = TestCluster::start(folder.path(), 2);
