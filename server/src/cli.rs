@@ -1,6 +1,6 @@
 //! The command line.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -11,13 +11,12 @@ use bytesize::ByteSize;
 use clap::{Args, CommandFactory, Parser, ValueHint};
 use clap_complete::Shell;
 use wimble_planner::parse::{Statement, parse};
-use wimble_sql::{Dialect, error};
+use wimble_sql::Dialect;
 
 use crate::auth::Security;
 use crate::database::Access;
 use crate::engine::STACK_BYTES;
 use crate::output::{Format, Printer};
-use crate::session::CopyInput;
 use crate::shell::{self, Embedded};
 use crate::{ClusterConfig, Config, Server};
 
@@ -88,8 +87,32 @@ enum Command {
         #[command(flatten)]
         engine: EngineFlags,
     },
+    /// Copy a running server's catalog and created tables into a file
+    Backup {
+        /// The file to write, or - for standard output
+        file: PathBuf,
+        #[command(flatten)]
+        server: ServerUrl,
+        /// Take what the node last knew, even if it cannot reach a majority of its cluster
+        #[arg(long)]
+        last_known: bool,
+    },
+    /// Put a backup into a running server or cluster that has nothing yet
+    Restore {
+        /// The file to read, or - for standard input
+        file: PathBuf,
+        #[command(flatten)]
+        server: ServerUrl,
+    },
     /// Print a script that completes this command in your shell
     Completions { shell: Shell },
+}
+
+#[derive(Args)]
+struct ServerUrl {
+    /// postgres://[USER@]HOST[:PORT], with an admin as the user. PGPASSWORD, PGSSLMODE and the like apply
+    #[arg(default_value = "postgres://")]
+    url: String,
 }
 
 #[derive(Args)]
@@ -113,6 +136,9 @@ struct EngineFlags {
     /// Disk space for that, such as 100GiB [default: no limit]
     #[arg(long, env = "WIMBLE_SPILL_LIMIT", value_name = "SIZE")]
     spill_limit: Option<ByteSize>,
+    /// Disk space for cached columns, or 0 for none [default: a quarter of what is free, up to 50GiB]
+    #[arg(long, env = "WIMBLE_DISK_CACHE_LIMIT", value_name = "SIZE")]
+    disk_cache_limit: Option<ByteSize>,
     /// Storage plugins, in a JSON file such as Drill's bootstrap-storage-plugins.json
     #[arg(long, env = "WIMBLE_STORAGE_FILE", value_name = "FILE")]
     storage_file: Option<PathBuf>,
@@ -125,22 +151,19 @@ struct EngineFlags {
 
 impl EngineFlags {
     fn complete(self, flags: Config) -> Result<Config> {
-        let Self {
-            config,
-            state_dir,
-            threads,
-            memory_limit,
-            spill_dir,
-            spill_limit,
-            storage_file,
-            hive_classpath,
-            logs,
-        } = self;
-        let file = config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
-        logs.start(
-            Config { state_dir, threads, memory_limit, spill_dir, spill_limit, storage_file, hive_classpath, ..flags }
-                .or(file),
-        )
+        let file = self.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+        let flags = Config {
+            state_dir: self.state_dir,
+            threads: self.threads,
+            memory_limit: self.memory_limit,
+            spill_dir: self.spill_dir,
+            spill_limit: self.spill_limit,
+            disk_cache_limit: self.disk_cache_limit,
+            storage_file: self.storage_file,
+            hive_classpath: self.hive_classpath,
+            ..flags
+        };
+        self.logs.start(flags.or(file))
     }
 }
 
@@ -160,6 +183,10 @@ pub fn run() -> ExitCode {
             let config = engine.complete(Config { dir: target.clone(), format, ..Config::default() });
             config.and_then(|config| with_deep_stack(|| shell::run(&config, url)))
         }
+        Command::Backup { file, server, last_known } => {
+            shell::back_up(&server.url, &file, last_known).map(|()| ExitCode::SUCCESS)
+        }
+        Command::Restore { file, server } => shell::restore(&server.url, &file).map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => completions(shell),
     };
     status.unwrap_or_else(|error| {
@@ -212,14 +239,10 @@ fn completions(shell: Shell) -> Result<ExitCode> {
 /// A script that only reads leaves the state folder free for a server.
 fn writes(sql: &str) -> bool {
     let writes = |statement: &Statement| {
-        matches!(statement, Statement::Write(_) | Statement::Storage { .. } | Statement::Prepare { .. })
+        matches!(
+            statement,
+            Statement::Write(_) | Statement::Storage { .. } | Statement::Prepare { .. } | Statement::Restore
+        )
     };
     parse(sql, Dialect::Postgres).is_ok_and(|statements| statements.iter().any(writes))
-}
-
-impl CopyInput for io::Stdin {
-    fn read(&mut self, data: &mut Vec<u8>) -> wimble_sql::Result<bool> {
-        let read = self.take(1 << 20).read_to_end(data);
-        read.map(|bytes| bytes > 0).map_err(|error| error!(IO_ERROR, "could not read the input: {error}"))
-    }
 }

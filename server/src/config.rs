@@ -39,6 +39,8 @@ pub struct Config {
     pub spill_dir: Vec<PathBuf>,
     #[serde(alias = "spill_limit")]
     pub spill_limit: Option<ByteSize>,
+    #[serde(alias = "disk_cache_limit")]
+    pub disk_cache_limit: Option<ByteSize>,
     #[serde(alias = "queue_small")]
     pub queue_small: Option<NonZeroUsize>,
     #[serde(alias = "queue_large")]
@@ -117,6 +119,7 @@ impl Config {
             memory_limit: self.memory_limit.or(file.memory_limit),
             spill_dir: if self.spill_dir.is_empty() { file.spill_dir } else { self.spill_dir },
             spill_limit: self.spill_limit.or(file.spill_limit),
+            disk_cache_limit: self.disk_cache_limit.or(file.disk_cache_limit),
             queue_small: self.queue_small.or(file.queue_small),
             queue_large: self.queue_large.or(file.queue_large),
             log_level: self.log_level.or(file.log_level),

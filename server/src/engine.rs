@@ -7,6 +7,7 @@ use std::sync::{Arc, Once, OnceLock};
 
 use anyhow::{Context, Result, ensure};
 use wimble_exec::Executor;
+use wimble_storage::disk::Disk;
 use wimble_storage::files::{Storage, Workspace};
 use wimble_storage::memory::Budget;
 
@@ -34,6 +35,7 @@ const LARGE_QUERIES_DEFAULT: usize = 4;
 pub struct Engine {
     pub executor: Arc<Executor>,
     pub budget: Arc<Budget>,
+    pub disk: Option<Arc<Disk>>,
     pub backends: Backends,
     pub profiles: Arc<Profiles>,
     /// For small queries and for large ones.
@@ -77,7 +79,10 @@ impl Engine {
         }
 
         let budget = Budget::of_process(config.memory_limit_bytes()?, return_freed_memory);
-        let storage = Storage::new(budget.clone(), Some(state_dir.clone()));
+        let is_server = matches!(access, Access::Own | Access::Member { .. });
+        let disk_limit = config.disk_cache_limit.map(|limit| limit.as_u64());
+        let disk = (disk_limit != Some(0)).then(|| Disk::new(state_dir.join("cache"), disk_limit, is_server, &budget));
+        let storage = Storage::with_disk(budget.clone(), Some(state_dir.clone()), disk.clone());
         storage.open_folder.get_or_init(|| wimble_sources::open_folder);
         let mut workspaces = BTreeMap::from([("cp.default".to_owned(), storage.workspace_on(Arc::new(Samples)))]);
         for (name, folder) in &folders {
@@ -90,10 +95,10 @@ impl Engine {
         let spill_bytes_max = config.spill_limit.map_or(usize::MAX, |limit| limit.as_u64() as usize);
         let owner = whoami::username().unwrap_or_else(|_| "wimble".into());
         start_workers(config)?;
-        let is_server = matches!(access, Access::Own);
         Ok(Arc::new(Self {
             executor: Executor::new(&budget, spill_folders, spill_bytes_max),
             budget,
+            disk,
             backends: Backends::default(),
             queues: [
                 Queue::new("small", config.queue_small.map_or(SMALL_QUERIES_DEFAULT, usize::from)),

@@ -20,7 +20,6 @@ mod http;
 mod logs;
 mod metrics;
 mod output;
-mod peer;
 mod plugins;
 mod profiles;
 mod queue;

@@ -6,8 +6,8 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
-use wimble_storage::memory::resident;
 use wimble_storage::pool;
+use wimble_system::resident;
 
 use crate::engine::Engine;
 use crate::profiles::State;

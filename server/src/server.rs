@@ -24,7 +24,7 @@ use crate::engine::{Engine, STACK_BYTES};
 use crate::http::Http;
 use crate::session::{CONNECTIONS_MAX, Interruption};
 use crate::wire::Watch;
-use crate::{Config, peer, wire};
+use crate::{Config, wire};
 
 /// How long to wait when `accept` fails, as it does while the process is out of file descriptors.
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
@@ -141,6 +141,7 @@ impl Drop for Server {
             runtime.shutdown_background();
         }
         self.engine.profiles.flush();
+        self.engine.disk.iter().for_each(|disk| disk.flush());
     }
 }
 
@@ -159,7 +160,7 @@ where
     loop {
         match listener.accept().await {
             Ok((stream, client)) => {
-                let admitted = stream.local_addr().and_then(|server| peer::is_owner(client, server));
+                let admitted = stream.local_addr().and_then(|server| wimble_system::is_owner(client, server));
                 let admitted =
                     admitted.inspect_err(|error| tracing::warn!(%client, %error, "could not identify a client"));
                 // An I/O error means that the client has gone, which is no one else's concern.

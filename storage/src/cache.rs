@@ -19,7 +19,8 @@ use parking_lot::Mutex;
 use wimble_sql::{Field, Result, Type, Value};
 
 use crate::chunk::Chunk;
-use crate::formats::{Column, FileReader, Summary};
+use crate::disk::{Disk, SAVED_FILE_BYTES_MIN, Shelf};
+use crate::formats::{Column, FORMATS, FileReader, Summary};
 use crate::memory::{Budget, Evict, Reservation};
 use crate::options::Options;
 use crate::store::File;
@@ -37,10 +38,11 @@ pub fn tick() -> u64 {
 
 pub struct Cache {
     budget: Arc<Budget>,
+    pub disk: Option<Arc<Disk>>,
     files: Mutex<HashMap<FileKey, Arc<CachedFile>>>,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct FileKey {
     pub workspace: Arc<str>,
     pub path: Arc<str>,
@@ -56,6 +58,7 @@ pub struct CachedFile {
     /// Those that it was opened with.
     pub options: Arc<Options>,
     pub reader: Box<dyn FileReader>,
+    shelf: Option<Shelf>,
     columns: Mutex<HashMap<Content, Arc<CachedColumn>>>,
     budget: Arc<Budget>,
     _metadata: Option<Reservation>,
@@ -85,8 +88,8 @@ struct Entry {
 }
 
 impl Cache {
-    pub fn new(budget: Arc<Budget>) -> Arc<Self> {
-        let cache = Arc::new(Self { budget, files: Mutex::default() });
+    pub fn new(budget: Arc<Budget>, disk: Option<Arc<Disk>>) -> Arc<Self> {
+        let cache = Arc::new(Self { budget, disk, files: Mutex::default() });
         cache.budget.add_cache(Arc::<Self>::downgrade(&cache));
         cache
     }
@@ -100,6 +103,7 @@ impl Cache {
         let metadata = METADATA_BYTES * (reader.fields().len() + 1) * (reader.split_rows().len() + 1);
         let cached = Arc::new(CachedFile {
             id: next_version(),
+            shelf: self.shelf(&key, &file, &*reader),
             file,
             options: key.options.clone(),
             reader,
@@ -112,6 +116,14 @@ impl Cache {
             replaced.columns.lock().clear();
         }
         cached
+    }
+
+    /// A local file in a columnar format is decoded about as fast as its chunks would be read.
+    fn shelf(&self, key: &FileKey, file: &File, reader: &dyn FileReader) -> Option<Shelf> {
+        let is_text = FORMATS.get(key.format).is_some_and(|(.., format)| format.needs_pass());
+        let is_dear = file.size() >= SAVED_FILE_BYTES_MIN && (is_text || file.store.is_remote());
+        let disk = self.disk.as_ref().filter(|_| is_dear && !reader.is_partial())?;
+        Some(disk.shelf((key, file.store.portable(file.version), reader.fields(), reader.split_rows())))
     }
 
     /// Forgets the files that no table refers to.
@@ -155,6 +167,14 @@ impl CachedFile {
         column.clone()
     }
 
+    /// Takes a chunk that was made as the file was opened.
+    pub fn keep(&self, split: usize, column: Column, chunk: Chunk, memory: Reservation) {
+        if self.reader.split_rows().get(split) == Some(&chunk.rows) {
+            self.shelf.iter().for_each(|shelf| shelf.save(split, &column, &chunk));
+            self.column(&Content::Stored(column)).put(split, Arc::new(chunk), memory, None);
+        }
+    }
+
     /// Gives a chunk for each column, and whether the budget had room for them all.
     pub fn read(&self, split: usize, columns: &[Arc<CachedColumn>]) -> Result<(Vec<Arc<Chunk>>, bool)> {
         let mut distinct: Vec<&Arc<CachedColumn>> = columns.iter().collect();
@@ -164,7 +184,12 @@ impl CachedFile {
 
         let missing = distinct.iter().zip(&slots).filter(|(_, slot)| slot.is_none());
         let wanted: Vec<&Column> = missing.filter_map(|(column, _)| column.stored()).collect();
-        let mut decoded = if wanted.is_empty() { Vec::new() } else { self.reader.read(split, &wanted)? }.into_iter();
+        let decoded = match &self.shelf {
+            _ if wanted.is_empty() => Vec::new(),
+            Some(shelf) => shelf.read(&*self.reader, split, &wanted)?,
+            None => self.reader.read(split, &wanted)?,
+        };
+        let mut decoded = decoded.into_iter();
 
         let rows = self.reader.split_rows()[split];
         let mut all_kept = true;

@@ -5,6 +5,7 @@ pub mod builder;
 mod cache;
 pub mod chunk;
 mod dictionary;
+pub mod disk;
 mod distinct;
 pub mod drift;
 pub mod faults;

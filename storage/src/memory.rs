@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use wimble_sql::{Result, SqlError, error};
+use wimble_system::resident;
 
 use crate::faults::{Faults, Point};
 
@@ -198,19 +199,4 @@ impl Drop for Reservation {
     fn drop(&mut self) {
         self.budget.release(self.bytes);
     }
-}
-
-/// What the process has in memory, in bytes.
-pub struct Resident {
-    pub total: usize,
-    /// The touched pages of mapped files, the program's own among them.
-    pub mapped: usize,
-}
-
-/// `None` where the system does not tell.
-pub fn resident() -> Option<Resident> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let bytes = |name| Some(status.split_once(name)?.1.split_whitespace().next()?.parse::<usize>().ok()? << 10);
-    let total = bytes("VmRSS:")?;
-    Some(Resident { total, mapped: total.saturating_sub(bytes("RssAnon:")?) })
 }

@@ -1,24 +1,20 @@
 //! What a format is given while it opens a file, and where it may leave what it learned.
 
-use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fs, io};
 
-use foldhash::quality::FixedState;
 use parking_lot::Mutex;
-use serde::de::{DeserializeOwned, IgnoredAny};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use wimble_sql::Cancel;
 
 use crate::chunk::Chunk;
+use crate::disk::SAVED_FILE_BYTES_MIN;
+use crate::disk::entry::{self, Key};
 use crate::formats::Column;
 use crate::memory::{Budget, Reservation};
 use crate::options::{Hints, Options};
 use crate::store::File;
-
-/// A smaller file is read again about as fast as a note on it is.
-const NOTED_BYTES_MIN: u64 = 1 << 20;
 
 pub struct Opening<'a> {
     pub file: &'a File,
@@ -30,14 +26,6 @@ pub struct Opening<'a> {
     pub cancel: &'a Cancel,
     state_dir: Option<&'a Path>,
     pub(crate) kept: Mutex<Vec<(usize, Column, Chunk, Reservation)>>,
-}
-
-/// What the state folder holds for one file and one set of options.
-#[derive(Serialize, Deserialize)]
-struct Note<T> {
-    layout: u32,
-    subject: String,
-    content: T,
 }
 
 impl<'a> Opening<'a> {
@@ -64,43 +52,30 @@ impl<'a> Opening<'a> {
 
     /// What [`Self::remember`] saved for this version of the file, these options and this layout of `T`.
     pub fn recall<T: DeserializeOwned>(&self, layout: u32) -> Option<T> {
-        self.note().filter(|note| note.layout == layout).map(|note| note.content)
+        let (path, key) = self.note()?;
+        let (saved_layout, content): (u32, T) = serde_json::from_slice(entry::read(&path, key)?.first()?).ok()?;
+        (saved_layout == layout).then_some(content)
     }
 
     /// Whether an earlier pass over this version left a note.
     pub(crate) fn is_remembered(&self) -> bool {
-        self.note::<IgnoredAny>().is_some()
-    }
-
-    fn note<T: DeserializeOwned>(&self) -> Option<Note<T>> {
-        let note: Note<T> = serde_json::from_slice(&fs::read(self.note_path()?).ok()?).ok()?;
-        (note.subject == self.subject()).then_some(note)
+        self.note().is_some_and(|(path, key)| entry::read(&path, key).is_some())
     }
 
     /// Saves what a full pass learned. Change `layout` whenever `T` or its meaning changes.
     pub fn remember<T: Serialize>(&self, layout: u32, content: &T) {
-        let Some(path) = self.note_path() else { return };
-        let save = || -> io::Result<()> {
-            let folder = path.parent().expect("a note is in a folder");
-            fs::create_dir_all(folder)?;
-            let draft = tempfile::NamedTempFile::new_in(folder)?;
-            fs::write(&draft, serde_json::to_vec(&Note { layout, subject: self.subject(), content })?)?;
-            draft.persist(&path)?;
-            Ok(())
-        };
-        if let Err(error) = save() {
+        let Some((path, key)) = self.note() else { return };
+        let json = serde_json::to_vec(&(layout, content)).expect("a note is plain data");
+        if let Err(error) = entry::write(&path, key, &[json.into()]) {
             tracing::warn!("could not save the schema of {}: {error}", self.file.path);
         }
     }
 
-    fn subject(&self) -> String {
-        format!("{}/{} {:?} {:?}", self.file.store.location(), self.file.path, self.file.version, self.options)
-    }
-
     /// The name leaves out the version, so that a new version's note replaces the old one.
-    fn note_path(&self) -> Option<PathBuf> {
-        let folder = self.state_dir.filter(|_| self.file.size() >= NOTED_BYTES_MIN)?;
-        let hash = FixedState::default().hash_one((self.file.store.location(), &self.file.path, self.options));
-        Some(folder.join(format!("schemas/{hash:016x}.json")))
+    fn note(&self) -> Option<(PathBuf, Key)> {
+        let File { store, path, version } = self.file;
+        let folder = self.state_dir.filter(|_| self.file.size() >= SAVED_FILE_BYTES_MIN)?;
+        let name = Key::of((store.cache_key(), path, self.options));
+        Some((folder.join("schemas").join(name.file_name()), name.with(store.portable(*version))))
     }
 }

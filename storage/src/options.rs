@@ -53,7 +53,9 @@ impl Options {
 
     /// Those that decide what a plan's columns are, whichever session runs it.
     pub fn spelled_out(&self) -> Vec<(String, String)> {
-        let is_own = |(name, setting): &(&String, &Setting)| setting.explicit || name.eq_ignore_ascii_case(crate::formats::COLUMNS_ARRAY_OPTION);
+        let is_own = |(name, setting): &(&String, &Setting)| {
+            setting.explicit || name.eq_ignore_ascii_case(crate::formats::COLUMNS_ARRAY_OPTION)
+        };
         self.values.iter().filter(is_own).map(|(name, setting)| (name.clone(), setting.value.clone())).collect()
     }
 

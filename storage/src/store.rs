@@ -77,7 +77,7 @@ pub trait Store: Send + Sync {
         Ok(())
     }
 
-    /// Stores with the same key share cached files, and so read through each other.
+    /// Stores with the same key share cached files, even across a restart, and so read through each other.
     fn cache_key(&self) -> Arc<str> {
         self.location().into()
     }

@@ -36,6 +36,10 @@ def server(wimble):
 
 @pytest.fixture(scope="module")
 def metastore(server):
+    return connect_metastore()
+
+
+def connect_metastore():
     transport = TBufferedTransport(TSocket("127.0.0.1", 19083))
     transport.open()
     return ThriftHiveMetastore.Client(TBinaryProtocol(transport))

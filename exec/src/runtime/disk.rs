@@ -14,11 +14,11 @@ use std::time::Duration;
 
 use memmap2::{MmapRaw, UncheckedAdvice};
 use parking_lot::{Mutex, RwLock};
-use rustix::fs::{FallocateFlags, fallocate};
 use wimble_sql::{Result, error};
 use wimble_storage::faults::{Faults, Point};
-use wimble_storage::memory::{Budget, Reservation, resident};
+use wimble_storage::memory::{Budget, Reservation};
 use wimble_storage::write::write_error;
+use wimble_system::{allocate, resident};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(2);
 const BASELINE_STEP_BYTES: usize = 16 << 10;
@@ -73,7 +73,7 @@ impl Disk {
         let create = || {
             self.faults.pass(Point::Spill)?;
             let file = tempfile::tempfile_in(folder)?;
-            fallocate(&file, FallocateFlags::empty(), 0, bytes.max(1) as u64)?;
+            allocate(&file, bytes.max(1) as u64)?;
             MmapRaw::map_raw(&file)
         };
         let pages = create().map_err(|cause| {

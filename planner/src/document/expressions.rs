@@ -15,7 +15,9 @@ use crate::expr::{Expr, ExprKind};
 pub fn fits(ty: &Type, wanted: &Type) -> bool {
     match (ty, wanted) {
         (Type::Array(own), Type::Array(wanted)) => fits(own, wanted),
-        (Type::Row(own), Type::Row(wanted)) => own.len() == wanted.len() && own.iter().zip(&**wanted).all(|(a, b)| fits(&a.ty, &b.ty)),
+        (Type::Row(own), Type::Row(wanted)) => {
+            own.len() == wanted.len() && own.iter().zip(&**wanted).all(|(a, b)| fits(&a.ty, &b.ty))
+        }
         (Type::Unknown, _) | (_, Type::Text) => cast::keeps_value(ty, wanted),
         _ => discriminant(ty) == discriminant(wanted) && cast::keeps_value(ty, wanted),
     }
@@ -38,17 +40,22 @@ impl Checker<'_> {
     pub fn expression(&self, expr: &Expr, scope: &ColumnSet) -> Result<()> {
         let (operands, ty) = (expr.children(), &expr.ty);
         operands.iter().try_for_each(|operand| self.expression(operand, scope))?;
-        let all_fit = |operands: &[&Expr], wanted| operands.iter().try_for_each(|operand| require_fit(&operand.ty, wanted));
+        let all_fit =
+            |operands: &[&Expr], wanted| operands.iter().try_for_each(|operand| require_fit(&operand.ty, wanted));
         let gives_bool = || require_fit(&Type::Bool, ty);
         match &expr.kind {
             ExprKind::Column(column) => {
-                let unknown = || error!(UNDEFINED_COLUMN, "invalid plan: column {} is not there where it is used", column.0);
+                let unknown =
+                    || error!(UNDEFINED_COLUMN, "invalid plan: column {} is not there where it is used", column.0);
                 scope.contains(*column).then_some(()).ok_or_else(unknown)?;
                 require_fit(self.columns.ty(*column), ty).and_then(|()| require_fit(ty, self.columns.ty(*column)))
             }
             ExprKind::Constant(_) => Ok(()),
             ExprKind::Call(function, args) => {
-                require(matches!(function.get().body, Body::Scalar(_)), format_args!("{} is not scalar", function.get().name))?;
+                require(
+                    matches!(function.get().body, Body::Scalar(_)),
+                    format_args!("{} is not scalar", function.get().name),
+                )?;
                 call(*function, args, ty)
             }
             ExprKind::Cast(operand) => match cast::coercion(&operand.ty, ty) {
@@ -57,16 +64,25 @@ impl Checker<'_> {
             },
             ExprKind::Compare(_, left, right) => require_comparable(&left.ty, &right.ty).and_then(|()| gives_bool()),
             ExprKind::InList(operand, values) => {
-                require(!values.is_empty() && !values.iter().any(Value::is_null), "InList needs values, and takes no NULL")?;
+                require(
+                    !values.is_empty() && !values.iter().any(Value::is_null),
+                    "InList needs values, and takes no NULL",
+                )?;
                 require_order(&operand.ty).and_then(|()| gives_bool())
             }
-            ExprKind::And(_) | ExprKind::Or(_) | ExprKind::Not(_) => all_fit(&operands, &Type::Bool).and_then(|()| gives_bool()),
+            ExprKind::And(_) | ExprKind::Or(_) | ExprKind::Not(_) => {
+                all_fit(&operands, &Type::Bool).and_then(|()| gives_bool())
+            }
             ExprKind::IsNull(_) => gives_bool(),
             ExprKind::Case(branches, otherwise) => {
-                branches.iter().try_for_each(|(when, then)| all_fit(&[when], &Type::Bool).and_then(|()| all_fit(&[then], ty)))?;
+                branches
+                    .iter()
+                    .try_for_each(|(when, then)| all_fit(&[when], &Type::Bool).and_then(|()| all_fit(&[then], ty)))?;
                 all_fit(&[otherwise], ty)
             }
-            ExprKind::Coalesce(_) => require(!operands.is_empty(), "Coalesce needs operands").and_then(|()| all_fit(&operands, ty)),
+            ExprKind::Coalesce(_) => {
+                require(!operands.is_empty(), "Coalesce needs operands").and_then(|()| all_fit(&operands, ty))
+            }
             ExprKind::Field(row, place) => match row.ty.fields().and_then(|fields| fields.get(*place as usize)) {
                 Some(field) => require_fit(&field.ty, ty),
                 None => Err(invalid(format_args!("type {} has no field {place}", row.ty))),
@@ -81,7 +97,9 @@ pub fn call(id: FunctionId, args: &[Expr], returns: &Type) -> Result<()> {
     if function.name.starts_with('$') {
         return syntax(function.name, &Vec::from_iter(args.iter().map(|arg| arg.ty.clone())), returns);
     }
-    let given = Vec::from_iter(args.iter().map(|arg| Argument { ty: arg.ty.clone(), constant: arg.as_constant().map(Value::datum) }));
+    let given = Vec::from_iter(
+        args.iter().map(|arg| Argument { ty: arg.ty.clone(), constant: arg.as_constant().map(Value::datum) }),
+    );
     let in_dialect = |dialect| resolve(function.name, &given, function.dialect.unwrap_or(dialect));
     let resolved = in_dialect(Dialect::Postgres).or_else(|_| in_dialect(Dialect::Drill))?;
     if resolved.function != id || resolved.params.len() != args.len() {
@@ -108,7 +126,7 @@ fn syntax(name: &str, args: &[Type], returns: &Type) -> Result<()> {
         ("$not_null", [value, Type::Text]) | ("$once", [value]) => fits(value, returns),
         ("$draw", [Type::Row(_)]) => *returns == Type::Float8,
         ("$limit" | "$offset", [Type::Int8]) => *returns == Type::Int8,
-        ("$row" | "$item" | "$slice" | "$any" | "$not_null" | "$once" | "$draw" | "$limit" | "$offset", _) => false,
+        ("$item" | "$slice" | "$any" | "$not_null" | "$once" | "$draw" | "$limit" | "$offset", _) => false,
         _ => return Err(SqlError::unsupported(format_args!("{name} in a submitted plan"))),
     };
     require(is_sound, format_args!("{name} does not take these types"))

@@ -37,7 +37,10 @@ struct Document {
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 enum Body {
     /// After all rewrites, and before operators are chosen.
-    Logical { root: Plan, output: Vec<ColumnId> },
+    Logical {
+        root: Plan,
+        output: Vec<ColumnId>,
+    },
     Physical(Fragment),
 }
 

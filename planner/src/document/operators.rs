@@ -41,13 +41,18 @@ impl<'a> Checker<'a> {
             self.logical(input, relations.get(place).map_or(&[], |relation| &relation.columns))?;
         }
         plan.defined_columns().into_iter().try_for_each(|column| self.define(*column).map(drop))?;
-        let mut scope = plan.inputs().into_iter().fold(ColumnSet::default(), |all, input| all.union(&input.output_columns()));
+        let mut scope =
+            plan.inputs().into_iter().fold(ColumnSet::default(), |all, input| all.union(&input.output_columns()));
         match plan {
             Plan::Scan { table, columns, .. } => self.scan(*table, columns)?,
             Plan::Map { columns, .. } => scope.extend(columns.iter().map(|(column, _)| *column)),
             Plan::CteScan { id, .. } => require(self.cte_ids.contains(id), format_args!("it has no cte{}", id.0))?,
-            Plan::Aggregate { sets: Some(_), .. } => return Err(invalid("grouping sets must be a union of aggregates")),
-            Plan::SetOperation { operator, all, .. } => require(*operator == SetOperator::Union && *all, "the only set operation is UNION ALL")?,
+            Plan::Aggregate { sets: Some(_), .. } => {
+                return Err(invalid("grouping sets must be a union of aggregates"));
+            }
+            Plan::SetOperation { operator, all, .. } => {
+                require(*operator == SetOperator::Union && *all, "the only set operation is UNION ALL")?
+            }
             Plan::Join { kind: logical::JoinKind::In(_), on, .. } => require(on.len() == 1, "In takes one condition")?,
             _ => {}
         }
@@ -84,7 +89,8 @@ impl<'a> Checker<'a> {
             }
             Operator::Values { columns, rows } => {
                 let types = self.define_all(columns)?;
-                rows.iter().try_for_each(|row| all_fit(&Vec::from_iter(row.iter().map(|value| value.ty.clone())), &types))?
+                rows.iter()
+                    .try_for_each(|row| all_fit(&Vec::from_iter(row.iter().map(|value| value.ty.clone())), &types))?
             }
             Operator::Filter { predicates, .. } => are_tests(predicates)?,
             Operator::Map { columns, .. } => {
@@ -95,9 +101,13 @@ impl<'a> Checker<'a> {
             }
             Operator::Join(join) => self.join(join, &inputs[0], &inputs[1]).and_then(|()| are_tests(&join.residual))?,
             Operator::Aggregate { keys, aggregates, .. } => {
-                keys.iter().try_for_each(|(column, key)| require_order(&key.ty).and_then(|()| self.give(*column, &key.ty)))?;
+                keys.iter()
+                    .try_for_each(|(column, key)| require_order(&key.ty).and_then(|()| self.give(*column, &key.ty)))?;
                 for (column, it) in aggregates {
-                    require_body(it.function, matches!(it.function.get().body, Body::Aggregate(_) | Body::OrderedSet(_)))?;
+                    require_body(
+                        it.function,
+                        matches!(it.function.get().body, Body::Aggregate(_) | Body::OrderedSet(_)),
+                    )?;
                     require(!it.distinct || !it.args.is_empty(), "a distinct aggregate needs arguments")?;
                     it.args.iter().filter(|_| it.distinct).try_for_each(|arg| require_order(&arg.ty))?;
                     are_tests(it.filter.as_slice()).and_then(|()| are_ordered(&it.order))?;
@@ -121,17 +131,29 @@ impl<'a> Checker<'a> {
                 }
                 ordinality.iter().try_for_each(|column| self.give(*column, &Type::Int8))?
             }
-            Operator::Sort { keys, .. } => require(!keys.is_empty(), "Sort needs a key").and_then(|()| are_ordered(keys))?,
+            Operator::Sort { keys, .. } => {
+                require(!keys.is_empty(), "Sort needs a key").and_then(|()| are_ordered(keys))?
+            }
             Operator::Limit { .. } => {}
             Operator::Union { inputs: sources, columns } => {
                 let types = self.define_all(columns)?;
                 require(!sources.is_empty(), "Union needs an input")?;
-                sources.iter().zip(&inputs).try_for_each(|((_, own), given)| all_fit(&self.types_of(own, given)?, &types))?
+                sources
+                    .iter()
+                    .zip(&inputs)
+                    .try_for_each(|((_, own), given)| all_fit(&self.types_of(own, given)?, &types))?
             }
             Operator::CteScan { id, columns } => {
                 for (column, place) in columns {
-                    let ty = self.ctes.iter().find(|(known, _)| known == id).and_then(|(_, types)| types.get(*place).cloned());
-                    self.give(*column, &ty.ok_or_else(|| invalid(format_args!("it has no cte{} with a column {place}", id.0)))?)?;
+                    let ty = self
+                        .ctes
+                        .iter()
+                        .find(|(known, _)| known == id)
+                        .and_then(|(_, types)| types.get(*place).cloned());
+                    self.give(
+                        *column,
+                        &ty.ok_or_else(|| invalid(format_args!("it has no cte{} with a column {place}", id.0)))?,
+                    )?;
                 }
             }
             Operator::Recursive { id, start, step, all, columns } => {
@@ -161,17 +183,28 @@ impl<'a> Checker<'a> {
 
     fn join(&mut self, join: &Join, probe: &ColumnSet, build: &ColumnSet) -> Result<()> {
         require(join.keys.iter().all(|key| key.filter.is_none()), "the server chooses a join's runtime filters")?;
-        let bounds = join.range.iter().flat_map(|range| range.lower.iter().chain(&range.upper).map(|bound| (bound, &range.build)));
+        let bounds = join
+            .range
+            .iter()
+            .flat_map(|range| range.lower.iter().chain(&range.upper).map(|bound| (bound, &range.build)));
         for (from_probe, from_build) in join.keys.iter().map(|key| (&key.probe, &key.build)).chain(bounds) {
             self.expression(from_probe, probe).and_then(|()| self.expression(from_build, build))?;
             require_comparable(&from_probe.ty, &from_build.ty)?;
         }
-        require(join.range.as_ref().is_none_or(|range| range.lower.is_some() || range.upper.is_some()), "a join's range needs a bound")?;
+        require(
+            join.range.as_ref().is_none_or(|range| range.lower.is_some() || range.upper.is_some()),
+            "a join's range needs a bound",
+        )?;
         if let JoinKind::ProbeIn(_) = join.kind {
-            require(join.keys.len() == 1 && join.residual.is_empty() && join.range.is_none(), "ProbeIn takes one key and no more")?;
+            require(
+                join.keys.len() == 1 && join.residual.is_empty() && join.range.is_none(),
+                "ProbeIn takes one key and no more",
+            )?;
         }
         match join.kind {
-            JoinKind::ProbeMark(mark) | JoinKind::BuildMark(mark) | JoinKind::ProbeIn(mark) => self.give(mark, &Type::Bool),
+            JoinKind::ProbeMark(mark) | JoinKind::BuildMark(mark) | JoinKind::ProbeIn(mark) => {
+                self.give(mark, &Type::Bool)
+            }
             _ => Ok(()),
         }
     }
@@ -199,12 +232,18 @@ impl<'a> Checker<'a> {
 
     fn types_of(&self, columns: &[ColumnId], given: &ColumnSet) -> Result<Vec<Type>> {
         let missing = |column: &ColumnId| invalid(format_args!("column {} is not there where it is output", column.0));
-        columns.iter().map(|it| given.contains(*it).then(|| self.columns.ty(*it).clone()).ok_or_else(|| missing(it))).collect()
+        columns
+            .iter()
+            .map(|it| given.contains(*it).then(|| self.columns.ty(*it).clone()).ok_or_else(|| missing(it)))
+            .collect()
     }
 }
 
 fn all_fit(types: &[Type], wanted: &[Type]) -> Result<()> {
-    require(types.len() == wanted.len(), format_args!("it has {} columns where {} are needed", types.len(), wanted.len()))?;
+    require(
+        types.len() == wanted.len(),
+        format_args!("it has {} columns where {} are needed", types.len(), wanted.len()),
+    )?;
     types.iter().zip(wanted).try_for_each(|(ty, wanted)| require_fit(ty, wanted))
 }
 
@@ -214,9 +253,8 @@ fn require_body(function: FunctionId, is_right: bool) -> Result<()> {
 
 fn frame_bound(bound: &FrameBound, order: &[SortKey]) -> Result<()> {
     match bound {
-        FrameBound::Range { key, target } => {
-            require(order.len() == 1, "a frame by range needs one sort key").and_then(|()| require_comparable(&key.ty, &target.ty))
-        }
+        FrameBound::Range { key, target } => require(order.len() == 1, "a frame by range needs one sort key")
+            .and_then(|()| require_comparable(&key.ty, &target.ty)),
         FrameBound::Rows(i64::MIN) | FrameBound::Groups(i64::MIN) => Err(invalid("a frame's offset is out of range")),
         _ => Ok(()),
     }

@@ -8,8 +8,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use wimble_sql::function::FunctionId;
-use wimble_sql::types::DECIMAL_DIGITS_MAX;
-use wimble_sql::{Arena, Datum, Env, Field, Result, Type, Value, error, io, nested};
+use wimble_sql::{Arena, DECIMAL_DIGITS_MAX, Datum, Env, Field, Result, Type, Value, error, io, nested};
 
 use super::{invalid, require};
 
@@ -86,12 +85,16 @@ impl Speller<'_> {
                 match (&**key, member, &ty, &table) {
                     ("function", function, ..) => change(Spot::Function(function))?,
                     ("Call", Json::Array(call), ..) if !call.is_empty() => change(Spot::Function(&mut call[0]))?,
-                    ("kind", kind, Some(ty), _) if let Some(value) = kind.get_mut("Constant") => {
-                        change(Spot::Constant(parse(ty)?, value))?
+                    ("kind", kind, Some(ty), _) if kind.get("Constant").is_some() => {
+                        change(Spot::Constant(parse(ty)?, &mut kind["Constant"]))?
                     }
-                    ("InList", Json::Array(parts), ..) if let [operand, Json::Array(values)] = &mut parts[..] => {
-                        let ty: Type = parse(&operand["ty"])?;
-                        values.iter_mut().try_for_each(|value| change(Spot::Constant(ty.clone(), value)))?
+                    ("InList", Json::Array(parts), ..) if parts.len() == 2 => {
+                        let ty: Type = parse(&parts[0]["ty"])?;
+                        parts[1]
+                            .as_array_mut()
+                            .into_iter()
+                            .flatten()
+                            .try_for_each(|value| change(Spot::Constant(ty.clone(), value)))?
                     }
                     ("columns", Json::Array(columns), _, Some(table)) => {
                         let fields = self.tables.get(parse::<usize>(table)?);
@@ -132,7 +135,9 @@ fn spell_constant(ty: &Type, value: Datum) -> Json {
     match (ty, ty.fields()) {
         _ if value.is_null() => Json::Null,
         (Type::Array(element), _) => nested::array_items(value).map(|item| spell_constant(element, item)).collect(),
-        (_, Some(fields)) => nested::row_items(value).zip(fields).map(|(item, field)| spell_constant(&field.ty, item)).collect(),
+        (_, Some(fields)) => {
+            nested::row_items(value).zip(fields).map(|(item, field)| spell_constant(&field.ty, item)).collect()
+        }
         _ => {
             let mut text = Vec::new();
             io::write_text(written_as(ty), value, &Env::default(), &mut text);
@@ -147,11 +152,15 @@ fn read_constant<'a>(ty: &Type, json: &'a Json, arena: &'a Arena) -> Result<Datu
     };
     Ok(match (json, ty.element(), ty.fields()) {
         (Json::Null, ..) => Datum::Null,
-        (Json::Array(items), Some(element), _) => nested::array(arena, read_all(items, &mut std::iter::repeat(element))?),
+        (Json::Array(items), Some(element), _) => {
+            nested::array(arena, read_all(items, &mut std::iter::repeat(element))?)
+        }
         (Json::Array(items), _, Some(fields)) if items.len() == fields.len() => {
             nested::row(arena, read_all(items, &mut fields.iter().map(|field| &field.ty))?)
         }
-        (Json::String(text), ..) if !text.contains('\0') => io::parse_text(written_as(ty), text, &Env::default(), arena)?,
+        (Json::String(text), ..) if !text.contains('\0') => {
+            io::parse_text(written_as(ty), text, &Env::default(), arena)?
+        }
         (Json::Number(_) | Json::Bool(_), ..) => {
             io::parse_text(written_as(ty), arena.alloc_str(&json.to_string()), &Env::default(), arena)?
         }
@@ -172,10 +181,14 @@ pub fn check_types(json: &Json) -> Result<()> {
         match &**key {
             "Decimal" => {
                 let digits = member["precision"].as_u64().zip(member["scale"].as_u64());
-                let is_valid = |(precision, scale)| (1..=DECIMAL_DIGITS_MAX.into()).contains(&precision) && scale <= precision;
+                let is_valid =
+                    |(precision, scale)| (1..=DECIMAL_DIGITS_MAX.into()).contains(&precision) && scale <= precision;
                 require(digits.is_some_and(is_valid), format_args!("{member} is no precision and scale"))?
             }
-            "Char" | "Varchar" => require(member.as_u64().is_none_or(|n| (1..=LENGTH_MAX).contains(&n)), format_args!("{member} is no length"))?,
+            "Char" | "Varchar" => require(
+                member.as_u64().is_none_or(|n| (1..=LENGTH_MAX).contains(&n)),
+                format_args!("{member} is no length"),
+            )?,
             "Scan" => require(member.is_object(), "a scan must be an object")?,
             "InList" => require(member[0].is_object(), "an expression must be an object")?,
             _ => {}

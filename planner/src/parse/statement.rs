@@ -71,6 +71,10 @@ pub enum Statement {
         tables: Vec<Vec<Name>>,
     },
     Unlisten,
+    Backup {
+        takes_last_known: bool,
+    },
+    Restore,
     /// `SUBMIT PLAN`, with its JSON.
     Submit(String),
     /// `ALTER CLUSTER DROP NODE`, with its address.

@@ -4,7 +4,6 @@
 //! its user may read each file, before any cache is asked. A local file's version names its inode, and every later read
 //! checks that, so what is read is what was allowed.
 
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -12,7 +11,7 @@ use std::{fs, io};
 use wimble_sql::{Result, SqlError, error};
 use wimble_storage::store::{File, Store};
 
-use super::account::Account;
+use wimble_system::Account;
 
 /// The server's own files, which hold secrets and every created table.
 pub(super) struct PrivateFiles {
@@ -77,9 +76,7 @@ impl FileGuard {
             Some((_, account)) => account.as_ref().ok_or(io::ErrorKind::PermissionDenied)?.act(open)?,
             None => open()?,
         };
-        // Linux says where the descriptor leads, which no link that is swapped in meanwhile can change.
-        let real =
-            fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).or_else(|_| root.join(path).canonicalize())?;
+        let real = wimble_system::real_path(&file).or_else(|_| root.join(path).canonicalize())?;
         match self.private.as_ref().is_some_and(|private| private.hold(&real, root)) {
             true => Err(io::ErrorKind::PermissionDenied.into()),
             false => Ok((real, file.metadata()?)),

@@ -28,7 +28,7 @@ pub type Proof = Result<String, String>;
 
 /// Makes the salts that no role holds. They must look like real ones: the same each time, and on each node.
 #[derive(Serialize, Deserialize)]
-struct SaltKey([u8; 32]);
+pub(super) struct SaltKey([u8; 32]);
 
 impl Kind for SaltKey {
     const NAME: &'static str = "salt key";

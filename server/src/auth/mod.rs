@@ -4,7 +4,6 @@
 //! Arrival ─ Gate::method ─ the port's own exchange ─ Proof ─ Gate::decide ─ Credential ─ session ─ Rights
 //! ```
 
-mod account;
 mod acting;
 mod audit;
 mod config;
@@ -28,8 +27,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use wimble_sql::session::OWNER_OID;
+use wimble_system::Account;
 
-use self::account::Account;
 use self::audit::Audit;
 pub use self::config::{Method, Rule, Security};
 use self::files::PrivateFiles;
@@ -43,6 +42,10 @@ use self::throttle::Throttle;
 pub use self::tickets::TICKET_SECONDS;
 pub use self::tls::{Certified, POSTGRES_PROTOCOL, TLS_FIRST_BYTE, Tls};
 use crate::Config;
+use crate::database::Kind;
+
+/// What logins leave in the catalog. A backup leaves it out, and a catalog with nothing else counts as empty.
+pub const INCIDENTAL_KINDS: [&str; 2] = [login::SaltKey::NAME, tickets::Ticket::NAME];
 
 /// What a login proved. With the user's name and the settings, it is all that another node needs to act for a session.
 #[derive(Clone, Serialize, Deserialize)]
@@ -88,7 +91,7 @@ impl Gate {
             .chain(config.storage_file.clone())
             .chain(config.cluster.cluster_secret_file.clone())
             .chain(config.cluster.shared_dir.iter().map(|shared| shared.join("tables")))
-            .chain(["/proc".into()]);
+            .chain([wimble_system::PROCESS_FOLDER.into()]);
         let private = PrivateFiles { state_dir: state_dir.canonicalize()?, others: others.collect() };
         let unnamed = if security.has_admin_password() { "admin" } else { owner };
         Ok(Self {
@@ -119,8 +122,8 @@ impl Gate {
             checks_certificates || !config.uses(Method::Certificate),
             "the method certificate needs --tls-client-ca"
         );
-        let is_root = cfg!(target_os = "linux") && rustix::process::geteuid().is_root();
-        ensure!(is_root || !config.impersonation, "--impersonation needs the server to run as root, on Linux");
+        let is_root = rustix::process::geteuid().is_root();
+        ensure!(is_root || !config.impersonation, "--impersonation needs the server to run as root");
         if let Some(path) = &config.audit_log {
             self.audit.append("").with_context(|| format!("could not write {}", path.display()))?;
         }

@@ -13,7 +13,7 @@ pub const TICKET_SECONDS: i64 = 12 * 3600;
 const TICKETS_PER_ROLE_MAX: usize = 100;
 
 #[derive(Serialize, Deserialize)]
-struct Ticket {
+pub(super) struct Ticket {
     user: String,
     role: u32,
     method: Method,

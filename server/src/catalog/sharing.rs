@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use wimble_planner::catalog::{ColumnPath, TableId};
-use wimble_planner::optimize::distribute::Layout;
 use wimble_planner::document;
+use wimble_planner::optimize::distribute::Layout;
 use wimble_planner::parse::{Name, Quoting};
 use wimble_sql::{Field, Result, SqlError, Value, bail};
 use wimble_storage::formats::COLUMNS_ARRAY_OPTION;
@@ -97,7 +97,8 @@ impl StatementCatalog {
         let describe = |(source, id): (&Arc<dyn Source>, _)| {
             let Opening { name, view, options, .. } = &self.openings.borrow()[&TableId(id)];
             let (schema, name) = self.resolved_name(name, *view)?;
-            let described = Described { schema, name, options: options.spelled_out(), declared: options.schema.clone() };
+            let described =
+                Described { schema, name, options: options.spelled_out(), declared: options.schema.clone() };
             Ok((serde_json::json!(described), source.fields().to_vec()))
         };
         self.sources().iter().zip(0..).map(describe).collect()
@@ -105,25 +106,34 @@ impl StatementCatalog {
 
     fn resolved_name(&self, name: &[Name], view: Option<u32>) -> Result<(String, String)> {
         let (scope, key) = (&self.scope, Vec::from_iter(name.iter().map(Name::folded)));
-        let within = view.and_then(|oid| scope.objects.relation(oid)?.view()).map(|view| view.sources.clone());
+        let within = view.map(|oid| scope.fixed_sources(oid));
         let source = within.unwrap_or_else(|| self.named_sources()).into_iter().find(|(written, _)| *written == key);
         let resolved = source.and_then(|(_, source)| match source {
             database::Source::Schema(schema) => Some((schema, name.last()?.text.clone())),
             database::Source::Created { oid, .. } => {
                 let relation = scope.objects.relation(oid)?;
                 let schema = scope.schema_for(&relation.namespace)?;
-                Some((if relation.namespace.is_temporary() { "pg_temp" } else { schema.drill_name() }.into(), relation.name.to_string()))
+                Some((
+                    if relation.namespace.is_temporary() { "pg_temp" } else { schema.drill_name() }.into(),
+                    relation.name.to_string(),
+                ))
             }
+            database::Source::Function(_) => None,
         });
         resolved.ok_or_else(|| SqlError::unsupported(format_args!("a plan in JSON that reads \"{}\"", dotted(name))))
     }
 
     /// Opens the next table of a submitted plan, and gives its fields.
     pub fn open_described(&self, description: serde_json::Value) -> Result<Vec<Field>> {
-        let Described { schema, name, options, declared } = serde_json::from_value(description).map_err(document::invalid)?;
+        let Described { schema, name, options, declared } =
+            serde_json::from_value(description).map_err(document::invalid)?;
         let mut request = Request { hints: Hints { star: true, ..Hints::default() }, ..self.scope.request() };
         for (name, value) in options {
-            if name.eq_ignore_ascii_case(COLUMNS_ARRAY_OPTION) { request.options.set_default(&name, value) } else { request.options.set(&name, value) }
+            if name.eq_ignore_ascii_case(COLUMNS_ARRAY_OPTION) {
+                request.options.set_default(&name, value)
+            } else {
+                request.options.set(&name, value)
+            }
         }
         request.options.schema = declared;
         let name = [schema, name].map(|text| Name { text, quoting: Quoting::Backtick });
@@ -142,7 +152,8 @@ impl StatementCatalog {
 
 impl Layout for StatementCatalog {
     fn is_shared(&self, table: TableId) -> bool {
-        self.openings.borrow().get(&table).is_some_and(|opening| !opening.is_temporary) && self.source(table).sharing().is_some()
+        self.openings.borrow().get(&table).is_some_and(|opening| !opening.is_temporary)
+            && self.source(table).sharing().is_some()
     }
 
     fn split_bounds(&self, table: TableId, column: &ColumnPath) -> Option<Vec<(usize, [i64; 2])>> {

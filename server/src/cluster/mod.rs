@@ -42,6 +42,7 @@ use self::links::Site;
 use self::part::{Part, RunId};
 use self::peers::Peers;
 pub use self::questions::Question;
+use crate::auth::INCIDENTAL_KINDS;
 use crate::database::RAFT;
 use crate::engine::{Engine, STACK_BYTES};
 
@@ -79,7 +80,7 @@ impl Cluster {
         let ((server_tls, client_tls), (listener, address)) = (tls::from_secret_file(secret)?, config.bind()?);
         let (database, folder) = (&engine.database, state_dir.join(RAFT));
         ensure!(
-            config.join.is_empty() || wimble_raft::is_member(&folder) || database.is_empty(),
+            config.join.is_empty() || wimble_raft::is_member(&folder) || database.latest().is_blank(&INCIDENTAL_KINDS),
             "joining would lose what the state folder {} holds; start without --join, and have the others join this node",
             state_dir.display()
         );

@@ -63,7 +63,7 @@ pub fn read(path: &Path) -> anyhow::Result<Option<Contents>> {
     contents.map(Some).with_context(|| format!("could not read the catalog {}", path.display()))
 }
 
-fn replay(bytes: &[u8]) -> anyhow::Result<Contents> {
+pub fn replay(bytes: &[u8]) -> anyhow::Result<Contents> {
     let mut lines = bytes.split_inclusive(|byte| *byte == b'\n');
     let header = String::from_utf8_lossy(lines.next().unwrap_or_default());
     let Some((format, id)) = header.strip_prefix(MAGIC).and_then(|rest| rest.trim().split_once(' ')) else {
@@ -105,11 +105,15 @@ fn line(version: u64, changes: Vec<Change>) -> Vec<u8> {
     [checksum(&json).as_bytes(), &json].concat()
 }
 
+/// A log of one entry.
+pub fn whole(id: &str, objects: &Objects) -> Vec<u8> {
+    [format!("{MAGIC} {FORMAT} {id}\n").into_bytes(), line(objects.version, objects.as_changes())].concat()
+}
+
 impl Log {
     /// Starts a log that holds these objects, in the place of any other.
     pub fn create(path: &Path, id: &str, objects: &Objects) -> io::Result<Self> {
-        let bytes =
-            [format!("{MAGIC} {FORMAT} {id}\n").into_bytes(), line(objects.version, objects.as_changes())].concat();
+        let bytes = whole(id, objects);
         let (draft, end) = (draft_path(path), bytes.len() as u64);
         // It holds the verifiers of passwords, and the state folder may be one that others can enter.
         let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;

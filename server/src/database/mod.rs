@@ -10,6 +10,7 @@
 //!
 //! In a cluster, Raft's log takes the place of this one. See [`replica`].
 
+mod backup;
 mod change;
 mod entries;
 mod folders;

@@ -54,10 +54,13 @@ impl Part {
         self.keep(true);
     }
 
-    /// The names of its files, in a table of this format.
+    /// The format of each of its files, in a table of this format.
+    pub(super) fn formats(&self, format: FileFormat) -> impl Iterator<Item = FileFormat> + use<> {
+        [self.logged.is_none().then_some(FileFormat::Parquet), self.copy_bytes.map(|_| format)].into_iter().flatten()
+    }
+
     pub(super) fn file_names(&self, format: FileFormat) -> impl Iterator<Item = String> {
-        let formats = [self.logged.is_none().then_some(FileFormat::Parquet), self.copy_bytes.map(|_| format)];
-        formats.into_iter().flatten().map(|format| file_name(self.id, format))
+        self.formats(format).map(|format| file_name(self.id, format))
     }
 
     pub(super) fn keep(&self, is_kept: bool) {

@@ -140,17 +140,6 @@ impl Database {
         self.replica.as_ref().map_or(Ok(()), |replica| replica.cluster()?.catch_up())
     }
 
-    /// Whether there is nothing that joining another catalog's cluster would lose.
-    pub fn is_empty(&self) -> bool {
-        let has_entries = |objects: &Objects| objects.entries.values().any(|entries| !entries.is_empty());
-        let objects = self.latest();
-        objects.relations.is_empty()
-            && objects.schemas.is_empty()
-            && objects.comments.is_empty()
-            && objects.declared.is_empty()
-            && !has_entries(&objects)
-    }
-
     /// Once the cluster has the catalog, its log is of no more use, and its tables' files belong where all nodes see them.
     pub fn hand_over_files(&self) -> io::Result<()> {
         if let Some(shared) = &self.as_replica().shared_dir {

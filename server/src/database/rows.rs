@@ -96,7 +96,7 @@ impl Database {
         self.next_part.fetch_add(1, Relaxed)
     }
 
-    fn create_file(&self, folder: &std::path::Path, id: PartId, format: FileFormat) -> Result<OwnedFile> {
+    pub(super) fn create_file(&self, folder: &std::path::Path, id: PartId, format: FileFormat) -> Result<OwnedFile> {
         create_folder(folder)?;
         let path = folder.join(file_name(id, format));
         File::create_new(&path).map_err(|error| write_error(&path, &error))?;

@@ -98,8 +98,7 @@ impl Http {
     pub async fn serve(self: Arc<Self>, stream: TcpStream, is_owner: bool) -> io::Result<()> {
         let Ok(_place) = self.connections.try_acquire() else { return Ok(()) };
         stream.set_nodelay(true)?;
-        #[cfg(target_os = "linux")]
-        rustix::net::sockopt::set_tcp_user_timeout(&stream, REPLY_TIMEOUT.as_millis() as u32)?;
+        wimble_system::limit_unacknowledged_time(&stream, REPLY_TIMEOUT)?;
         let addresses = [stream.peer_addr()?, stream.local_addr()?];
         let (stream, encryption) = encryption::accept(&self.engine.gate, stream).await?;
         let peer = Peer { addresses, is_owner, encryption };

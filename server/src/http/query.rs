@@ -69,8 +69,10 @@ pub async fn console(caller: Caller, body: Bytes) -> Answer<Response> {
 }
 
 async fn respond<F: Form>(caller: Caller, cookie: Option<Values>, mut request: Request) -> Answer<Response> {
-    if request.query_type.as_ref().is_some_and(|kind| !kind.eq_ignore_ascii_case("SQL")) {
-        return Err(Failure::new(StatusCode::BAD_REQUEST, "the only queryType is SQL"));
+    match request.query_type.as_deref().map(str::to_uppercase).as_deref() {
+        None | Some("SQL") => {}
+        Some("PHYSICAL" | "LOGICAL") => request.query = format!("SUBMIT PLAN '{}'", request.query.replace('\'', "''")),
+        _ => return Err(Failure::new(StatusCode::BAD_REQUEST, "queryType must be SQL, PHYSICAL or LOGICAL")),
     }
     let (sender, mut chunks) = mpsc::channel(CHUNKS_AHEAD);
     let client = Client::default();

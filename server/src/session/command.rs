@@ -23,6 +23,8 @@ pub(super) enum Reply {
     Rows(Cursor, Tag),
     Copy(Cursor, CopyFormat),
     Load(Arc<Load>),
+    Backup,
+    Restore,
 }
 
 /// The types of the parameters, and the columns if there are rows.
@@ -145,6 +147,8 @@ impl Session {
                 if *is_vacuum { "VACUUM" } else { "ANALYZE" }
             }
             Statement::Storage { name, action } => self.manage_storage(name, action)?,
+            Statement::Backup { takes_last_known } => return self.start_backup(*takes_last_known),
+            Statement::Restore => return self.start_restore(),
             // No session can listen, so there is nothing to undo.
             Statement::Unlisten => "UNLISTEN",
             Statement::DropNode(address) => {

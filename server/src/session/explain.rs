@@ -29,7 +29,8 @@ struct Options {
 
 impl Options {
     fn new(options: &[StatementOption]) -> Result<Self> {
-        let mut chosen = Self { recording: Recording::default(), timing: true, costs: true, json: false, logical: false };
+        let mut chosen =
+            Self { recording: Recording::default(), timing: true, costs: true, json: false, logical: false };
         for option in options {
             match option.name.as_str() {
                 "analyze" | "analyse" => chosen.recording.analyze = switch(option)?,
@@ -47,9 +48,12 @@ impl Options {
         }
         match chosen {
             Self { json: true, recording, .. } if recording.analyze || recording.code => {
-                Err(SqlError::unsupported("EXPLAIN with ANALYZE or CODE in JSON").hint("sys.profiles_json has each query's figures."))
+                Err(SqlError::unsupported("EXPLAIN with ANALYZE or CODE in JSON")
+                    .hint("sys.profiles_json has each query's figures."))
             }
-            Self { json: false, logical: true, .. } => Err(SqlError::unsupported("EXPLAIN of the logical plan as text").hint("Add FORMAT JSON.")),
+            Self { json: false, logical: true, .. } => {
+                Err(SqlError::unsupported("EXPLAIN of the logical plan as text").hint("Add FORMAT JSON."))
+            }
             _ => Ok(chosen),
         }
     }

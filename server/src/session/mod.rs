@@ -4,6 +4,7 @@
 //! After any error, call [`Session::abort`]; after each script or run of portals, [`Session::sync`].
 
 mod backend;
+mod backup;
 mod command;
 mod copy;
 mod cursor;
@@ -38,7 +39,7 @@ pub use self::query::Recording;
 pub use self::rows::{Formats, Heading, Notice, Row, Severity, Sink};
 pub use self::transaction::Status;
 use self::transaction::Transaction;
-pub use self::write::CopyInput;
+pub use self::write::{CopyInput, Input};
 use crate::auth::Credential;
 use crate::catalog::Scope;
 use crate::database::Objects;

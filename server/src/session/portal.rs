@@ -324,6 +324,8 @@ impl Session {
             Reply::Done(tag) => Some(tag.clone()),
             Reply::Copy(cursor, format) => Some(Tag::Counted("COPY").text(format.copy(cursor, sink)?)),
             Reply::Load(load) => Some(Tag::Counted("COPY").text(self.load(load, input, sink)?)),
+            Reply::Backup => Some(self.send_backup(sink)?),
+            Reply::Restore => Some(self.receive_backup(input, sink)?),
             Reply::Rows(cursor, tag) => {
                 let rows = cursor.fetch(limit, |row| {
                     self.backend.check_interrupted()?;

@@ -119,7 +119,12 @@ impl Session {
     }
 
     /// The JSON that [`Self::read_plan`] takes.
-    pub(super) fn write_plan(&mut self, query: &ast::Query, arguments: &[(Type, Value)], is_logical: bool) -> Result<String> {
+    pub(super) fn write_plan(
+        &mut self,
+        query: &ast::Query,
+        arguments: &[(Type, Value)],
+        is_logical: bool,
+    ) -> Result<String> {
         let mut catalog = self.catalog();
         catalog.notes_openings = true;
         let Bound { query, .. } = bind(query, &catalog, &catalog.env, Parameters::Values(arguments))?;

@@ -12,7 +12,7 @@ use crate::auth::Credential;
 use crate::database::Access;
 use crate::engine::Engine;
 use crate::output::Printer;
-use crate::session::{Backend, Formats, Heading, Interruption, Login, Notice, Row, Session, Sink, Status};
+use crate::session::{Backend, Formats, Heading, Input, Interruption, Login, Notice, Row, Session, Sink, Status};
 
 pub struct Embedded {
     session: Session,
@@ -47,7 +47,8 @@ impl Embedded {
     /// Runs a script as `wimble query` does. Says whether it succeeded.
     pub fn run_once(mut self, sql: &str, mut printer: Printer) -> bool {
         let (side, meter) = (self.side.clone(), printer.meter.clone());
-        let result = meter.during(move || side.progress(), || self.session.run(sql, &mut io::stdin(), &mut printer));
+        let result =
+            meter.during(move || side.progress(), || self.session.run(sql, &mut Input(io::stdin()), &mut printer));
         printer.conclude(result, sql, 1)
     }
 }
@@ -91,7 +92,7 @@ impl Side for Neighbour {
             (vec![("statement_timeout".into(), super::SIDE_TIMEOUT.as_millis().to_string())], Rows::default());
         let ran = open_session(&self.engine, settings).and_then(|mut session| {
             session.make_internal();
-            session.run(sql, &mut io::stdin(), &mut rows)
+            session.run(sql, &mut Input(io::stdin()), &mut rows)
         });
         ran.map(|()| rows.0).unwrap_or_default()
     }

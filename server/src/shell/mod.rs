@@ -1,5 +1,6 @@
 //! `wimble shell`: reads statements and commands from a terminal or a script, and runs them here or on a server.
 
+mod backup;
 mod commands;
 mod completion;
 mod connect;
@@ -20,6 +21,7 @@ use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use wimble_sql::error;
 
+pub use self::backup::{back_up, restore};
 pub use self::connect::is_url;
 pub use self::embedded::Embedded;
 use self::remote::Remote;
@@ -102,9 +104,13 @@ struct Shell {
     interrupts: Arc<Mutex<Interrupts>>,
 }
 
+fn new_runtime() -> io::Result<Arc<Runtime>> {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().map(Arc::new)
+}
+
 /// With no `url` it serves itself, from the configured folder.
 pub fn run(config: &Config, url: Option<&str>) -> Result<ExitCode> {
-    let runtime = Arc::new(tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?);
+    let runtime = new_runtime()?;
     let connection: Box<dyn Connection> = match url {
         Some(url) => Box::new(Remote::open(url, runtime.clone())?),
         None => Box::new(Embedded::open(config, Access::OwnIfFree)?),

@@ -142,24 +142,26 @@ impl Remote {
         Ok(count)
     }
 
-    async fn copy_out(&self, sql: &str, printer: &mut Printer) -> Result<u64> {
-        let mut chunks = pin!(self.client.copy_out(sql).await.map_err(failure)?);
-        printer.start_copy(0, false)?;
-        while let Some(chunk) = chunks.try_next().await.map_err(failure)? {
-            printer.copy_data(&mut |out| {
-                out.extend_from_slice(&chunk);
-                Ok(())
-            })?;
-        }
-        Ok(0)
+    /// Runs a statement that sends data as `COPY` does.
+    pub fn copy_out(&self, sql: &str, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<u64> {
+        self.side.runtime.block_on(async {
+            let mut chunks = pin!(self.client.copy_out(sql).await.map_err(failure)?);
+            while let Some(chunk) = chunks.try_next().await.map_err(failure)? {
+                take(&chunk)?;
+            }
+            Ok(0)
+        })
     }
 
-    async fn copy_in(&self, sql: &str, data: &mut Data<'_>) -> Result<u64> {
-        let (mut sink, mut chunk) = (pin!(self.client.copy_in::<_, Bytes>(sql).await.map_err(failure)?), Vec::new());
-        while data.read(&mut chunk)? {
-            sink.send(std::mem::take(&mut chunk).into()).await.map_err(failure)?;
-        }
-        sink.finish().await.map_err(failure)
+    pub fn copy_in(&self, sql: &str, data: &mut impl CopyInput) -> Result<u64> {
+        self.side.runtime.block_on(async {
+            let (mut sink, mut chunk) =
+                (pin!(self.client.copy_in::<_, Bytes>(sql).await.map_err(failure)?), Vec::new());
+            while data.read(&mut chunk)? {
+                sink.send(std::mem::take(&mut chunk).into()).await.map_err(failure)?;
+            }
+            sink.finish().await.map_err(failure)
+        })
     }
 
     /// The tag of a statement that has succeeded. It follows the transaction too.
@@ -196,22 +198,26 @@ impl Connection for Remote {
     fn run(&mut self, sql: &str, data: &mut Data, printer: &mut Printer) -> Result<()> {
         let parsed = parse(sql, Dialect::Postgres).or_else(|_| parse(sql, Dialect::Drill)).unwrap_or_default();
         *self.side.progress.lock() = None;
-        let result = self.side.runtime.block_on(async {
-            match parsed.first() {
-                Some(Statement::CopyOut { .. }) => self.copy_out(sql, printer).await,
-                Some(Statement::Write(write)) => match &**write {
-                    Write::CopyIn { .. } => self.copy_in(sql, data).await,
-                    other => {
-                        self.query(sql, matches!(other, Write::Insert(insert) if !insert.returning.is_empty()), printer)
-                            .await
-                    }
-                },
-                Some(
-                    Statement::Query(_) | Statement::Execute { .. } | Statement::Fetch { .. } | Statement::Drill(_),
-                ) => self.query(sql, true, printer).await,
-                _ => self.query(sql, false, printer).await,
+        let query = |has_rows, printer| self.side.runtime.block_on(self.query(sql, has_rows, printer));
+        let result = match parsed.first() {
+            Some(Statement::CopyOut { .. } | Statement::Backup { .. }) => printer.start_copy(0, false).and_then(|()| {
+                self.copy_out(sql, |chunk| {
+                    printer.copy_data(&mut |out| {
+                        out.extend_from_slice(chunk);
+                        Ok(())
+                    })
+                })
+            }),
+            Some(Statement::Restore) => self.copy_in(sql, data),
+            Some(Statement::Write(write)) => match &**write {
+                Write::CopyIn { .. } => self.copy_in(sql, data),
+                other => query(matches!(other, Write::Insert(insert) if !insert.returning.is_empty()), printer),
+            },
+            Some(Statement::Query(_) | Statement::Execute { .. } | Statement::Fetch { .. } | Statement::Drill(_)) => {
+                query(true, printer)
             }
-        });
+            _ => query(false, printer),
+        };
         self.print_notices(printer);
         if result.is_err() && self.status != Status::Idle {
             let is_commit = matches!(parsed.first(), Some(Statement::Transaction(Transaction::Commit { .. })));

@@ -1,4 +1,4 @@
-//! A server that is killed while it writes, runs out of room, or is told to stop. `CRASH_ROUNDS` and `CRASH_SEED` set the first.
+//! A server that is killed while it writes, runs out of room, is told to stop, or is lost. `CRASH_ROUNDS` and `CRASH_SEED` set the first.
 
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
@@ -263,4 +263,22 @@ async fn sigterm_lets_running_statements_finish_and_refuses_new_ones() {
     assert!(server.process.wait().unwrap().success());
     let server = Server::start(state.path(), "unlimited");
     assert_eq!(number(&server.connect().await, "SELECT count(slept) FROM t").await, 1);
+}
+
+#[tokio::test]
+async fn one_command_backs_up_and_one_restores() {
+    let home = TempDir::new().unwrap();
+    let [old, new] = ["old", "new"].map(|name| Server::start(&home.path().join(name), "unlimited"));
+    let run = |verb, server: &Server| {
+        crate::outcome(&mut crate::wimble(
+            &home,
+            &[verb, "saved.zip", &format!("postgres://127.0.0.1:{}", server.port)],
+        ))
+    };
+    old.connect().await.batch_execute("CREATE TABLE t AS SELECT generate_series(1, 500000) n").await.unwrap();
+    assert_eq!([run("backup", &old), run("restore", &new)], ["[0]"; 2]);
+    assert_eq!(column(&new.connect().await, "SELECT sum(n) FROM t").await, ["125000250000"]);
+    assert!(
+        run("restore", &new).starts_with("wimble: cannot restore into a catalog that is not empty\nStart a server")
+    );
 }

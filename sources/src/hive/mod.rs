@@ -10,7 +10,7 @@ use std::sync::Arc;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::Value as Json;
-use wimble_sql::{Cancel, Field, Result, SqlError, Value, error};
+use wimble_sql::{Cancel, Field, Result, SqlError, Type, Value, error};
 use wimble_storage::files::Storage;
 use wimble_storage::files::planned::{PlannedColumn, PlannedFile};
 use wimble_storage::formats::{Format, Orc, Parquet};
@@ -22,6 +22,7 @@ use self::text::Delimited;
 use self::types::HiveType;
 use crate::Connector;
 use crate::config::{Properties, invalid_config, parse_config};
+use crate::databases::hbase;
 use crate::lakehouse::{Site, check_options, delta, iceberg, needed, parse_value};
 use crate::stores::{Address, FileSystems, digest};
 
@@ -39,6 +40,8 @@ struct Config {
 struct Hive(Arc<Shared>);
 
 struct Shared {
+    name: String,
+    properties: Properties,
     metastore: Metastore,
     systems: FileSystems,
     storage: Arc<Storage>,
@@ -69,8 +72,15 @@ pub fn connect(name: &str, json: &Json, storage: &Arc<Storage>) -> Result<Arc<dy
         addresses.ok_or_else(|| invalid_config(name, "expected hive.metastore.uris, as thrift://host:9083"))?;
     let default_system = properties.get("fs.defaultFS").or_else(|| properties.get("fs.default.name"));
     let is_local = default_system.is_none_or(|url| url.starts_with("file:"));
-    let (metastore, systems) = (Metastore::new(addresses), FileSystems::new(name, properties, json, storage)?);
-    Ok(Arc::new(Hive(Arc::new(Shared { metastore, systems, storage: storage.clone(), is_local }))))
+    let (metastore, systems) = (Metastore::new(addresses), FileSystems::new(name, properties.clone(), json, storage)?);
+    Ok(Arc::new(Hive(Arc::new(Shared {
+        name: name.into(),
+        properties,
+        metastore,
+        systems,
+        storage: storage.clone(),
+        is_local,
+    }))))
 }
 
 impl Connector for Hive {
@@ -107,6 +117,7 @@ impl Plugin for Database {
             }
             _ if table.kind.ends_with("VIEW") => return refusal("a view of Hive's"),
             _ if parameter("transactional") == "true" => return refusal("a transactional table"),
+            _ if handler.ends_with(".hbasestoragehandler") => self.open_hbase(name, &table, request)?,
             _ if !handler.is_empty() => return refusal("a table with a storage handler"),
             _ if POSITIONAL_PROPERTIES.iter().any(|key| parameter(key) == "true") => {
                 return refusal("a table whose columns are matched by position");
@@ -162,6 +173,23 @@ impl Database {
 
     fn site(&self, url: &str, request: &Request) -> Result<Site> {
         Site::at(&self.hive.systems, &self.address(url)?, request)
+    }
+
+    fn open_hbase(&self, name: &str, table: &Table, request: &Request) -> Result<Arc<dyn Source>> {
+        check_options(&request.options, &[])?;
+        let field = |(name, ty): (String, HiveType)| match &ty {
+            HiveType::Map(key, value) if key.sql_type() != Type::Text || value.sql_type() != Type::Text => {
+                Err(SqlError::unsupported(format_args!(
+                    "a family of HBase as a map that is not of strings, as \"{name}\" is,"
+                )))
+            }
+            _ => Ok(Field::new(name, ty.sql_type())),
+        };
+        let fields = parse_columns(&table.storage.columns)?.into_iter().map(field).collect::<Result<_>>()?;
+        let parameters =
+            Properties(table.storage.serde_parameters.clone().into_iter().chain(table.parameters.clone()).collect());
+        let full_name = format!("{}.{name}", self.name).to_lowercase();
+        hbase::open_mapped(&self.hive.name, &self.hive.properties, &full_name, &parameters, fields, &request.cancel)
     }
 
     /// Only those that the statement may need are fetched. Also says whether that is most of them.

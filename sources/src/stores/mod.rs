@@ -19,7 +19,6 @@ use wimble_sql::{Cancel, Result};
 use wimble_storage::files::Storage;
 use wimble_storage::files::local::LocalStore;
 use wimble_storage::store::{Metadata, Store, Version};
-use wimble_storage::table::next_version;
 
 pub use self::address::Address;
 use self::address::Kind;
@@ -68,7 +67,8 @@ impl FileSystems {
     pub fn new(name: &str, properties: Properties, config: &Json, storage: &Arc<Storage>) -> Result<Self> {
         clouds::check_honoured(&properties)?;
         let (secrets, storage) = (Arc::new(Secrets::of(config)), storage.clone());
-        Ok(Self { name: name.into(), id: next_version(), properties, secrets, storage, remotes: Mutex::default() })
+        let id = digest((name, &properties.0));
+        Ok(Self { name: name.into(), id, properties, secrets, storage, remotes: Mutex::default() })
     }
 
     /// Finds the faults of the configuration that take no I/O to find.
@@ -91,6 +91,7 @@ impl FileSystems {
             id: self.id,
             plugin: self.name.clone(),
             secrets: self.secrets.clone(),
+            disk: self.storage.disk().cloned(),
         };
         Ok(Arc::new(View::new(Arc::new(folder), cancel.clone())))
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
 use std::io::Read;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -14,7 +15,6 @@ use object_store::{Error, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, P
 use wimble_sql::{Cancel, Result, SqlError, SqlState, error};
 use wimble_storage::files::join;
 use wimble_storage::store::{Metadata, Version, changed, taken};
-use wimble_storage::table::next_version;
 
 use super::Remote;
 use super::clouds::Build;
@@ -55,7 +55,7 @@ fn key(path: &str) -> Result<Path> {
 fn version(object: &ObjectMeta) -> Version {
     let stamp = match object.e_tag.as_deref().map(|tag| tag.trim_matches('"')) {
         Some(tag) => [digest((0, tag)), digest((1, tag)), 0, 0],
-        None => [0, 0, object.last_modified.timestamp() as u64, next_version()],
+        None => [0, 0, object.last_modified.timestamp() as u64, RandomState::new().hash_one(())],
     };
     Version { size: object.size, stamp }
 }

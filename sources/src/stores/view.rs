@@ -10,6 +10,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use wimble_sql::{Cancel, Result, error};
+use wimble_storage::disk::Disk;
 use wimble_storage::files::join;
 use wimble_storage::pool;
 use wimble_storage::store::{Metadata, Store, Version};
@@ -30,6 +31,7 @@ pub struct Folder {
     pub id: u64,
     pub plugin: Arc<str>,
     pub secrets: Arc<Secrets>,
+    pub disk: Option<Arc<Disk>>,
 }
 
 pub struct View {
@@ -66,6 +68,17 @@ impl View {
     fn ask<T>(&self, path: &str, call: impl FnOnce(&dyn Remote, &str) -> Result<T>) -> Result<T> {
         let Folder { remote, path: root, plugin, secrets, .. } = &*self.folder;
         call(&**remote, join(root, path).trim_end_matches('/')).map_err(|error| secrets.blame(plugin, error))
+    }
+
+    fn fetch(&self, path: &str, version: Version, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let cancel = pool::current_cancel().unwrap_or_else(|| self.cancel.clone());
+        self.ask(path, |remote, path| {
+            let read = remote.read(path, version, ranges, &cancel)?;
+            match read.iter().map(|bytes| bytes.len() as u64).eq(ranges.iter().map(|range| range.end - range.start)) {
+                true => Ok(read),
+                false => Err(error!(IO_ERROR, "could not read \"{path}\": the answer has the wrong length")),
+            }
+        })
     }
 
     fn known(&self, folder: &str) -> Option<Arc<Listing>> {
@@ -166,14 +179,11 @@ impl Store for View {
     }
 
     fn read_ranges(&self, path: &str, version: Version, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        let cancel = pool::current_cancel().unwrap_or_else(|| self.cancel.clone());
-        self.ask(path, |remote, path| {
-            let read = remote.read(path, version, ranges, &cancel)?;
-            match read.iter().map(|bytes| bytes.len() as u64).eq(ranges.iter().map(|range| range.end - range.start)) {
-                true => Ok(read),
-                false => Err(error!(IO_ERROR, "could not read \"{path}\": the answer has the wrong length")),
-            }
-        })
+        let fetch = |ranges: &[Range<u64>]| self.fetch(path, version, ranges);
+        match &self.folder.disk {
+            Some(disk) => disk.read_ranges((&self.cache_key(), path, version), ranges, fetch),
+            None => fetch(ranges),
+        }
     }
 
     fn hosts(&self, path: &str, version: Version, range: Range<u64>) -> Vec<String> {

@@ -131,10 +131,13 @@ pub fn is_hidden(name: &str) -> bool {
 }
 
 pub fn visible_names(store: &dyn Store, folder: &str) -> Result<Vec<String>> {
-    let mut names = store.list(folder)?;
+    store.list(folder).map(visible)
+}
+
+fn visible(mut names: Vec<String>) -> Vec<String> {
     names.retain(|name| !is_hidden(name));
     names.sort_unstable();
-    Ok(names)
+    names
 }
 
 struct Glob {
@@ -179,7 +182,9 @@ impl Walk<'_> {
             self.store.expect_walk(path)?;
         }
         let level = glob.and_then(|glob| glob.levels.get(path.split_terminator('/').count()));
-        for name in visible_names(&**self.store, path)? {
+        let (names, files_before) = (self.store.list(path)?, self.files.len());
+        let has_log = self.has_log(path, &names)?;
+        for name in visible(names) {
             let path = join(path, &name);
             if level.is_none_or(|level| level.is_match(&name))
                 && let Some(metadata) = self.store.metadata(&path)?
@@ -188,6 +193,20 @@ impl Walk<'_> {
             }
         }
         self.ancestors.pop();
+        if has_log && self.files.len() > files_before && (glob.is_some() || !self.ancestors.is_empty()) {
+            return Err(error!(WRONG_OBJECT_TYPE, "cannot read the Delta or Iceberg table \"{path}\" as plain files")
+                .detail("Its files may hold rows that were deleted or replaced.")
+                .hint("Name the table's own folder."));
+        }
         Ok(())
+    }
+
+    /// Whether the folder, which holds these names, has a log that says which of its files count.
+    fn has_log(&self, folder: &str, names: &[String]) -> Result<bool> {
+        let (has, metadata) = (|wanted: &str| names.iter().any(|name| name == wanted), join(folder, "metadata"));
+        Ok(has("_delta_log")
+            || has("metadata")
+                && self.store.metadata(&metadata)?.is_some_and(|found| found.is_folder)
+                && self.store.list(&metadata)?.iter().any(|name| name.ends_with(".metadata.json")))
     }
 }

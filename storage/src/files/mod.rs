@@ -26,6 +26,7 @@ use wimble_sql::{Result, SqlState, error};
 pub use self::listing::join;
 use self::table::{Definition, FileTable};
 use crate::cache::{self, Cache, FileKey};
+use crate::disk::Disk;
 use crate::faults::Faults;
 use crate::memory::{Budget, Evict};
 use crate::options::{DEFAULT_FORMAT_OPTION, NamedFormat};
@@ -53,11 +54,19 @@ pub struct Storage {
 impl Storage {
     /// With no state folder, nothing that is learned about files outlives the process.
     pub fn new(budget: Arc<Budget>, state_dir: Option<PathBuf>) -> Arc<Self> {
-        let cache = Cache::new(budget.clone());
+        Self::with_disk(budget, state_dir, None)
+    }
+
+    pub fn with_disk(budget: Arc<Budget>, state_dir: Option<PathBuf>, disk: Option<Arc<Disk>>) -> Arc<Self> {
+        let cache = Cache::new(budget.clone(), disk);
         let (open_folder, tables, opening) = Default::default();
         let storage = Arc::new(Self { open_folder, budget, state_dir, cache, tables, opening });
         storage.budget.add_cache(Arc::<Self>::downgrade(&storage));
         storage
+    }
+
+    pub fn disk(&self) -> Option<&Arc<Disk>> {
+        self.cache.disk.as_ref()
     }
 
     pub fn faults(&self) -> &Faults {

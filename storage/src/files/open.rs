@@ -9,7 +9,7 @@ use super::candidate::{self, Candidate};
 use super::layout::{Layout, PathColumn};
 use super::listing::Listing;
 use super::table::{Definition, FileTable};
-use crate::cache::{CachedFile, Content};
+use crate::cache::CachedFile;
 use crate::formats::{COMPRESSION_EXTENSIONS, Opening};
 use crate::options::Hints;
 use crate::plugin::Request;
@@ -162,9 +162,7 @@ impl Opener<'_> {
         let reader = candidate.format.open(&opening)?;
         let cached = self.storage.cache.insert(candidate.key.clone(), candidate.file.clone(), reader);
         for (split, column, chunk, memory) in opening.kept.into_inner() {
-            if cached.reader.split_rows().get(split) == Some(&chunk.rows) {
-                cached.column(&Content::Stored(column)).put(split, Arc::new(chunk), memory, None);
-            }
+            cached.keep(split, column, chunk, memory);
         }
         Ok(cached)
     }

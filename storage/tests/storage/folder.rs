@@ -1,7 +1,7 @@
 //! A scratch workspace, and ways to write files into it and look at its tables.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Int64Array, RecordBatch, StringArray};
@@ -10,6 +10,7 @@ use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 use tempfile::TempDir;
 use wimble_sql::{Env, Result, Value, io};
 use wimble_storage::chunk::{Chunk, Data};
+use wimble_storage::disk::Disk;
 use wimble_storage::files::{Storage, Workspace};
 use wimble_storage::memory::Budget;
 use wimble_storage::plugin::{Plugin, Request, Source};
@@ -19,6 +20,7 @@ pub struct Folder {
     root: TempDir,
     pub budget: Arc<Budget>,
     pub workspace: Arc<Workspace>,
+    disk: Option<Arc<Disk>>,
 }
 
 impl Folder {
@@ -29,7 +31,20 @@ impl Folder {
     pub fn with_budget(bytes: usize) -> Self {
         let (root, budget) = (TempDir::new().unwrap(), Budget::new(bytes));
         let workspace = Storage::new(budget.clone(), None).workspace(root.path()).unwrap();
-        Self { root, budget, workspace }
+        Self { root, budget, workspace, disk: None }
+    }
+
+    /// Forgets all that is not in `state`, as a restart would. What waits to be saved is saved first.
+    pub fn restart(&mut self, state: &Path, disk_bytes: u64) {
+        self.flush();
+        self.budget = Budget::new(self.budget.limit());
+        self.disk = Some(Disk::new(state.join("cache"), Some(disk_bytes), true, &self.budget));
+        let storage = Storage::with_disk(self.budget.clone(), Some(state.into()), self.disk.clone());
+        self.workspace = storage.workspace(self.root.path()).unwrap();
+    }
+
+    pub fn flush(&self) {
+        self.disk.iter().for_each(|disk| disk.flush());
     }
 
     /// Makes the folders on the way.

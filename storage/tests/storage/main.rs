@@ -4,6 +4,7 @@ mod arrow_formats;
 mod cache;
 mod csv;
 mod dictionaries;
+mod disk;
 mod excel;
 mod folder;
 mod json;

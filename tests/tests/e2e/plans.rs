@@ -23,7 +23,8 @@ async fn an_edited_plan_runs_on_a_cluster() {
     for options in ["", ", LOGICAL"] {
         let plan = explain(&client, options, QUERY).await;
         assert_eq!(submit(&client, &plan).await, "Diaz, Elena|40\nFarah Haddad|50");
-        let edited = plan.replace(r#""Constant": "3""#, r#""Constant": 4"#).replace("*(bigint,bigint)", "+(bigint,bigint)");
+        let edited =
+            plan.replace(r#""Constant": "3""#, r#""Constant": 4"#).replace("*(bigint,bigint)", "+(bigint,bigint)");
         assert_eq!(submit(&client, &edited).await, "Farah Haddad|15");
     }
 }
@@ -76,10 +77,14 @@ async fn no_edit_of_a_line_gives_an_internal_error() {
         assert_eq!(submit(&client, &plan).await, answer(&client, query).await);
         // A line that holds one value gets that of another.
         let lines = Vec::from_iter(plan.lines());
-        let value = |line: &'_ str| Some(line.rsplit(": ").next()?.trim().trim_end_matches(',').to_owned()).filter(|it| !it.contains(['{', '}', '[', ']']));
+        let value = |line: &'_ str| {
+            Some(line.rsplit(": ").next()?.trim().trim_end_matches(',').to_owned())
+                .filter(|it| !it.contains(['{', '}', '[', ']']))
+        };
         let places = Vec::from_iter((0..lines.len()).filter(|place| value(lines[*place]).is_some()));
         for _ in 0..300 {
-            let (place, mut edited) = (*places.choose(&mut dice).unwrap(), Vec::from_iter(lines.iter().map(|line| line.to_string())));
+            let (place, mut edited) =
+                (*places.choose(&mut dice).unwrap(), Vec::from_iter(lines.iter().map(|line| line.to_string())));
             let old = value(lines[place]).unwrap();
             let is_alike = |other: &String| other.starts_with('"') == old.starts_with('"');
             let others = Vec::from_iter(places.iter().filter_map(|place| value(lines[*place])).filter(is_alike));

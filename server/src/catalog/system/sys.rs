@@ -3,8 +3,8 @@
 use wimble_raft::{Health, Member, MemberState};
 use wimble_sql::Result;
 use wimble_sql::function::Function;
-use wimble_storage::memory::resident;
 use wimble_storage::pool;
+use wimble_system::resident;
 
 use super::{Rows, SystemTable, row};
 use crate::auth::Encryption;

@@ -17,7 +17,7 @@ use wimble_planner::bind::Parameters;
 use wimble_planner::parse::{Content, CreateTable, Write};
 use wimble_sql::{Dialect, Field, Result, SqlError, Type, Value, bail};
 
-pub use self::copy::{CopyInput, Load};
+pub use self::copy::{CopyInput, Input, Load};
 use self::edit::{Edit, SKIPPING};
 use super::command::{Description, Reply};
 use super::portal::Tag;

@@ -39,7 +39,7 @@ async fn reports_failures_early_and_late() {
     }
     for body in [
         json!({}),
-        json!({"query": "SELECT 1", "queryType": "PHYSICAL"}),
+        json!({"query": "SELECT 1", "queryType": "EXECUTION"}),
         json!({"query": "SELECT 1", "autoLimit": -1}),
         json!({"query": "SELECT 1", "defaultSchema": "nope"}),
         json!({"query": "SELECT 1", "options": {"exec.nope": 1}}),

@@ -1,5 +1,6 @@
 //! What sqllogictests cannot show of writing: several sessions, `COPY FROM`, the files, and restarts.
 
+mod backups;
 mod concurrency;
 mod copy;
 mod recovery;

@@ -3,6 +3,7 @@
 mod fields;
 mod records;
 
+use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -29,6 +30,15 @@ const SHOWN_BYTES_MAX: usize = 100;
 pub trait CopyInput {
     /// Appends some more of it, or gives false at its end.
     fn read(&mut self, data: &mut Vec<u8>) -> Result<bool>;
+}
+
+pub struct Input<R>(pub R);
+
+impl<R: Read> CopyInput for Input<R> {
+    fn read(&mut self, data: &mut Vec<u8>) -> Result<bool> {
+        let read = self.0.by_ref().take(1 << 20).read_to_end(data);
+        read.map(|bytes| bytes > 0).map_err(|error| error!(IO_ERROR, "could not read the input: {error}"))
+    }
 }
 
 pub struct Load {

@@ -7,7 +7,8 @@ use std::ffi::CString;
 use std::io;
 use std::mem::MaybeUninit;
 
-use rustix::process::{Gid, Uid};
+use rustix::process::{Gid, Uid, getegid, geteuid, getgroups};
+use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 
 const ENTRY_BYTES_MAX: usize = 64 << 10;
 /// Linux's limit.
@@ -36,11 +37,7 @@ impl Account {
     }
 
     /// Only this thread takes the account's rights, and only root can.
-    #[cfg(target_os = "linux")]
     pub fn act<T>(&self, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-        use rustix::process::{getegid, geteuid, getgroups};
-        use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
-
         struct Restore(Account);
         impl Drop for Restore {
             fn drop(&mut self) {
@@ -58,10 +55,5 @@ impl Account {
         set_thread_res_gid(None, self.group, None)?;
         set_thread_res_uid(None, self.user, None)?;
         work()
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    pub fn act<T>(&self, _work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-        Err(io::ErrorKind::Unsupported.into())
     }
 }
