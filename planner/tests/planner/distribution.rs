@@ -33,31 +33,101 @@ fn check(sql: &str, expected: Expect) {
 
 #[test]
 fn small_tables_and_session_functions_stay_on_one_node() {
-    check("SELECT count(*) FROM part JOIN nation ON p_id = n_id", expect![[""]]);
-    check("SELECT max(pg_get_viewdef(o_id)) FROM orders", expect![[""]]);
+    check(
+        "SELECT count(*) FROM nation JOIN nation b USING (n_id)",
+        expect![[r#"
+        on one node
+    "#]],
+    );
+    check(
+        "SELECT max(pg_get_viewdef(o_id)) FROM orders",
+        expect![[r#"
+        on one node
+    "#]],
+    );
 }
 
 #[test]
 fn an_aggregate_has_two_steps_and_a_sort_is_merged() {
-    check("SELECT o_buyer, avg(o_total) FROM orders GROUP BY 1 ORDER BY 2 LIMIT 3", expect![[""]]);
+    check(
+        "SELECT o_buyer, avg(o_total) FROM orders GROUP BY 1 ORDER BY 2 LIMIT 3",
+        expect![[r#"
+        Output o_buyer, avg
+          Limit 3
+            Exchange Merge avg top 3 [o_buyer, avg]
+              Fragment 1: intermediate, on each node
+                Sort avg top 3
+                  Map avg = sum::numeric / count::numeric
+                    Map sum = sum#2, count = coalesce(count#2::bigint, 0)
+                      Aggregate sum#2 = sum(sum#3), count#2 = sum(count#3) by o_buyer = o_buyer#2
+                        Exchange Hash o_buyer#2 [o_buyer#2, sum#3, count#3]
+                          Fragment 2: leaf, on each node
+                            Aggregate sum#3 = sum(o_total), count#3 = count(o_total) by o_buyer#2 = o_buyer#3
+                              Scan orders [o_buyer#3, o_total] divided by splits
+    "#]],
+    );
 }
 
 #[test]
 fn a_small_side_is_read_by_every_node_or_broadcast() {
     check(
         "SELECT count(*) FROM orders JOIN customer ON c_id = o_buyer JOIN nation ON n_id = o_day WHERE c_nation = 3",
-        expect![[""]],
+        expect![[r#"
+            Output count
+              Map count = coalesce(count#2::bigint, 0)
+                Aggregate count#2 = sum(count#3)
+                  Exchange Gather [count#3]
+                    Fragment 1: intermediate, on each node
+                      Aggregate count#3 = count(*)
+                        Join Inner on o_buyer = c_id as keys1
+                          Exchange Broadcast [o_buyer] with keys1
+                            Fragment 2: leaf, on each node
+                              Join Inner on o_day = n_id as keys0
+                                Scan orders [o_buyer, o_day] divided by splits with o_day in keys0, o_buyer in keys1
+                                Scan nation [n_id]
+                          Scan customer [c_id, c_nation] divided by splits where c_nation = 3
+        "#]],
     );
 }
 
 #[test]
 fn tables_in_the_order_of_their_key_need_no_exchange() {
-    check("SELECT o_id, o_day, sum(l_price) FROM orders JOIN line ON o_id = l_order GROUP BY 1, 2", expect![[""]]);
+    check(
+        "SELECT o_id, o_day, sum(l_price) FROM orders JOIN line ON o_id = l_order GROUP BY 1, 2",
+        expect![[r#"
+        Output o_id, o_day, sum
+          Exchange Gather [o_id, o_day, sum]
+            Fragment 1: leaf, on each node
+              Map sum = sum#2
+                Aggregate sum#2 = sum(sum#3) by o_id = o_id#2, o_day = o_day#2
+                  Join Inner on o_id#2 = l_order as keys0
+                    Scan orders [o_id#2, o_day#2] divided by o_id#2 with o_id#2 in keys0
+                    Aggregate sum#3 = sum(l_price) by l_order = l_order#2
+                      Scan line [l_order#2, l_price] divided by l_order#2
+    "#]],
+    );
 }
 
 #[test]
 fn large_sides_are_partitioned() {
-    check("SELECT count(*) FROM orders FULL JOIN line ON o_total = l_price", expect![[""]]);
+    check(
+        "SELECT count(*) FROM orders FULL JOIN line ON o_total = l_price",
+        expect![[r#"
+        Output count
+          Map count = coalesce(count#2::bigint, 0)
+            Aggregate count#2 = sum(count#3)
+              Exchange Gather [count#3]
+                Fragment 1: intermediate, on each node
+                  Aggregate count#3 = count(*)
+                    Join Full on l_price = o_total
+                      Exchange Hash l_price [l_price]
+                        Fragment 2: leaf, on each node
+                          Scan line [l_price] divided by splits
+                      Exchange Hash o_total [o_total]
+                        Fragment 3: leaf, on each node
+                          Scan orders [o_total] divided by splits
+    "#]],
+    );
 }
 
 fn splits(count: u64) -> Vec<Split> {

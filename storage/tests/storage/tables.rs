@@ -37,6 +37,16 @@ fn open_where(folder: &Folder, name: &str, column: &str, value: Value) -> Arc<dy
 }
 
 #[test]
+fn a_table_with_a_log_is_not_read_as_part_of_another() {
+    let folder = numbered(&["a/delta/0.parquet", "a/delta/_delta_log/0.json", "b/ice/data/0.parquet"]);
+    fs::write(folder.path("b/ice/metadata/v1.metadata.json"), "{}").unwrap();
+    for name in ["a", "a/delta/*.parquet", "b", "b/**/*.parquet"] {
+        assert_eq!(open_error(&folder, name).state, SqlState::WRONG_OBJECT_TYPE, "{name}");
+    }
+    assert_eq!(folder.show("b/ice/data"), ["n: 2"]);
+}
+
+#[test]
 fn bare_names_are_stems_and_folders() {
     let folder = numbered(&["Orders.parquet", "logs/a.parquet", "_scratch.parquet"]);
     fs::write(folder.path("notes.unknown"), "Some notes").unwrap();
