@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+#!/usr/bin/env bash
 # What scripts/package-deb and scripts/package-wheel share. Both source it, with their arguments.
 # It sets $out, $version, and $stage: a scratch folder that holds the stripped binary and the licences.
 
