@@ -28,7 +28,7 @@ Examples:
   wimble shell postgres://localhost                   Connect to that server
   wimble shell data < report.sql                      Run a script";
 
-/// Answers PostgreSQL's SQL over Parquet, JSON and CSV files, where they lie.
+/// Answers PostgreSQL's SQL over files, object stores and other databases, where they lie.
 #[derive(Parser)]
 #[command(name = "wimble", version, after_help = EXAMPLES)]
 enum Command {

@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate};
 
 use crate::ClusterConfig;
 use crate::auth::Security;
@@ -192,11 +193,14 @@ pub(crate) fn existing_folder(path: &Path) -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// The machine's memory, or the container's if that is less.
+/// The machine's memory, or the container's or the service's if that is less.
 fn usable_memory() -> Result<u64> {
     let mut system = sysinfo::System::new().context("could not find how much memory there is; pass --memory-limit")?;
     system.refresh_memory();
-    Ok(system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory()))
+    let pid = Pid::from_u32(std::process::id());
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, ProcessRefreshKind::nothing());
+    let limits = [system.cgroup_limits(), system.process(pid).and_then(Process::cgroup_limits)];
+    Ok(limits.iter().flatten().map(|limits| limits.total_memory).fold(system.total_memory(), u64::min))
 }
 
 fn socket_address(text: &str) -> Result<SocketAddr> {

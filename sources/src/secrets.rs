@@ -12,7 +12,8 @@ use crate::config::{invalid_config, text};
 pub const MASK: &str = "********";
 
 /// A key that has one of these in it, whatever its case and punctuation, holds a secret.
-const SECRET_WORDS: [&str; 12] = [
+const SECRET_WORDS: [&str; 13] = [
+    "passphrase",
     "password",
     "passwd",
     "pwd",
@@ -32,17 +33,19 @@ const SCRUBBED_BYTES_MIN: usize = 4;
 
 fn is_secret(key: &str) -> bool {
     let key: String = key.to_lowercase().chars().filter(char::is_ascii_alphanumeric).collect();
-    key.ends_with("credential") || SECRET_WORDS.iter().any(|word| key.contains(word))
+    key.trim_end_matches('s').ends_with("credential") || SECRET_WORDS.iter().any(|word| key.contains(word))
 }
 
 /// The parts of a value that are secret: all of it, or the password and such parameters of a URL.
 fn secret_parts(key: &str, value: &str) -> Vec<Range<usize>> {
     let mut parts = Vec::new();
-    if is_secret(key) {
+    if is_secret(key) || !value.contains("://") && value.to_lowercase().contains("password=") {
         parts.push(0..value.len());
     } else if let Some(start) = value.find("://").map(|at| at + 3) {
+        // Where another separator is in use, a semicolon may be part of a password.
+        let (opens, joins) = if value.starts_with("jdbc:") && !value.contains('?') { (';', ';') } else { ('?', '&') };
         let first_parameter = value
-            .match_indices(['?', ';'])
+            .match_indices(opens)
             .map(|(at, _)| at)
             .find(|&at| value[at + 1..].split_once('=').is_some_and(|(name, _)| !name.contains('@')));
         let address = &value[start..first_parameter.filter(|&at| at >= start).unwrap_or(value.len())];
@@ -50,9 +53,11 @@ fn secret_parts(key: &str, value: &str) -> Vec<Range<usize>> {
             parts.push(start + colon + 1..start + at);
         }
         let mut at = start + address.len();
-        for parameter in value[at..].split_inclusive(['?', '&', ';']) {
-            if let Some((name, _)) = parameter.split_once('=').filter(|(name, _)| is_secret(name) || *name == "sig") {
-                parts.push(at + name.len() + 1..at + parameter.trim_end_matches(['&', ';']).len());
+        for parameter in value[at..].split_inclusive(joins) {
+            if let Some((name, _)) =
+                parameter.split_once('=').filter(|(name, _)| is_secret(name) || name.trim_start_matches(opens) == "sig")
+            {
+                parts.push(at + name.len() + 1..at + parameter.trim_end_matches(joins).len());
             }
             at += parameter.len();
         }

@@ -53,9 +53,12 @@ class Wimble:
 
 
 @contextmanager
-def serve_wimble(folder: Path, state: Path, *options: str) -> Iterator[Wimble]:
+def serve_wimble(folder: Path, state: Path, *options: str, nodes: int = 1) -> Iterator[Wimble]:
     addresses = ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"]
     command = [os.environ["WIMBLE"], "serve", folder, "--state-dir", state, *addresses, *options]
+    if nodes > 1:
+        cluster = Path(__file__).parents[1] / "cluster/nodes"
+        command = ["env", f"NODES={nodes}", f"NODE_BINARY={command[0]}", cluster, *command[1:]]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             ports = (found[1] for line in process.stdout if (found := re.search(r"psql .* -p (\d+)", line)))

@@ -6,7 +6,7 @@ import re
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pytest
-from harness import by_id, mock, sample
+from harness import by_id, mock, sample, serve_wimble
 from pyarrow import parquet
 
 MODIFIED = "Mon, 01 Jan 2024 00:00:00 GMT"
@@ -98,3 +98,28 @@ def test_a_refusal_that_quotes_the_request_shows_no_secret(wimble, connection):
         wimble.storage("cloud", type="file", connection=connection, config=CLOUDS[connection](url, "a-wrong-token"))
         message = wimble.fails("SELECT * FROM cloud.t", "42501")
         assert 'storage "cloud"' in message and "a-wrong-token" not in message
+
+
+def test_after_a_restart_only_listings_are_asked_for(tmp_path, monkeypatch):
+    parquet.write_table(rows := sample(300_000), buffer := io.BytesIO(), compression="none", row_group_size=100_000)
+    monkeypatch.setitem(OBJECTS, "large.parquet", buffer.getvalue())
+    reads = []
+
+    def counted(request):
+        reads.extend(filter(None, [request.headers["Range"]]))
+        return answer(request)
+
+    def reads_of_a_new_server(url, **properties):
+        reads.clear()
+        with serve_wimble(tmp_path, tmp_path / "state") as wimble:
+            wimble.storage("cloud", type="file", connection="s3a://box", config=CLOUDS["s3a://box"](url, TOKEN) | properties)
+            query = "SELECT max(l.id), count(l.region), (SELECT count(region) FROM cloud.t) FROM cloud.large l"
+            counts = [len(table) - table["region"].null_count for table in (rows, ROWS)]
+            assert wimble.rows(query) == [(299_999, *counts)]
+        return len(reads)
+
+    with mock(counted) as url:
+        cold = reads_of_a_new_server(url)
+        assert cold > 0 and reads_of_a_new_server(url) == 0
+        # What one key has read is not given to another.
+        assert reads_of_a_new_server(url, **{"fs.s3a.access.key": "another"}) == cold

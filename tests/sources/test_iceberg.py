@@ -65,6 +65,16 @@ def test_partitions_overwrites_and_time_travel(wimble, catalog):
     check_random_filters(wimble, "sales")
 
 
+def test_a_table_in_the_place_of_a_dropped_one_is_not_mistaken_for_it(wimble, catalog):
+    table = create(catalog, "again", sample(0).schema)
+    for _ in range(3):
+        table.append(sample(1))
+    catalog.drop_table("db.again")
+    create(catalog, "again", sample(0).schema).append(sample(1, 99))
+    wimble.fails("SELECT id FROM again", "42P09")
+    wimble.fails('SELECT id FROM "again/data"', "42809")
+
+
 def test_files_are_skipped_by_their_statistics(wimble, catalog):
     check_skipping(wimble, "timed", create(catalog, "timed", TIMED).append)
 

@@ -11,6 +11,8 @@ pub const MASK: &str = "********";
 
 /// `CREATE` or `ALTER` of one of these may hold a secret in any string.
 const SECRETIVE: [&str; 4] = ["role", "user", "storage", "plugin"];
+/// A string after one of these is hidden in any statement.
+const BEFORE_SECRETS: [&str; 3] = ["password", "config", "identified"];
 /// As in `CREATE OR REPLACE STORAGE`.
 const HEAD_WORDS: usize = 4;
 
@@ -20,14 +22,17 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     let (mut masked, mut copied) = (String::new(), 0);
-    let (mut place, mut defines, mut is_secretive, mut follows_password) = (0, false, false, false);
-    // A plugin's JSON, whose quotes may have been forgotten.
-    let mut is_in_config = false;
+    let (mut place, mut defines, mut is_secretive, mut follows_keyword) = (0, false, false, false);
+    // The rest of a statement whose secret lacks its quotes.
+    let mut is_in_secret = false;
     for (token, range) in lexer::pieces(text) {
         let is_secret = match &token {
             Some(Token::SemiColon) => false,
-            Some(Token::EscapedStringLiteral(_)) | None => is_secretive || follows_password,
-            Some(token) => is_secretive && (follows_password && !is_word(token, &["null"]) || is_in_config),
+            Some(Token::EscapedStringLiteral(_)) | None => is_secretive || follows_keyword,
+            Some(token) => {
+                is_in_secret |= is_secretive && follows_keyword && !is_word(token, &["null"]);
+                is_in_secret
+            }
         };
         // What follows a token that cannot be read is unknown.
         if is_secret || token.is_none() && may_hold_secret(&text[range.clone()]) {
@@ -37,14 +42,10 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
         let Some(token) = token else { break };
         defines |= place == 0 && is_word(&token, &["create", "alter"]);
         is_secretive |= defines && place < HEAD_WORDS && is_word(&token, &SECRETIVE);
-        is_in_config = is_secretive && (is_in_config || is_word(&token, &["config"]));
         defines &= !is_word(&token, &["table", "view"]);
-        (place, follows_password) = (
-            place + 1,
-            is_word(&token, &["password"]) || follows_password && is_secretive && lexer::symbol(&token) == Some("="),
-        );
+        (place, follows_keyword) = (place + 1, is_word(&token, &BEFORE_SECRETS));
         if token == Token::SemiColon {
-            (place, defines, is_secretive) = (0, false, false);
+            (place, defines, is_secretive, is_in_secret) = (0, false, false, false);
         }
     }
     if copied == 0 { text.into() } else { (masked + &text[copied..]).into() }

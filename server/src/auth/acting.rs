@@ -28,8 +28,14 @@ impl Backend {
         self.checked_rights(objects, settings).unwrap_or_else(|_| Rights::none(role.unwrap_or(user)))
     }
 
+    pub fn check_may_set(&self, name: &str) -> Result<()> {
+        let limits_code = name.to_lowercase().starts_with("exec.udf.");
+        if limits_code { self.require_admin(&format!("set parameter \"{name}\"")) } else { Ok(()) }
+    }
+
     /// Changes any setting, and checks those that choose a role.
     pub fn set(&self, objects: &Objects, name: &str, value: Option<&str>, local: bool) -> Result<()> {
+        self.check_may_set(name)?;
         let mut settings = self.settings.lock();
         let is_user = name.eq_ignore_ascii_case("session_authorization");
         if !is_user && !name.eq_ignore_ascii_case("role") {
@@ -53,6 +59,10 @@ impl Backend {
 
     pub fn checked_rights(&self, objects: &Objects, settings: &Settings) -> Result<Rights> {
         let (user, role) = settings.authorization();
+        // A service that connects for a user passes on that user's SQL.
+        if ![&*self.user, user].contains(&settings.first_user()) {
+            return Err(authorization_denied(user));
+        }
         self.acting_as(objects, self.authorized_as(objects, user)?, role)
     }
 
@@ -81,7 +91,7 @@ impl Backend {
         match own.is_admin || self.gate.config.impersonation && !reaches_admin && groups.into_iter().any(is_trusted_for)
         {
             true => Ok(other),
-            false => Err(error!(INSUFFICIENT_PRIVILEGE, "permission denied to set session authorization \"{user}\"")),
+            false => Err(authorization_denied(user)),
         }
     }
 
@@ -93,6 +103,10 @@ impl Backend {
             false => Err(error!(INSUFFICIENT_PRIVILEGE, "permission denied to set role \"{name}\"")),
         }
     }
+}
+
+fn authorization_denied(user: &str) -> SqlError {
+    error!(INSUFFICIENT_PRIVILEGE, "permission denied to set session authorization \"{user}\"")
 }
 
 impl Rights {

@@ -81,6 +81,16 @@ impl Objects {
         (new != *old).then(|| self.define(&object.key(), Some(&new).filter(|new| **new != object.initial_grants())))
     }
 
+    /// The paths in a schema that have grants, whether or not anything is there now.
+    pub fn granted_paths(&self, schema: &str) -> Result<Vec<String>> {
+        let start = Securable::Table { schema, path: "" }.key();
+        Ok(self
+            .entries::<Grants>()?
+            .into_iter()
+            .filter_map(|(key, _)| Some(key.strip_prefix(&start)?.into()))
+            .collect())
+    }
+
     /// The changes that take away the grants on a plugin and on all in it, lest another of its name inherit them.
     pub fn revoke_plugin(&self, name: &str) -> Result<Vec<Change>> {
         let starts = [format!("schema {name}."), format!("table \"{}.", name.escape_debug())];

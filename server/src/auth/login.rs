@@ -11,7 +11,7 @@ use wimble_sql::session::OWNER_OID;
 use wimble_sql::{Result, SqlError, error};
 
 use super::scram::SALT_BYTES;
-use super::{Credential, Encryption, Gate, Method, Verifier, pam};
+use super::{Credential, Encryption, Gate, Method, Rule, Verifier, pam};
 use crate::database::{Database, Kind, Objects};
 
 /// What is known of a client before it logs in.
@@ -38,8 +38,12 @@ impl Gate {
     /// It depends on the name alone, never on whether a role has it.
     pub fn ruled_method(&self, user: &str, arrival: &Arrival) -> Option<Method> {
         let (config, address) = (&self.config, arrival.client.ip().to_canonical());
-        let ruled = config.rules.iter().filter(|rule| rule.covers(user, address)).map(|rule| rule.method);
         let admins = (config.has_admin_password() && user == self.admin_name).then_some(Method::Scram);
+        // A rule for everyone must not make the admin of whoever has that name in another system.
+        let is_meant = |rule: &&Rule| {
+            admins.is_none() || rule.users.is_some() || matches!(rule.method, Method::Reject | Method::Owner)
+        };
+        let ruled = config.rules.iter().filter(|rule| rule.covers(user, address)).filter(is_meant).map(|it| it.method);
         let others = config.login_method.or(config.has_admin_password().then_some(Method::Scram));
         let unconfigured = (!config.has_logins()).then_some(Method::Owner);
         ruled.chain(admins).chain(others).chain(unconfigured).find(|it| *it != Method::Owner || arrival.is_owner)

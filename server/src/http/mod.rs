@@ -22,7 +22,9 @@ mod settings;
 mod status;
 mod storage;
 
+use std::collections::HashMap;
 use std::io;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,6 +34,7 @@ use axum::{Extension, Router, middleware};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::service::TowerToHyperService;
+use parking_lot::Mutex;
 use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, watch};
 
@@ -42,6 +45,8 @@ use crate::engine::Engine;
 
 /// With those of the other port, they fit the 1,024 descriptors that a process often gets.
 const CONNECTIONS_MAX: u32 = 400;
+/// One client cannot shut out the others, or the probes.
+const CONNECTIONS_OF_ADDRESS_MAX: usize = 300;
 /// The request line and the headers together.
 const HEAD_BYTES_MAX: usize = 64 << 10;
 /// How long a client may take to send a request's head, and again its body. An idle connection ends then too.
@@ -55,6 +60,7 @@ pub struct Http {
     engine: Arc<Engine>,
     router: Router,
     connections: Semaphore,
+    shares: Mutex<HashMap<IpAddr, Arc<Semaphore>>>,
     closing: watch::Sender<()>,
 }
 
@@ -91,12 +97,13 @@ impl Http {
             .route("/ready", get(status::ready))
             .with_state(engine.clone());
         let connections = Semaphore::new(CONNECTIONS_MAX as usize);
-        Arc::new(Self { engine, router, connections, closing: watch::Sender::new(()) })
+        Arc::new(Self { engine, router, connections, shares: Mutex::default(), closing: watch::Sender::new(()) })
     }
 
     /// Answers a connection's requests. `is_owner` says that its client is the user who started the server.
     pub async fn serve(self: Arc<Self>, stream: TcpStream, is_owner: bool) -> io::Result<()> {
         let Ok(_place) = self.connections.try_acquire() else { return Ok(()) };
+        let Ok(_share) = self.share_of(stream.peer_addr()?.ip()).try_acquire_owned() else { return Ok(()) };
         stream.set_nodelay(true)?;
         wimble_system::limit_unacknowledged_time(&stream, REPLY_TIMEOUT)?;
         let addresses = [stream.peer_addr()?, stream.local_addr()?];
@@ -113,6 +120,12 @@ impl Http {
             _ = closing.changed() => connection.as_mut().graceful_shutdown(),
         }
         connection.await.map_err(io::Error::other)
+    }
+
+    fn share_of(&self, client: IpAddr) -> Arc<Semaphore> {
+        let mut shares = self.shares.lock();
+        shares.retain(|_, share| Arc::strong_count(share) > 1);
+        shares.entry(client).or_insert_with(|| Semaphore::new(CONNECTIONS_OF_ADDRESS_MAX).into()).clone()
     }
 
     /// Waits for the sessions to end, and then for their replies to be sent.

@@ -12,7 +12,7 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 use wimble_sql::{Result, SqlError, error};
 
-use super::caller::Caller;
+use super::caller::{Caller, literal};
 use super::console::Lines;
 use super::drill_json::DrillJson;
 use super::failure::{Answer, Failure, parse_body};
@@ -71,9 +71,11 @@ pub async fn console(caller: Caller, body: Bytes) -> Answer<Response> {
 async fn respond<F: Form>(caller: Caller, cookie: Option<Values>, mut request: Request) -> Answer<Response> {
     match request.query_type.as_deref().map(str::to_uppercase).as_deref() {
         None | Some("SQL") => {}
-        Some("PHYSICAL" | "LOGICAL") => request.query = format!("SUBMIT PLAN '{}'", request.query.replace('\'', "''")),
+        Some("PHYSICAL" | "LOGICAL") => request.query = format!("SUBMIT PLAN {}", literal(&request.query)),
         _ => return Err(Failure::new(StatusCode::BAD_REQUEST, "queryType must be SQL, PHYSICAL or LOGICAL")),
     }
+    // A service's next request may be for another user.
+    let cookie = cookie.filter(|_| request.user_name.is_none());
     let (sender, mut chunks) = mpsc::channel(CHUNKS_AHEAD);
     let client = Client::default();
     let (watched, carried) = (client.0.clone(), cookie.clone().unwrap_or_default());

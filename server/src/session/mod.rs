@@ -75,6 +75,7 @@ pub struct Session {
 
 impl Session {
     pub fn open(engine: Arc<Engine>, login: Login) -> Result<Self> {
+        let given = Vec::from_iter(login.settings.iter().map(|(name, _)| name.clone()));
         let session = Self {
             backend: engine.backends.register(&engine, login)?,
             engine,
@@ -93,6 +94,7 @@ impl Session {
         let (backend, audit) = (&session.backend, &session.engine.gate.audit);
         let rights = backend.checked_rights(&scope.objects, &scope.settings);
         let admitted = rights.and_then(|_| scope.require_in_database(Privilege::Connect));
+        let admitted = admitted.and_then(|()| given.iter().try_for_each(|name| backend.check_may_set(name)));
         admitted.inspect_err(|refusal| audit.session("refused", backend, &refusal.message))?;
         if scope.rights.name != backend.user {
             audit.session("set role", backend, &scope.rights.name);

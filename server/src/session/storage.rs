@@ -13,7 +13,9 @@ impl Session {
         if scope.settings.transaction_modes().read_only == Some(true) {
             bail!(READ_ONLY_SQL_TRANSACTION, "cannot execute {command} in a read-only transaction");
         }
-        if matches!(action, StorageAction::Create { .. }) && scope.objects.schema_named(&name).is_some() {
+        if matches!(action, StorageAction::Create { .. } | StorageAction::SetEnabled(true))
+            && scope.objects.schema_named(&name).is_some()
+        {
             bail!(DUPLICATE_SCHEMA, "schema \"{name}\" already exists");
         }
         match (self.engine.plugins.change(&scope.objects, &name, action)?, action) {

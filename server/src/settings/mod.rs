@@ -118,6 +118,11 @@ impl Settings {
         (get("session_authorization").unwrap_or_default(), get("role").filter(|role| *role != "none"))
     }
 
+    /// The user that the session was opened for.
+    pub fn first_user(&self) -> &str {
+        &self.initial["session_authorization"]
+    }
+
     /// Gives a read-only switch, which clients cannot set, the value that is true of the session.
     pub fn note(&mut self, name: &str, is_on: bool) {
         if self.is_on(name) != is_on {

@@ -74,7 +74,7 @@ fn a_script_prints_the_same_here_and_from_a_server() {
         TABLE notes ORDER BY 1;
         \d notes
         \dt
-        !tables no*
+        !tables not*
         \df
         SELECT 1 AS a, 'x' AS long_name \gx
         COPY (SELECT 1, NULL) TO STDOUT;

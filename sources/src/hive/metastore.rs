@@ -66,6 +66,8 @@ enum Node {
 enum Argument<'a> {
     Text(&'a str),
     Texts(&'a [&'a str]),
+    /// A struct of texts.
+    Request(&'a [&'a str]),
     NoLimit,
 }
 
@@ -142,6 +144,14 @@ fn encode(method: &str, arguments: &[Argument]) -> thrift::Result<Vec<u8>> {
         match argument {
             Argument::Text(text) => begin(TType::String).and_then(|()| out.write_string(text))?,
             Argument::NoLimit => begin(TType::I16).and_then(|()| out.write_i16(-1))?,
+            Argument::Request(texts) => {
+                begin(TType::Struct)?;
+                for (text, id) in texts.iter().zip(1..) {
+                    out.write_field_begin(&TFieldIdentifier::new("", TType::String, id))?;
+                    out.write_string(text)?;
+                }
+                out.write_field_stop()?;
+            }
             Argument::Texts(texts) => {
                 begin(TType::List)?;
                 out.write_list_begin(&TListIdentifier::new(TType::String, texts.len() as i32))?;
@@ -227,8 +237,8 @@ impl Metastore {
     }
 
     pub fn table(&self, database: &str, name: &str, cancel: &Cancel) -> Result<Option<Table>> {
-        let found = self.call("get_table", &[Argument::Text(database), Argument::Text(name)], Some(2), cancel)?;
-        Ok(found.map(|table| Table {
+        let found = self.call("get_table_req", &[Argument::Request(&[database, name])], Some(2), cancel)?;
+        Ok(found.as_ref().map(|result| result.field(1)).map(|table| Table {
             storage: table.field(7).descriptor(),
             keys: table.field(8).columns(),
             parameters: table.field(9).parameters(),

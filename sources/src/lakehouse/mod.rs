@@ -29,6 +29,8 @@ pub struct Site {
     /// Within the store.
     pub folder: String,
     admit: Option<Admit>,
+    /// Whether its files must lie in its folder, which may be all that the reader was granted.
+    is_confined: bool,
 }
 
 /// See [`wimble_storage::files::OpenFolder`].
@@ -61,13 +63,16 @@ pub fn open_folder(
 
 impl Site {
     pub fn new(store: Arc<dyn Store>, folder: String, request: &Request) -> Self {
-        Self { store, folder, admit: request.admit.clone() }
+        Self { store, folder, admit: request.admit.clone(), is_confined: request.admit.is_some() }
     }
 
     /// For a table that a catalog places. Its files may be anywhere in the same bucket or file system.
     pub fn at(systems: &FileSystems, address: &Address, request: &Request) -> Result<Self> {
         let root = Address { path: String::new(), ..address.clone() };
-        Ok(Self::new(systems.store(&root, &request.cancel)?, address.path.clone(), request))
+        Ok(Self {
+            is_confined: false,
+            ..Self::new(systems.store(&root, &request.cancel)?, address.path.clone(), request)
+        })
     }
 
     fn has_folder(&self, name: &str) -> Result<bool> {
@@ -77,6 +82,7 @@ impl Site {
     /// The path within the store of a URL, which must not lead outside it.
     pub fn path_of(&self, url: &str) -> Result<String> {
         let within = Address::parse(url)?.within(&Address::parse(self.store.location())?);
+        let within = within.filter(|path| !self.is_confined || std::path::Path::new(path).starts_with(&self.folder));
         within.ok_or_else(|| outside(url).detail(format!("The metadata of table \"{}\" names it.", self.folder)))
     }
 

@@ -37,7 +37,11 @@ const AWS_IDENTITIES: [&str; 6] =
 pub type Build = Box<dyn FnOnce() -> object_store::Result<Arc<dyn ObjectStore>>>;
 
 pub fn check_honoured(properties: &Properties) -> Result<()> {
-    let is_unsupported = |key: &&String| UNSUPPORTED_PREFIXES.iter().any(|prefix| key.starts_with(prefix));
+    let has = |key: &str, prefix: &str| match key.strip_prefix("fs.s3a.bucket.").zip(prefix.strip_prefix("fs.s3a")) {
+        Some((of_bucket, option)) => of_bucket.contains(option),
+        None => key.starts_with(prefix),
+    };
+    let is_unsupported = |key: &&String| UNSUPPORTED_PREFIXES.iter().any(|prefix| has(key, prefix));
     let unsupported = properties.0.keys().find(is_unsupported);
     unsupported.map_or(Ok(()), |key| Err(SqlError::unsupported(format_args!("the property \"{key}\""))))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobMatcher};
-use wimble_sql::{Result, error};
+use wimble_sql::{Result, SqlError, error};
 
 use crate::formats;
 use crate::store::{File, Metadata, Store, Version, outside};
@@ -140,6 +140,12 @@ fn visible(mut names: Vec<String>) -> Vec<String> {
     names
 }
 
+fn not_plain(table: &str) -> SqlError {
+    error!(WRONG_OBJECT_TYPE, "cannot read the Delta or Iceberg table \"{table}\" as plain files")
+        .detail("Its files may hold rows that were deleted or replaced.")
+        .hint("Name the table's own folder.")
+}
+
 struct Glob {
     whole: GlobMatcher,
     /// What a folder must match at each depth to be worth a visit, as far down as the pattern says.
@@ -177,6 +183,9 @@ impl Walk<'_> {
         if self.ancestors.contains(&metadata.version) {
             return Ok(());
         }
+        if self.ancestors.is_empty() {
+            self.refuse_within_table(path)?;
+        }
         self.ancestors.push(metadata.version);
         if glob.is_none() {
             self.store.expect_walk(path)?;
@@ -194,9 +203,19 @@ impl Walk<'_> {
         }
         self.ancestors.pop();
         if has_log && self.files.len() > files_before && (glob.is_some() || !self.ancestors.is_empty()) {
-            return Err(error!(WRONG_OBJECT_TYPE, "cannot read the Delta or Iceberg table \"{path}\" as plain files")
-                .detail("Its files may hold rows that were deleted or replaced.")
-                .hint("Name the table's own folder."));
+            return Err(not_plain(path));
+        }
+        Ok(())
+    }
+
+    /// Such a table keeps its files in `data`, or in folders like `year=2024`. Each look may take a request.
+    fn refuse_within_table(&self, folder: &str) -> Result<()> {
+        for (end, _) in folder.match_indices('/') {
+            let (above, name) = (&folder[..end], folder[end + 1..].split('/').next().unwrap_or_default());
+            let is_first_part = (name == "data" || name.contains('=')) && !above.contains('=');
+            if is_first_part && self.has_log(above, &self.store.list(above)?)? {
+                return Err(not_plain(above));
+            }
         }
         Ok(())
     }

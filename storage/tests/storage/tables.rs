@@ -38,12 +38,12 @@ fn open_where(folder: &Folder, name: &str, column: &str, value: Value) -> Arc<dy
 
 #[test]
 fn a_table_with_a_log_is_not_read_as_part_of_another() {
-    let folder = numbered(&["a/delta/0.parquet", "a/delta/_delta_log/0.json", "b/ice/data/0.parquet"]);
+    let folder = numbered(&["a/delta/k=1/0.parquet", "a/delta/_delta_log/0.json", "b/ice/data/0.parquet"]);
     fs::write(folder.path("b/ice/metadata/v1.metadata.json"), "{}").unwrap();
-    for name in ["a", "a/delta/*.parquet", "b", "b/**/*.parquet"] {
+    for name in ["a", "a/delta/*/*.parquet", "a/delta/k=1", "b", "b/ice/data", "b/**/*.parquet"] {
         assert_eq!(open_error(&folder, name).state, SqlState::WRONG_OBJECT_TYPE, "{name}");
     }
-    assert_eq!(folder.show("b/ice/data"), ["n: 2"]);
+    assert_eq!(folder.show("b/ice/data/0.parquet"), ["n: 2"]);
 }
 
 #[test]

@@ -160,7 +160,7 @@ async fn secrets_are_masked_and_kept() {
     let (state, folder) = (TempDir::new().unwrap(), TempDir::new().unwrap());
     let (server, client) = start(&state, Config::default()).await;
     let config = format!(
-        r#"{{"type": "later", "enabled": false, "password": "{SECRET}", "url": "x://me:{SECRET}@host/db?token={SECRET}&a=b"}}"#
+        r#"{{"type": "later", "enabled": false, "password": "{SECRET}", "url": "x://me:{SECRET};a=b@host/db?token={SECRET};c&a=b"}}"#
     );
     let shown = "SELECT config::jsonb ->> 'password', config::jsonb ->> 'url' FROM sys.storage WHERE name = 'x'";
     let cases = [

@@ -91,11 +91,18 @@ impl Distributor<'_> {
         add(&self.partitioned(probe, probe_keys.clone(), by), &self.partitioned(build, build_keys.clone(), by));
     }
 
-    /// Probe rows with a very common key stay where they are, and the build rows that they may match go everywhere.
+    /// One side's rows with a very common key stay where they are, and those that they may match go everywhere.
+    /// The probe side's test comes first.
     fn hot_tests(&self, join: &Join) -> Option<[Hot; 2]> {
-        let ([key], true) = (&join.keys[..], follows_probe(join.kind)) else { return None };
+        let [key] = &join.keys[..] else { return None };
+        let staying = |may_stay: bool, own, other| may_stay.then(|| self.hot_tests_of(own, other, key.nulls_match))?;
+        staying(follows_probe(join.kind), &key.probe, &key.build)
+            .or_else(|| staying(follows_build(join.kind), &key.build, &key.probe).map(|[build, probe]| [probe, build]))
+    }
+
+    fn hot_tests_of(&self, staying: &Expr, other: &Expr, nulls_match: bool) -> Option<[Hot; 2]> {
         let (nulls, values): (Vec<_>, Vec<_>) =
-            self.facts.common_values(source(&key.probe)?).into_iter().partition(Value::is_null);
+            self.facts.common_values(source(staying)?).into_iter().partition(Value::is_null);
         let test = |operand: &Expr, takes_null: bool| {
             let list = Expr { kind: ExprKind::InList(Box::new(operand.clone()), values.clone()), ty: Type::Bool };
             let tests = [(!values.is_empty()).then_some(list), takes_null.then(|| build::is_null(operand.clone()))];
@@ -103,10 +110,7 @@ impl Distributor<'_> {
         };
         let takes_null = !nulls.is_empty();
         (takes_null || !values.is_empty()).then(|| {
-            [
-                Hot::Stays(test(&key.probe, takes_null)),
-                Hot::GoesEverywhere(test(&key.build, takes_null && key.nulls_match)),
-            ]
+            [Hot::Stays(test(staying, takes_null)), Hot::GoesEverywhere(test(other, takes_null && nulls_match))]
         })
     }
 }

@@ -210,14 +210,11 @@ impl Edit<'_> {
             return Err(error!(INVALID_NAME, "\"{name}\" cannot name a table's folder")
                 .detail("No part of the path may be empty, start with \".\" or \"_\", or be a glob."));
         }
-        let (Some(root), objects) = (root, &self.scope.objects) else {
-            // Its rows would join those of the folder above it, which has no owner to ask.
-            return if name.contains('/') {
-                self.scope.rights.require_admin("create a table within a folder")
-            } else {
-                Ok(())
-            };
-        };
+        // Its rows would join those of the folder above it, which has no owner to ask.
+        if name.split_once('/').is_some_and(|(top, _)| root.is_none_or(|root| root.join(top).exists())) {
+            self.scope.rights.require_admin("create a table within a folder")?;
+        }
+        let (Some(root), objects) = (root, &self.scope.objects) else { return Ok(()) };
         let mut above = name.match_indices('/').filter_map(|(end, _)| objects.relation_named(namespace, &name[..end]));
         if let Some(table) = above.next() {
             bail!(INVALID_NAME, "cannot create \"{name}\" within the folder of table \"{}\"", table.name);
@@ -248,6 +245,9 @@ impl Edit<'_> {
         if name.starts_with("pg_") {
             return Err(error!(RESERVED_NAME, "unacceptable schema name \"{name}\"")
                 .detail("The prefix \"pg_\" is reserved for system schemas."));
+        }
+        if name.contains('.') {
+            self.scope.rights.require_admin("give a schema a name with a dot, as those of plugins have")?;
         }
         if self.scope.schema_named(name).is_some() || self.scope.mount(name).is_some() {
             return self

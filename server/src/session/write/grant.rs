@@ -4,6 +4,7 @@ use wimble_planner::parse::{GrantedOn, Name, ObjectKind, Quoting, RoleName};
 use wimble_sql::privilege::Privilege::{self, *};
 use wimble_sql::session::PUBLIC_OID;
 use wimble_sql::{Result, SqlError, bail, error};
+use wimble_storage::formats::split_extension;
 
 use super::drop::is_absence;
 use super::edit::{Edit, last, not_a};
@@ -11,6 +12,7 @@ use super::role::AccessEdit;
 use crate::auth::{Securable, no_such_role};
 use crate::catalog::{Found, Schema, dotted};
 use crate::database::{Change, Mode, is_temporary};
+use crate::engine::SERVED;
 
 /// On a schema or a plugin, the privileges of tables are for all of its tables, now and later.
 const THROUGHOUT: &[Privilege] = &[Usage, Create, Select, Insert, Truncate];
@@ -92,10 +94,26 @@ impl AccessEdit<'_, '_> {
                 }
                 change(self, schema.securable().ok_or_else(|| SqlError::unsupported("a grant on a system schema"))?)
             }
-            GrantedOn::Table => change_table(self, self.edit.existing(name)?.0, last(name)),
+            GrantedOn::Table => match self.edit.existing(name) {
+                // A file that is gone keeps its grants, since it may be about to be replaced.
+                Err(absence) if !grants && is_absence(&absence) => {
+                    let (table, qualifier) = name.split_last().expect("a name has a part");
+                    let schema = match qualifier {
+                        [] => SERVED,
+                        _ => scope.existing_schema(&dotted(qualifier))?.drill_name(),
+                    };
+                    let is_meant = |path: &String| [&**path, split_extension(path).0].contains(&&*table.text);
+                    let path = self.objects.granted_paths(schema)?.into_iter().find(is_meant).ok_or(absence)?;
+                    change(self, Securable::Table { schema, path: &path })
+                }
+                found => change_table(self, found?.0, last(name)),
+            },
             GrantedOn::TablesInSchema => {
                 let schema = scope.existing_schema(&dotted(name))?;
                 scope.require_in_schema(schema, Usage)?;
+                for path in self.objects.granted_paths(schema.drill_name())?.iter().filter(|_| !grants) {
+                    change(self, Securable::Table { schema: schema.drill_name(), path })?;
+                }
                 scope.table_paths(schema)?.into_iter().try_for_each(|(table, path)| {
                     let table = Name { text: table, quoting: Quoting::Double };
                     match path.filter(|_| scope.created_named(schema, &table).is_none()) {

@@ -99,7 +99,8 @@ impl<'e, 'a> AccessEdit<'e, 'a> {
         let RoleOptions { is_admin, can_login, inherits, valid_until, .. } = options;
         let is_only_password = is_admin.or(*can_login).or(*inherits).is_none() && valid_until.is_none();
         // A service that acts for a user, or a member that has taken a role, must not come by its password.
-        if !is_only_password || self.grantee(name)? != self.edit.scope.backend.credential.role {
+        let scope = self.edit.scope;
+        if !is_only_password || [scope.backend.credential.role, scope.rights.role] != [self.grantee(name)?; 2] {
             self.require_admin("alter role")?;
         }
         let (oid, role) = self.kept(name)?;

@@ -35,6 +35,8 @@ pub fn column(listed: Listed, readings: Readings) -> Column {
     let fits = |bytes_for_each: usize| length.is_some_and(|it| it <= (SORTED_BYTES_MAX / bytes_for_each) as u64);
     let dated = |ty| match readings.zero_date_is_null {
         true => Column { is_nullable: true, ..computed(ty, format!("IF(MONTH({sql}) * DAY({sql}) = 0, NULL, {sql})")) },
+        // On a column that is `NOT NULL`, MySQL takes `IS NULL` to mean the zero date.
+        false if !is_nullable => Column { read: format!("COALESCE({sql})"), ..plain(ty) },
         false => plain(ty),
     };
     match &*kind.to_lowercase() {

@@ -165,7 +165,7 @@ impl Log {
             let value = |column: &PlannedColumn| match partition_values.get(&column.stored_names[0]).map(String::as_str)
             {
                 None | Some("") => Ok(Value::Null),
-                Some(text) if column.field.ty == Type::Bytea => Ok(Value::Bytes(text.as_bytes().into())),
+                Some(text) if column.field.ty == Type::Bytea => Ok(partition_bytes(text)),
                 Some(text) => parse_value(&column.field.ty, text).map_err(|error| self.damaged(&error.message)),
             };
             partitions.push(keys.iter().map(|&place| value(&columns[place])).collect::<Result<_>>()?);
@@ -203,4 +203,11 @@ impl Log {
             other => self.damaged(other),
         }
     }
+}
+
+/// Some writers spell each byte out, as `\u0061`.
+fn partition_bytes(text: &str) -> Value {
+    let byte = |unit: &[u8]| u8::from_str_radix(str::from_utf8(unit.strip_prefix(br"\u00")?).ok()?, 16).ok();
+    let spelled: Option<Vec<u8>> = text.as_bytes().chunks(6).map(byte).collect();
+    Value::Bytes(spelled.as_deref().unwrap_or(text.as_bytes()).into())
 }

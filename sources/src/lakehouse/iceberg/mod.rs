@@ -4,7 +4,7 @@ mod deletes;
 mod manifests;
 pub mod rest;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::io::Read;
 use std::sync::Arc;
 
@@ -32,6 +32,7 @@ const FORMAT_VERSION_MAX: u32 = 3;
 #[serde(default, rename_all = "kebab-case")]
 pub struct Metadata {
     format_version: u32,
+    table_uuid: Option<String>,
     pub location: String,
     schemas: Vec<Json>,
     current_schema_id: Option<i64>,
@@ -83,22 +84,25 @@ pub fn latest_metadata(site: &Site) -> Result<Option<String>> {
     if !site.has_folder("metadata")? {
         return Ok(None);
     }
-    let (folder, mut numbered) = (join(&site.folder, "metadata"), BTreeMap::<u64, Vec<String>>::new());
-    for name in
-        site.store.list(&folder)?.into_iter().filter(|name| name.trim_end_matches(".gz").ends_with(".metadata.json"))
-    {
-        if let Some(Ok(number)) = name.trim_start_matches('v').split(['-', '.']).next().map(str::parse) {
-            numbered.entry(number).or_default().push(name);
-        }
-    }
-    match numbered.values().last().map(Vec::as_slice) {
-        Some([first, second, ..]) => {
-            Err(error!(AMBIGUOUS_ALIAS, "cannot tell the current version of table \"{}\"", site.folder)
-                .detail(format!("It could be \"{first}\" or \"{second}\"."))
-                .hint("Read the table through its catalog."))
-        }
-        latest => Ok(latest.map(|names| join(&folder, &names[0]))),
-    }
+    let folder = join(&site.folder, "metadata");
+    let mut names = site.store.list(&folder)?;
+    names.retain(|name| name.trim_end_matches(".gz").ends_with(".metadata.json"));
+    let number = |name: &String| name.trim_start_matches('v').split(['-', '.']).next()?.parse::<u64>().ok();
+    let time = |name: &&String| Some(site.store.metadata(&join(&folder, name)).ok()??.modified);
+    let table_of = |name| read_metadata(&site.file(&join(&folder, name))?).map(|metadata| metadata.table_uuid);
+    names.sort_by_key(number);
+    let (Some((highest, others)), Some(newest)) = (names.split_last(), names.iter().max_by_key(time)) else {
+        return Ok(None);
+    };
+    // A table that was dropped leaves its files, and the next in its place counts from zero again.
+    let rival = match others.last() {
+        Some(other) if number(other) == number(highest) => other,
+        _ if newest != highest && table_of(newest)? != table_of(highest)? => newest,
+        _ => return Ok(Some(join(&folder, highest))),
+    };
+    Err(error!(AMBIGUOUS_ALIAS, "cannot tell the current version of table \"{}\"", site.folder)
+        .detail(format!("It could be \"{rival}\" or \"{highest}\"."))
+        .hint("Read the table through its catalog."))
 }
 
 pub fn read_metadata(file: &File) -> Result<Metadata> {

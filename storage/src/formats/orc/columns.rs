@@ -19,6 +19,7 @@ use super::{Reader, runs};
 use crate::formats::limit::VALUE_BYTES;
 use crate::store::File;
 
+const START_OF_1900: i64 = -2_208_988_800;
 const SECONDS_PER_DAY: i64 = 86_400;
 /// 1582-10-15, in days since 1970.
 pub const FIRST_GREGORIAN_DAY: i64 = -141_427;
@@ -195,14 +196,18 @@ impl StripeReader<'_> {
         };
         let start =
             zone.to_timestamp(jiff::civil::date(2015, 1, 1).at(0, 0, 0, 0)).map_err(|_| self.damaged(column))?;
+        let offset_at = |second| Timestamp::from_second(second).map_or(0, |at| zone.to_offset(at).seconds());
+        // Java's zones have no history before 1900, and use today's standard time there.
+        let standard = offset_at(start.as_second()).min(offset_at(start.as_second() + 182 * SECONDS_PER_DAY));
+        let is_before_history = |second| self.reader.footer.writer == 0 && second < START_OF_1900;
         let micros = |(seconds, coded): (i64, i64)| {
             let nanos =
                 (coded >> 3).checked_mul(if coded & 7 == 0 { 1 } else { 10_i64.pow((coded & 7) as u32 + 1) })?;
             let seconds = seconds.checked_add(start.as_second())?;
             // Writers round the seconds of a time before 1970 up, if it has milliseconds.
             let seconds = seconds.checked_sub((seconds < 0 && nanos > 999_999).into())?;
-            let clock = seconds
-                .checked_add(Timestamp::from_second(seconds).map_or(0, |at| zone.to_offset(at).seconds()).into())?;
+            let clock =
+                seconds.checked_add(if is_before_history(seconds) { standard } else { offset_at(seconds) }.into())?;
             let (day, second) = (self.day(clock.div_euclid(SECONDS_PER_DAY)), clock.rem_euclid(SECONDS_PER_DAY));
             day.checked_mul(SECONDS_PER_DAY)?
                 .checked_add(second)?

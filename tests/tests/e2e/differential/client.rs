@@ -38,7 +38,8 @@ impl Client {
     }
 
     pub fn run(&mut self, sql: &str) {
-        assert_eq!(self.ask(sql), Answer::Rows(Vec::new(), Vec::new()), "{sql}");
+        let answer = self.ask(sql);
+        assert!(matches!(answer, Answer::Rows(..)), "{sql}: {answer:?}");
     }
 
     pub fn copy(&mut self, table: &str, lines: &str) {

@@ -161,7 +161,7 @@ fn ask(client: &mut Client, statement: &Statement) -> Answer {
 fn resubmit(client: &mut Client, statement: &Statement, is_logical: bool) -> Option<Answer> {
     let explained = client.ask(&format!("EXPLAIN (FORMAT JSON, LOGICAL {is_logical}) {}", statement.sql));
     let Answer::Rows(_, rows) = explained else { return None };
-    let sql = format!("SUBMIT PLAN $plan${}$plan$", rows[0]);
+    let sql = format!("SUBMIT PLAN $plan${}$plan$", rows[0].trim_end_matches('|'));
     Some(ask(client, &Statement { sql, is_ordered: statement.is_ordered }))
 }
 

@@ -66,6 +66,9 @@ async fn only_those_who_may_run_a_query_as_another_user() {
     };
     let query = "SELECT current_user AS u";
     assert_eq!(acting("admin", json!({"query": query, "userName": "bob"})).await["rows"][0]["u"], "bob");
+    for escape in ["SET SESSION AUTHORIZATION admin", "ALTER ROLE admin PASSWORD 'stolen'"] {
+        assert_eq!(acting("admin", json!({"query": escape, "userName": "bob"})).await["sqlState"], "42501");
+    }
     // Impersonation is off.
     assert_eq!(acting("alice", json!({"query": query, "userName": "bob"})).await["sqlState"], "42501");
     assert_eq!(acting("alice", json!({"query": query, "options": {"role": "admin"}})).await["sqlState"], "42501");
@@ -87,7 +90,9 @@ async fn roles_grants_and_cookies_reach_every_node() {
     let (first, second) = (node(), node());
     first.add_users(&["alice"]).await;
     check(&first.connect("admin").await, "GRANT SELECT ON logs TO alice").await;
-    let script = format!("{SPREAD}; SELECT sum(n) FROM logs => 7\nSELECT n FROM salaries => 42501");
+    let script = format!(
+        "{SPREAD} => t|planner.slice_target updated.\nSELECT sum(n) FROM logs => 7\nSELECT n FROM salaries => 42501"
+    );
     check(&second.connect("alice").await, &script).await;
     for user in ["alice", "admin"] {
         let cookie = first.cookie(user).await;

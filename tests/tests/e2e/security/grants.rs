@@ -214,3 +214,29 @@ fn psql_lists_roles_and_grants() {
         assert!(printed.contains(expected), "{printed}");
     }
 }
+
+#[tokio::test]
+async fn a_grant_is_revoked_while_its_file_is_away() {
+    let dir = files();
+    let server = TestServer::start(dir.path());
+    let (client, path, away) = (server.connect().await, dir.path().join("orders.csv"), dir.path().join(".orders"));
+    check(&client, "CREATE USER alice").await;
+    for object in ["orders", "ALL TABLES IN SCHEMA public"] {
+        check(&client, "GRANT SELECT ON orders TO alice").await;
+        std::fs::rename(&path, &away).unwrap();
+        check(&client, &format!("REVOKE SELECT ON {object} FROM alice")).await;
+        std::fs::rename(&away, &path).unwrap();
+        check(&client, "SET ROLE alice\nTABLE orders => 42501\nRESET ROLE").await;
+    }
+}
+
+#[tokio::test]
+async fn a_role_adds_nothing_to_what_others_read() {
+    on_files(
+        r#"CREATE TABLE dfs.tmp."sales/2024" AS SELECT 1 n; GRANT USAGE, CREATE ON SCHEMA dfs.tmp TO alice; GRANT CREATE ON DATABASE files TO alice
+        SET ROLE alice
+        CREATE TABLE dfs.tmp."sales/forged" AS SELECT 2 n => 42501
+        CREATE SCHEMA "s3.logs" => 42501"#,
+    )
+    .await
+}

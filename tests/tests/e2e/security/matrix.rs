@@ -32,10 +32,12 @@ const ACTIONS: &[(&str, &str)] = &[
     ("yyy---", "COMMENT ON VIEW shop.v IS 'x'"),
     ("yyy---", "CREATE TABLE shop.u (n int)"),
     ("yyy---", "GRANT SELECT ON shop.t TO stranger"),
+    ("yyy---", "CREATE FUNCTION shop.f() RETURNS int LANGUAGE sql RETURN 1"),
     ("yyyyyy", "CREATE TEMP TABLE u (n int)"),
     ("yy----", "CREATE TABLE public.u (n int)"),
     ("yy----", "CREATE TABLE dfs.tmp.u (n int)"),
     ("yy----", "CREATE SCHEMA other"),
+    ("yy----", "SET exec.udf.timeout_millis = 0"),
     ("yy----", "CREATE SCHEMA (n int) FOR TABLE orders"),
     ("yy----", "GRANT SELECT ON orders TO stranger"),
     ("yy----", "GRANT SELECT ON PLUGIN dfs TO stranger"),
@@ -102,8 +104,6 @@ async fn one_set_of_rules_holds_on_every_interface() {
     check(&guarded.connect("admin").await, SETUP).await;
     let watched = guarded.connect("reader").await;
     let pid = wimble_tests::answer(&watched, "SELECT pg_backend_pid()").await;
-    let query_id = r#"SELECT "queryId" FROM sys.profiles WHERE query = 'SELECT pg_backend_pid()'"#;
-    let query_id = wimble_tests::answer(&guarded.connect("reader").await, query_id).await;
     let mut wrong = Vec::new();
     for (place, name) in ROLES.into_iter().enumerate() {
         let user =
@@ -121,6 +121,8 @@ async fn one_set_of_rules_holds_on_every_interface() {
             let response = guarded.request(method, path).header("cookie", &user.cookie).send().await.unwrap();
             assert_eq!(response.status(), if is_admin { 200 } else { 403 }, "{name}, {path}");
         }
+        let own_id = r#"SELECT "queryId" FROM sys.profiles WHERE pid = pg_backend_pid()"#;
+        let query_id = wimble_tests::answer(&guarded.connect("reader").await, own_id).await;
         let profile =
             guarded.request(Method::GET, &format!("/profiles/{query_id}.json")).header("cookie", &user.cookie);
         assert_eq!(profile.send().await.unwrap().status(), if is_admin || name == "reader" { 200 } else { 404 });
