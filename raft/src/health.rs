@@ -74,11 +74,13 @@ impl Roll {
     }
 
     /// Who should vote: five if so many are present, else three, or all if there are fewer. A voter gives up its place
-    /// only when it has long been silent, or when there are too many.
-    pub fn voters(&self, voting: &BTreeSet<NodeId>, leader: NodeId) -> BTreeSet<NodeId> {
+    /// only when it has long been silent, or when there are too many. A node that is heard may still be one that the log
+    /// has not `reached`, as with a wrong address, and its vote would then be missing from every majority.
+    pub fn voters(&self, voting: &BTreeSet<NodeId>, reached: &BTreeSet<NodeId>, leader: NodeId) -> BTreeSet<NodeId> {
         let is_present =
             |id: &NodeId| self.silence(*id) < if voting.contains(id) { REPLACED_AFTER } else { DOWN_AFTER };
-        let mut able = Vec::from_iter(self.heard.keys().copied().filter(|id| voting.contains(id) || is_present(id)));
+        let is_able = |id: &NodeId| voting.contains(id) || reached.contains(id) && is_present(id);
+        let mut able = Vec::from_iter(self.heard.keys().copied().filter(is_able));
         able.sort_by_key(|id| {
             (*id != leader, !is_present(id), !voting.contains(id), self.silence(*id) >= DOWN_AFTER, *id)
         });

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use futures::future::join_all;
 use openraft::ChangeMembers;
@@ -20,8 +21,15 @@ const ASKED_MEMBERS_MAX: usize = 8;
 impl Node {
     /// Keeps this node in the cluster until it is dismissed or stopped.
     pub(crate) async fn attend(self: Arc<Self>) {
+        let mut last_in_touch = Instant::now();
         while !*self.is_dismissed.borrow() && self.metrics(|metrics| metrics.running_state.is_ok()) {
+            let members = self.metrics(|metrics| metrics.membership_config.clone());
+            members.nodes().for_each(|(id, member)| self.network.follow_log(*id, member));
             let standing = self.announce().await;
+            match standing {
+                Ok(()) => last_in_touch = Instant::now(),
+                Err(_) => _ = self.is_cut_off.fetch_or(last_in_touch.elapsed() > PATIENCE, Relaxed),
+            }
             self.standing.send_if_modified(|known| {
                 if let Err(error) = &standing
                     && *known != Some(standing.clone())
@@ -142,11 +150,15 @@ impl Node {
     async fn review(&self) -> Result<(), Error> {
         let (term, members) = self.metrics(|metrics| (metrics.current_term, metrics.membership_config.clone()));
         let (voting, ids) = (BTreeSet::from_iter(members.voter_ids()), || members.nodes().map(|(id, _)| *id));
+        let reached = self.metrics(|metrics| {
+            let matched = metrics.replication.iter().flatten().filter(|(_, last_entry)| last_entry.is_some());
+            BTreeSet::from_iter(matched.map(|(id, _)| *id))
+        });
         let (voters, forgotten) = {
             let mut roll = self.roll.lock();
             roll.follow(term, ids(), &self.absences.lock());
             let is_forgotten = |id: &NodeId| !voting.contains(id) && roll.silence(*id) > FORGOTTEN_AFTER;
-            (roll.voters(&voting, self.id()), BTreeSet::from_iter(ids().filter(is_forgotten)))
+            (roll.voters(&voting, &reached, self.id()), BTreeSet::from_iter(ids().filter(is_forgotten)))
         };
         // A leader that was lost halfway through a change has left both sets of voters.
         if voters != voting || members.get_joint_config().len() > 1 {

@@ -31,11 +31,20 @@ pub struct Network {
     pub transport: Arc<dyn Transport>,
     /// Where each node last wrote from. The log cannot tell of a move while the move keeps a majority from forming.
     pub addresses: Mutex<HashMap<NodeId, String>>,
+    /// What the log last said.
+    pub logged: Mutex<HashMap<NodeId, String>>,
 }
 
 impl Network {
     pub fn address_of(&self, id: NodeId, member: &Member) -> String {
         self.addresses.lock().get(&id).unwrap_or(&member.address).clone()
+    }
+
+    /// Followers seldom write to each other, so they learn of a move from the log.
+    pub fn follow_log(&self, id: NodeId, member: &Member) {
+        if self.logged.lock().insert(id, member.address.clone()).is_some_and(|before| before != member.address) {
+            self.addresses.lock().insert(id, member.address.clone());
+        }
     }
 
     pub fn envelope(&self, to: Option<NodeId>, request: Request) -> Envelope {

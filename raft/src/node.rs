@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use futures::future::join_all;
 use openraft::async_runtime::WatchReceiver;
 use openraft::raft::StreamAppendError;
 use openraft::{Config, Raft, RaftMetrics, ReadPolicy, Snapshot, SnapshotPolicy};
@@ -55,7 +56,7 @@ pub struct Node {
     pub(crate) roll: Mutex<Roll>,
     pub(crate) changing_members: tokio::sync::Mutex<()>,
     /// Set once a wait for a majority has run out, so that those who come next do not wait too.
-    is_cut_off: AtomicBool,
+    pub(crate) is_cut_off: AtomicBool,
 }
 
 impl Node {
@@ -69,7 +70,14 @@ impl Node {
         let id = folder::node_id(&folder)?;
         let (log, machine) = (LogStore::open(&folder)?, StateMachine::open(&folder, machine)?);
         let (address, cluster) = (member.address.clone(), machine.cluster.clone());
-        let network = Arc::new(Network { id, address, cluster, transport, addresses: Mutex::default() });
+        let network = Arc::new(Network {
+            id,
+            address,
+            cluster,
+            transport,
+            addresses: Mutex::default(),
+            logged: Mutex::default(),
+        });
         let config = Config {
             heartbeat_interval: HEARTBEAT_MILLIS,
             election_timeout_min: ELECTION_MILLIS[0],
@@ -167,6 +175,14 @@ impl Node {
             return Err(Error::Refused("it is the cluster's only node".into()));
         }
         if let Some(state) = members.iter().find(|state| state.id == id) {
+            // What is known of their health is some seconds old.
+            let rest = Vec::from_iter(members.iter().filter(|other| other.votes && other.id != id));
+            let greetings = Vec::from_iter(rest.iter().map(|other| {
+                self.network.call::<Greeting>((Some(other.id), &other.member.address), Request::Hello, CALL_TIME)
+            }));
+            if state.votes && join_all(greetings).await.iter().flatten().count() * 2 <= rest.len() {
+                return Err(Error::Refused("too few voters would be left; first drop those that are down".into()));
+            }
             _ = self.network.call::<()>((Some(id), &state.member.address), Request::Dismiss, CALL_TIME).await;
         }
         self.persist(|| self.ask_leader(Request::Remove(id), PATIENCE)).await

@@ -222,6 +222,40 @@ async fn a_removed_node_is_dismissed_and_the_rest_go_on() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_removal_that_would_leave_no_majority_is_refused() {
+    let switch = Arc::<Switch>::default();
+    let mut hosts = switch.cluster(&["a", "b", "c"]).await;
+    switch.stop(hosts.remove(2)).await;
+    assert!(matches!(hosts[0].node.remove(hosts[1].node.id()).await, Err(Error::Refused(_))));
+    assert_eq!(hosts[1].node.propose("still".into()).await, Ok("2".into()));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_node_that_the_leader_cannot_reach_gets_no_vote() {
+    let switch = Arc::<Switch>::default();
+    let a = switch.cluster(&["a"]).await.remove(0);
+    switch.cut.lock().insert("b".into());
+    let b = switch.start("b", &["a"]).await;
+    switch.nodes.lock().remove("b");
+    switch.cut.lock().clear();
+    eventually(async || a.node.members().len() == 2).await;
+    assert!(b.node.joined().await.is_err() && b.node.joined().await.is_err());
+    assert_eq!((a.voters(), a.node.propose("alone".into()).await), (1, Ok("2".into())));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_follower_learns_that_another_has_moved() {
+    let switch = Arc::<Switch>::default();
+    let mut hosts = switch.cluster(&["a", "b", "c"]).await;
+    let mut folder = switch.stop(hosts.remove(2)).await;
+    for (address, seeds) in [("x", ["b"]), ("y", ["a"])] {
+        let moved = switch.start_in(folder, address, &seeds).await;
+        eventually(async || hosts[1].node.members().iter().any(|state| state.member.address == address)).await;
+        folder = switch.stop(moved).await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn another_protocol_or_cluster_is_refused() {
     let switch = Arc::<Switch>::default();
     let (a, b) = (switch.cluster(&["a"]).await.remove(0), switch.cluster(&["b"]).await.remove(0));

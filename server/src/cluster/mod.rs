@@ -48,6 +48,8 @@ use crate::engine::{Engine, STACK_BYTES};
 
 /// A node that failed a query gets no other for this long. By then the leader has noticed if it is down.
 const SUSPICION_TIME: Duration = Duration::from_secs(4);
+/// A cursor on another node may stay open for ever.
+const DRAIN_TIME: Duration = Duration::from_secs(240);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
 const SNAPSHOT_ENTRIES: u64 = 4000;
 /// Each minor fragment has a thread, which mostly waits for the pool.
@@ -181,7 +183,7 @@ impl Cluster {
     pub async fn drain(&self) {
         let node = self.node.clone();
         _ = self.runtime.spawn(async move { node.drain().await }).await;
-        _ = self.parts.subscribe().wait_for(HashMap::is_empty).await;
+        _ = tokio::time::timeout(DRAIN_TIME, self.parts.subscribe().wait_for(HashMap::is_empty)).await;
     }
 
     pub async fn stop(&self) {

@@ -224,7 +224,16 @@ static TABLE: LazyLock<Vec<Function>> = LazyLock::new(crate::library::declare);
 
 /// A place in the table. It is the same in every process of one build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "u32")]
 pub struct FunctionId(u32);
+
+impl TryFrom<u32> for FunctionId {
+    type Error = &'static str;
+
+    fn try_from(place: u32) -> Result<Self, Self::Error> {
+        ((place as usize) < TABLE.len()).then_some(Self(place)).ok_or("there is no such function")
+    }
+}
 
 impl FunctionId {
     pub fn all() -> impl Iterator<Item = FunctionId> {
