@@ -16,7 +16,7 @@ def comparable(value: object) -> object:
             return float(value)
         case datetime() if value.tzinfo:
             return value.astimezone(UTC)
-        case str() if value.startswith('{"'):  # DuckDB gives JSON as text, and psycopg parses it
+        case str() if value.startswith('{"'):  # The two space JSON differently
             return json.loads(value)
         case list() | tuple():
             return tuple(map(comparable, value))

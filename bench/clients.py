@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 
 import duckdb
 import psycopg
+from psycopg.types.json import set_json_loads
 
 from data import open_duckdb
 from scripts import HERE
@@ -47,7 +48,10 @@ class Server:
         return f"postgresql://127.0.0.1:{self.port}/files?user=bench&options=-cTimeZone%3DUTC"
 
     def connect(self) -> psycopg.Connection[tuple[Any, ...]]:
-        return psycopg.connect(self.url, autocommit=True, prepare_threshold=None)
+        connection = psycopg.connect(self.url, autocommit=True, prepare_threshold=None)
+        # DuckDB's client leaves JSON as text too.
+        set_json_loads(bytes.decode, connection)  # type: ignore[arg-type]
+        return connection
 
 
 @contextmanager

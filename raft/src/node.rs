@@ -243,6 +243,8 @@ impl Node {
                 self.member.address
             )));
         }
+        let logged = self.metrics(|metrics| metrics.membership_config.get_node(&from).cloned());
+        logged.inspect(|member| self.network.follow_log(from, member));
         self.network.addresses.lock().insert(from, from_address);
         let raft = &self.raft;
         match request {

@@ -53,7 +53,11 @@ class Node:
         flags = {"state-dir": self.home / f"state{self.number}", "shared-dir": self.home / "shared", "threads": 1}
         flags |= {"cluster-secret-file": self.home / "secret", "cluster-listen": f"{self.host}:{self.port}"}
         command = ["setpriv", "--pdeathsig", "KILL", "ip", "netns", "exec", self.namespace, self.binary, "serve"]
-        command += [self.home / "data", f"--join={','.join(seeds)}", *(f"--{key}={value}" for key, value in flags.items())]
+        command += [
+            self.home / "data",
+            f"--join={','.join(seeds)}",
+            *(f"--{key}={value}" for key, value in flags.items()),
+        ]
         with open(self.home / f"log{self.number}", "a") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log)
 
@@ -62,7 +66,9 @@ class Node:
         with open(f"/run/netns/{self.namespace}") as namespace:
             assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
         options = "-c planner.slice_target=1"
-        return psycopg.connect(host="127.0.0.1", port=5447, options=options, autocommit=True, connect_timeout=HANG_SECONDS)
+        return psycopg.connect(
+            host="127.0.0.1", port=5447, options=options, autocommit=True, connect_timeout=HANG_SECONDS
+        )
 
     def lose_packets_to(self, others):
         for other in others:

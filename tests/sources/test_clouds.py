@@ -112,7 +112,9 @@ def test_after_a_restart_only_listings_are_asked_for(tmp_path, monkeypatch):
     def reads_of_a_new_server(url, **properties):
         reads.clear()
         with serve_wimble(tmp_path, tmp_path / "state") as wimble:
-            wimble.storage("cloud", type="file", connection="s3a://box", config=CLOUDS["s3a://box"](url, TOKEN) | properties)
+            wimble.storage(
+                "cloud", type="file", connection="s3a://box", config=CLOUDS["s3a://box"](url, TOKEN) | properties
+            )
             query = "SELECT max(l.id), count(l.region), (SELECT count(region) FROM cloud.t) FROM cloud.large l"
             counts = [len(table) - table["region"].null_count for table in (rows, ROWS)]
             assert wimble.rows(query) == [(299_999, *counts)]

@@ -1,8 +1,8 @@
 //! The IR forms of common functions. Each covers the ordinary case, and leaves the rest to the function's kernel.
 
-use wimble_ir::{Binary, Unary, Value};
+use wimble_ir::{Binary, Unary, Value, Width};
 use wimble_sql::datetime::Interval;
-use wimble_sql::function::{Call, Kernel};
+use wimble_sql::function::{Call, Kernel, OfFloats};
 use wimble_sql::pattern::Like;
 use wimble_sql::{Result, Type};
 
@@ -184,6 +184,17 @@ impl Pipeline {
             let operands_are_not_zero = self.and(self.ne(args[0].data, zero), self.ne(args[1].data, zero));
             unsure = self.or(unsure, self.and(self.eq(result, zero), operands_are_not_zero));
         }
+        self.or_kernel(result, unsure, Repr::Float, kernel, args, &Type::Float8)
+    }
+
+    /// A plain call costs a fraction of a kernel's.
+    pub(super) fn of_floats(&mut self, ordinary: OfFloats, kernel: Kernel, args: &[Val]) -> Val {
+        let (function, reached, place) = (self.share(ordinary), self.is_reached(), self.allocate(8));
+        let [x, y] = [&args[0], &args[args.len() - 1]].map(|arg| self.unary(Unary::FloatBits, arg.data));
+        let runs = self.and(reached, self.not(self.any_null(args)));
+        self.store(Width::Int, self.frame_address(place), self.call_if(runs, &host::OF_FLOATS, &[function, x, y]));
+        let result = self.load(Width::Float, self.frame_address(place));
+        let unsure = self.or(self.not(self.is_finite(result)), self.eq(result, self.float(0.0)));
         self.or_kernel(result, unsure, Repr::Float, kernel, args, &Type::Float8)
     }
 

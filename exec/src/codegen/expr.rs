@@ -90,6 +90,7 @@ impl Pipeline {
                 };
                 match self.inline_call(function.name, kernel, &args, &expr.ty)? {
                     Some(val) => val,
+                    None if let Some(ordinary) = function.ordinary => self.of_floats(ordinary, kernel, &args),
                     None if function.strict && function.volatility == Volatility::Stable && !function.is_external() => {
                         self.call_pure(kernel, &args, &expr.ty)?
                     }

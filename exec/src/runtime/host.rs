@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use wimble_ir::Host;
-use wimble_sql::function::{Accumulator, Call, Kernel};
+use wimble_sql::function::{Accumulator, Call, Kernel, OfFloats};
 use wimble_sql::pattern::Like;
 use wimble_sql::{Datum, Result, SqlError, Type, Value, compare, error, nested};
 
@@ -147,14 +147,14 @@ fn call_site(
     site: i64,
     callee: impl FnOnce(&Callee, &Call, &mut Local) -> Result<()>,
 ) -> Result<()> {
-    context.job.run.env.cancel.check()?;
+    context.cancel.check()?;
     let (site, memo) = (&context.job.sites[site as usize], &context.memos[site as usize]);
     let (Signature { types, returns, .. }, scratch) = (&site.signature, &mut context.scratch[context.stage]);
     site.signature.with_arguments(
         frame,
         #[inline(always)]
         |args| {
-            let call = Call { args, types, returns, env: &context.job.run.env, arena: &scratch.arena, memo };
+            let call = Call { args, types, returns, env: &context.env, arena: &scratch.arena, memo };
             callee(&site.callee, &call, &mut context.local)
         },
     )?;
@@ -215,6 +215,11 @@ host! {
 host! {
     /// Always fails, with a copy of the error at `error`.
     RAISE |frame, error, _, _| fallible(frame, |_, _| Err(shared::<SqlError>(error).clone()))
+}
+
+host! {
+    /// Takes floats and gives one, as their bits.
+    OF_FLOATS |function, x, y, _| shared::<OfFloats>(function)(f64::from_bits(x as u64), f64::from_bits(y as u64)).to_bits() as i64
 }
 
 host! {

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use wimble_sql::function::Memo;
-use wimble_sql::{Result, SqlError};
+use wimble_sql::{Cancel, Env, Result, SqlError};
 
 use super::expand::{Expander, NewExpander};
 use super::host::Site;
@@ -73,6 +73,9 @@ impl Work {
 /// What host functions reach through the frame.
 pub struct Context {
     pub job: Arc<Job>,
+    /// The run's own. Each call needs them, and the way through `job` is long.
+    pub env: Arc<Env>,
+    pub cancel: Cancel,
     pub local: Local,
     /// For each stage, the strings that it has made for the current batch.
     pub scratch: Vec<Strings>,
@@ -113,6 +116,8 @@ impl Task {
         job.arguments.iter().for_each(|&(offset, value)| Row(frame.address()).set_word(offset, value));
         let context = Context {
             job: job.clone(),
+            env: job.run.env.clone(),
+            cancel: job.run.env.cancel.clone(),
             scratch: job.expanders.iter().map(|_| Strings::new(&local.budget)).collect(),
             local,
             stage: 0,

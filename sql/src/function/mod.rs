@@ -19,6 +19,9 @@ use crate::{Datum, Dialect, Result, Type};
 
 pub type Kernel = for<'a> fn(&Call<'a>) -> Result<Datum<'a>>;
 
+/// A function of one or two floats without its checks. Where it is finite and not zero, the kernel gives the same.
+pub type OfFloats = fn(f64, f64) -> f64;
+
 /// Gives one value for each row. A function of several columns returns a `Row`.
 pub type SetKernel = for<'a> fn(&Call<'a>) -> Result<Rows<'a>>;
 pub type Rows<'a> = Box<dyn Iterator<Item = Result<Datum<'a>>> + 'a>;
@@ -130,6 +133,7 @@ pub struct Function {
     /// What a set function's one column is called in `FROM`, if not after the function or its alias.
     pub column_name: Option<&'static str>,
     pub body: Body,
+    pub ordinary: Option<OfFloats>,
     /// A NULL argument gives NULL, or no rows, without a call.
     pub strict: bool,
     pub volatility: Volatility,
@@ -159,6 +163,7 @@ impl Function {
             returns: returns.into(),
             column_name: None,
             body,
+            ordinary: None,
             strict: true,
             volatility: Volatility::Stable,
             reads_session: false,

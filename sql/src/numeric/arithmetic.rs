@@ -25,7 +25,7 @@ pub(super) fn result_scale(exponent: i32, at_least: i32) -> i32 {
 
 impl Finite {
     /// The power of 10,000 of the first group of digits, and that group.
-    #[inline]
+    #[inline(always)]
     pub(super) fn leading_group(&self) -> (i32, Integer) {
         if self.units.signum() == 0 {
             return (0, Integer::Small(0));
@@ -34,14 +34,14 @@ impl Finite {
         (weight, self.units_at(-weight * GROUP_DIGITS, Rounding::TowardZero).abs())
     }
 
-    #[inline]
+    #[inline(always)]
     fn quotient_scale(&self, divisor: &Self) -> i32 {
         let ((weight, group), (divisor_weight, divisor_group)) = (self.leading_group(), divisor.leading_group());
         let weight = weight - divisor_weight - i32::from(group <= divisor_group);
         result_scale(weight * GROUP_DIGITS, self.scale.max(divisor.scale))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn divide(&self, divisor: &Self, scale: i32, rounding: Rounding) -> Self {
         let places = scale + divisor.scale - self.scale;
         let divisor = divisor.units.shift((-places).max(0), rounding);
@@ -155,7 +155,7 @@ impl Numeric {
 impl Add for &Numeric {
     type Output = Numeric;
 
-    #[inline]
+    #[inline(always)]
     fn add(self, other: Self) -> Numeric {
         match (&self.0, &other.0) {
             (Repr::Finite(a), Repr::Finite(b)) => {

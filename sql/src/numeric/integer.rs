@@ -117,7 +117,7 @@ impl Integer {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn abs(&self) -> Self {
         if self.signum() < 0 { -self } else { self.clone() }
     }
@@ -168,7 +168,7 @@ impl Integer {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn divide(&self, divisor: &Self, rounding: Rounding) -> Self {
         if let (&Small(a), &Small(b)) = (self, divisor)
             && let Some(quotient) = quotient(a, b)
@@ -185,7 +185,7 @@ impl Integer {
     }
 
     /// Multiplies by `10^places` and then divides, as on paper: some digits at a time, so that each step fits 128 bits.
-    #[inline]
+    #[inline(always)]
     pub fn shift_and_divide(&self, places: u32, divisor: &Self, rounding: Rounding) -> Self {
         let (room, step_max) =
             (SMALL_DIGITS.saturating_sub(self.digits()), SMALL_DIGITS.saturating_sub(divisor.digits()));
@@ -246,7 +246,7 @@ macro_rules! operator {
         impl $trait for &Integer {
             type Output = Integer;
 
-            #[inline]
+            #[inline(always)]
             fn $method(self, other: Self) -> Integer {
                 match (self, other) {
                     (Small(a), Small(b)) if let Some(result) = $checked(*a, *b) => Small(result),

@@ -58,20 +58,20 @@ impl Finite {
         if scale < 0 { Self { units: units.shift(-scale, Rounding::Nearest), scale: 0 } } else { Self { units, scale } }
     }
 
-    #[inline]
+    #[inline(always)]
     fn units_at(&self, scale: i32, rounding: Rounding) -> Integer {
         self.units.shift(scale - self.scale, rounding)
     }
 
     /// The units of both at the larger of their scales, and that scale.
-    #[inline]
+    #[inline(always)]
     fn aligned(&self, other: &Self) -> (Integer, Integer, i32) {
         let scale = self.scale.max(other.scale);
         (self.units_at(scale, Rounding::Nearest), other.units_at(scale, Rounding::Nearest), scale)
     }
 
     /// The power of ten of the first digit. Meaningless for zero.
-    #[inline]
+    #[inline(always)]
     fn exponent(&self) -> i32 {
         self.units.digits() as i32 - 1 - self.scale
     }
@@ -121,7 +121,7 @@ impl Numeric {
     }
 
     /// Reads a value of a `Decimal`, `Numeric` or integer type.
-    #[inline]
+    #[inline(always)]
     pub fn from_datum(ty: &Type, value: Datum) -> Self {
         match ty {
             Type::Decimal { scale, .. } => Self::new(value.wide(), *scale),
@@ -130,7 +130,7 @@ impl Numeric {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn decode(bytes: &[u8]) -> Self {
         let (scale, units) = match bytes {
             [NEGATIVE_INFINITY] => return Self::NEGATIVE_INFINITY,
@@ -165,7 +165,7 @@ impl Numeric {
     }
 
     /// The value as a [`Type::Numeric`].
-    #[inline]
+    #[inline(always)]
     pub fn to_datum<'a>(&self, arena: &'a Arena) -> Datum<'a> {
         if let Some(&Finite { units: Integer::Small(units), scale }) = self.finite()
             && scale < WIDE_SCALE.into()
@@ -183,7 +183,7 @@ impl Numeric {
     }
 
     /// The value as a `Numeric`, or rounded to a `Decimal`. Fails if the type cannot hold it.
-    #[inline]
+    #[inline(always)]
     pub fn to_typed<'a>(&self, ty: &Type, arena: &'a Arena) -> Result<Datum<'a>> {
         let Type::Decimal { precision, scale } = *ty else {
             self.check_size()?;

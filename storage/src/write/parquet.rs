@@ -10,7 +10,7 @@ use parquet::basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Phy
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::{Type as Node, TypePtr};
+use parquet::schema::types::{SchemaDescriptor, Type as Node, TypePtr};
 use wimble_sql::{Datum, Field, Result, SqlError, Type};
 
 use super::columns::{self, Column, INT32_DIGITS, INT64_DIGITS};
@@ -22,6 +22,9 @@ const BATCH_ROWS: usize = 2048;
 
 /// A row group ends early once its strings take this much, since a reader holds a column of it whole.
 const GROUP_STRING_BYTES: usize = 128 << 20;
+
+/// A larger dictionary of numbers saves little room, and takes most of the time to write them.
+const NUMBER_DICTIONARY_BYTES: usize = 32 << 10;
 
 /// Turns rows into row groups.
 pub struct Encoder {
@@ -96,9 +99,15 @@ impl Encoder {
     }
 
     fn start_group(&self, first: &[ArrayRef]) -> Result<Vec<ArrowColumnWriter>, ParquetError> {
-        let properties = properties().set_compression(self.compression);
+        let (schema, mut properties) = (schema(&self.fields)?, properties().set_compression(self.compression));
+        for leaf in SchemaDescriptor::new(schema.clone()).columns() {
+            if leaf.physical_type() != Physical::BYTE_ARRAY {
+                properties =
+                    properties.set_column_dictionary_page_size_limit(leaf.path().clone(), NUMBER_DICTIONARY_BYTES);
+            }
+        }
         let fields = self.fields.iter().zip(first).map(|(field, array)| columns::field(&field.name, array));
-        let file = SerializedFileWriter::new(io::sink(), schema(&self.fields)?, Arc::new(properties.build()))?;
+        let file = SerializedFileWriter::new(io::sink(), schema, Arc::new(properties.build()))?;
         ArrowRowGroupWriterFactory::try_new(&file, Arc::new(Schema::new(Vec::from_iter(fields))))?
             .create_column_writers(0)
     }

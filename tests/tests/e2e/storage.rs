@@ -175,7 +175,7 @@ async fn secrets_are_masked_and_kept() {
     check(&client, &[(&format!("CREATE OR REPLACE STORAGE x CONFIG '{}'", masked.replace("host", "moved")), "")]).await;
     drop((client, server));
     let files = glob::glob(&format!("{}/**/*", state.path().display())).unwrap().flatten();
-    let kept = format!("x://me:{SECRET}@moved/db?token={SECRET}&a=b");
+    let kept = format!("x://me:{SECRET};a=b@moved/db?token={SECRET};c&a=b");
     assert!(files.flat_map(fs::read).any(|bytes| String::from_utf8_lossy(&bytes).contains(&kept)));
 
     let (_server, client) = start(&state, Config::default()).await;

@@ -128,6 +128,7 @@ struct Moments {
 }
 
 impl Moments {
+    #[inline(always)]
     fn of(value: f64) -> Self {
         let finite = value.is_finite();
         Self { count: 1.0, sum: value, squares: if finite { 0.0 } else { f64::NAN }, first: value, differs: !finite }
@@ -138,6 +139,7 @@ impl Moments {
     }
 
     /// The distance between the means, times both counts.
+    #[inline(always)]
     fn gap(&self, later: &Self) -> f64 {
         if !self.differs && !later.differs && self.first == later.first {
             return 0.0;
@@ -159,20 +161,23 @@ impl State for Moments {
         self.merge(&Self::of(call.float(0)))
     }
 
+    #[inline(always)]
     fn merge(&mut self, later: &Self) -> Result<()> {
-        self.join(later, |product, weight| product / weight)
+        let weight = self.weight(later);
+        self.join(later, |product| product / weight)
     }
 }
 
 impl Moments {
     /// PostgreSQL divides in one aggregate and multiplies by the inverse in another, and these round differently.
-    fn join(&mut self, later: &Self, divide: fn(f64, f64) -> f64) -> Result<()> {
+    #[inline(always)]
+    fn join(&mut self, later: &Self, by_weight: impl Fn(f64) -> f64) -> Result<()> {
         if self.count == 0.0 || later.count == 0.0 {
             *self = if self.count == 0.0 { *later } else { *self };
             return Ok(());
         }
         let were_finite = self.sum.is_finite() && later.sum.is_finite();
-        self.squares += later.squares + divide(self.gap(later).powi(2), self.weight(later));
+        self.squares += later.squares + by_weight(self.gap(later).powi(2));
         self.differs |= later.differs || self.first != later.first;
         self.count += later.count;
         self.sum += later.sum;
@@ -213,13 +218,15 @@ impl State for Pairs {
         self.merge(&Self { x, y, products: x.squares * y.squares })
     }
 
+    #[inline(always)]
     fn merge(&mut self, later: &Self) -> Result<()> {
-        let divide = |product: f64, weight: f64| product * weight.recip();
+        let inverse = self.x.weight(&later.x).recip();
+        let by_weight = |product: f64| product * inverse;
         self.products += later.products;
         if self.x.count > 0.0 && later.x.count > 0.0 {
-            self.products += divide(self.x.gap(&later.x) * self.y.gap(&later.y), self.x.weight(&later.x));
+            self.products += by_weight(self.x.gap(&later.x) * self.y.gap(&later.y));
         }
-        self.x.join(&later.x, divide)?;
-        self.y.join(&later.y, divide)
+        self.x.join(&later.x, by_weight)?;
+        self.y.join(&later.y, by_weight)
     }
 }

@@ -106,7 +106,7 @@ impl<T> Default for Sum<T> {
 }
 
 impl<T: Addend> Sum<T> {
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, value: &T, count: i64) -> Result<()> {
         match &mut self.total {
             Some(total) => *total = total.plus(value)?,

@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use super::doc;
 use crate::cast::{checked_float, float_overflow};
-use crate::function::{Call, Function, Kernel};
+use crate::function::{Call, Function, Kernel, OfFloats};
 use crate::numeric::{bad_logarithm, complex_power, division_by_zero, negative_square_root, zero_to_negative_power};
 use crate::{Datum, Result, Type};
 
@@ -24,29 +24,43 @@ const ARITHMETIC: [(&str, &str, Kernel); 4] = [
     ("/", doc::DIVIDE, divide),
 ];
 
-const UNARY: [(&str, &str, Kernel); 20] = [
-    ("ceil", doc::CEIL, |call| plain(call, f64::ceil)),
-    ("ceiling", doc::CEIL, |call| plain(call, f64::ceil)),
-    ("floor", doc::FLOOR, |call| plain(call, f64::floor)),
-    ("round", "Rounds to an integer, to the even one on a tie.", |call| plain(call, f64::round_ties_even)),
-    ("trunc", doc::TRUNC, |call| plain(call, f64::trunc)),
-    ("sign", doc::SIGN, |call| plain(call, |x| f64::from(i8::from(x > 0.0) - i8::from(x < 0.0)))),
-    ("sqrt", doc::SQRT, sqrt),
-    ("|/", doc::SQRT, sqrt),
-    ("cbrt", "The cube root.", |call| plain(call, f64::cbrt)),
-    ("||/", "The cube root.", |call| plain(call, f64::cbrt)),
-    ("exp", doc::EXP, |call| in_range(call, f64::exp)),
-    ("ln", doc::LN, |call| logarithm(call, f64::ln)),
-    ("log", doc::LOG10, |call| logarithm(call, f64::log10)),
-    ("log10", doc::LOG10, |call| logarithm(call, f64::log10)),
-    ("degrees", "Converts radians to degrees.", |call| in_range(call, |x| x / RADIANS_PER_DEGREE)),
-    ("radians", "Converts degrees to radians.", |call| in_range(call, |x| x * RADIANS_PER_DEGREE)),
-    ("erf", "The error function.", |call| plain(call, libm::erf)),
-    ("erfc", "The complementary error function.", |call| plain(call, libm::erfc)),
-    ("gamma", "The gamma function.", gamma),
-    ("lgamma", "The natural logarithm of the gamma function's absolute value.", |call| {
-        Ok(checked_float(call.returns, libm::lgamma(call.float(0)), call.float(0).is_infinite(), true)?.into())
-    }),
+pub(super) type Unary = (&'static str, &'static str, Kernel, OfFloats);
+
+/// A function, and the check that turns some of its results into errors.
+macro_rules! unary {
+    ($name:expr, $doc:expr, $check:expr, $function:expr) => {{
+        const FUNCTION: fn(f64) -> f64 = $function;
+        const CHECK: for<'a> fn(&Call<'a>, fn(f64) -> f64) -> Result<Datum<'a>> = $check;
+        ($name, $doc, |call| CHECK(call, FUNCTION), |x, _| FUNCTION(x))
+    }};
+}
+pub(super) use unary;
+
+pub(super) fn declare_unary((name, doc, kernel, ordinary): Unary) -> Function {
+    Function { ordinary: Some(ordinary), ..Function::scalar(name, [Type::Float8], Type::Float8, doc, kernel) }
+}
+
+const UNARY: [Unary; 20] = [
+    unary!("ceil", doc::CEIL, plain, f64::ceil),
+    unary!("ceiling", doc::CEIL, plain, f64::ceil),
+    unary!("floor", doc::FLOOR, plain, f64::floor),
+    unary!("round", "Rounds to an integer, to the even one on a tie.", plain, f64::round_ties_even),
+    unary!("trunc", doc::TRUNC, plain, f64::trunc),
+    unary!("sign", doc::SIGN, plain, |x| f64::from(i8::from(x > 0.0) - i8::from(x < 0.0))),
+    unary!("sqrt", doc::SQRT, root, f64::sqrt),
+    unary!("|/", doc::SQRT, root, f64::sqrt),
+    unary!("cbrt", "The cube root.", plain, f64::cbrt),
+    unary!("||/", "The cube root.", plain, f64::cbrt),
+    unary!("exp", doc::EXP, in_range, f64::exp),
+    unary!("ln", doc::LN, logarithm, f64::ln),
+    unary!("log", doc::LOG10, logarithm, f64::log10),
+    unary!("log10", doc::LOG10, logarithm, f64::log10),
+    unary!("degrees", "Converts radians to degrees.", in_range, |x| x / RADIANS_PER_DEGREE),
+    unary!("radians", "Converts degrees to radians.", in_range, |x| x * RADIANS_PER_DEGREE),
+    unary!("erf", "The error function.", plain, libm::erf),
+    unary!("erfc", "The complementary error function.", plain, libm::erfc),
+    unary!("gamma", "The gamma function.", gamma, libm::tgamma),
+    unary!("lgamma", "The natural logarithm of the gamma function's absolute value.", may_overflow, libm::lgamma),
 ];
 
 pub(super) fn declare(table: &mut Vec<Function>) {
@@ -61,8 +75,11 @@ pub(super) fn declare(table: &mut Vec<Function>) {
             ARITHMETIC.map(|(name, doc, kernel)| Function::scalar(name, params.clone(), returns.clone(), doc, kernel)),
         );
     }
-    table.extend(UNARY.map(|(name, doc, kernel)| Function::scalar(name, [Float8], Float8, doc, kernel)));
-    table.extend(["^", "power", "pow"].map(|name| Function::scalar(name, [Float8, Float8], Float8, doc::POWER, power)));
+    table.extend(UNARY.map(declare_unary));
+    table.extend(["^", "power", "pow"].map(|name| Function {
+        ordinary: Some(f64::powf),
+        ..Function::scalar(name, [Float8, Float8], Float8, doc::POWER, power)
+    }));
     table.push(Function::scalar::<Type>("pi", [], Float8, "The number π.", |_| Ok(PI.into())));
 }
 
@@ -94,8 +111,12 @@ fn divide<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     Ok(checked_float(call.returns, a / b, a.is_infinite(), a == 0.0 || b.is_infinite())?.into())
 }
 
-fn sqrt<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
-    if call.float(0) < 0.0 { Err(negative_square_root()) } else { plain(call, f64::sqrt) }
+fn root<'a>(call: &Call<'a>, function: fn(f64) -> f64) -> Result<Datum<'a>> {
+    if call.float(0) < 0.0 { Err(negative_square_root()) } else { plain(call, function) }
+}
+
+fn may_overflow<'a>(call: &Call<'a>, function: fn(f64) -> f64) -> Result<Datum<'a>> {
+    Ok(checked_float(call.returns, function(call.float(0)), call.float(0).is_infinite(), true)?.into())
 }
 
 fn logarithm<'a>(call: &Call<'a>, function: fn(f64) -> f64) -> Result<Datum<'a>> {
@@ -114,9 +135,9 @@ fn power<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
     Ok(checked_float(call.returns, base.powf(exponent), infinite, infinite || base == 0.0)?.into())
 }
 
-fn gamma<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
+fn gamma<'a>(call: &Call<'a>, function: fn(f64) -> f64) -> Result<Datum<'a>> {
     let x = call.float(0);
-    match libm::tgamma(x) {
+    match function(x) {
         value if value.is_nan() && !x.is_nan() => Err(float_overflow()),
         value => Ok(checked_float(call.returns, value, x == f64::INFINITY, false)?.into()),
     }

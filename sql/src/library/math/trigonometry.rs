@@ -4,36 +4,48 @@
 
 use std::ops::RangeBounds;
 
-use super::float::{RADIANS_PER_DEGREE, plain};
-use crate::function::{Call, Function, Kernel};
+use super::float::{RADIANS_PER_DEGREE, Unary, declare_unary, plain, unary};
+use crate::function::{Call, Function};
 use crate::{Datum, Result, Type, bail};
 
-const UNARY: [(&str, &str, Kernel); 20] = [
-    ("sin", "The sine of an angle in radians.", |call| of_angle(call, f64::sin)),
-    ("cos", "The cosine of an angle in radians.", |call| of_angle(call, f64::cos)),
-    ("tan", "The tangent of an angle in radians.", |call| of_angle(call, f64::tan)),
-    ("cot", "The cotangent of an angle in radians.", |call| of_angle(call, |x| 1.0 / x.tan())),
-    ("asin", "The inverse sine, in radians.", |call| within(call, -1.0..=1.0, f64::asin)),
-    ("acos", "The inverse cosine, in radians.", |call| within(call, -1.0..=1.0, f64::acos)),
-    ("atan", "The inverse tangent, in radians.", |call| plain(call, f64::atan)),
-    ("sind", "The sine of an angle in degrees.", |call| of_angle(call, |x| sine_and_cosine(x).0)),
-    ("cosd", "The cosine of an angle in degrees.", |call| of_angle(call, |x| sine_and_cosine(x).1)),
-    ("tand", "The tangent of an angle in degrees.", |call| of_angle(call, |x| ratio(x, |(sin, cos)| sin / cos))),
-    ("cotd", "The cotangent of an angle in degrees.", |call| of_angle(call, |x| ratio(x, |(sin, cos)| cos / sin))),
-    ("asind", "The inverse sine, in degrees.", |call| within(call, -1.0..=1.0, |x| asin_degrees(x.abs()).copysign(x))),
-    ("acosd", "The inverse cosine, in degrees.", |call| within(call, -1.0..=1.0, acos_degrees)),
-    ("atand", "The inverse tangent, in degrees.", |call| plain(call, |x| in_degrees(x.atan()))),
-    ("sinh", "The hyperbolic sine.", |call| plain(call, f64::sinh)),
-    ("cosh", "The hyperbolic cosine.", |call| plain(call, f64::cosh)),
-    ("tanh", "The hyperbolic tangent.", |call| plain(call, f64::tanh)),
-    ("asinh", "The inverse hyperbolic sine.", |call| plain(call, libm::asinh)),
-    ("acosh", "The inverse hyperbolic cosine.", |call| within(call, 1.0.., libm::acosh)),
-    ("atanh", "The inverse hyperbolic tangent.", |call| within(call, -1.0..=1.0, libm::atanh)),
+const UNARY: [Unary; 20] = [
+    unary!("sin", "The sine of an angle in radians.", of_angle, f64::sin),
+    unary!("cos", "The cosine of an angle in radians.", of_angle, f64::cos),
+    unary!("tan", "The tangent of an angle in radians.", of_angle, f64::tan),
+    unary!("cot", "The cotangent of an angle in radians.", of_angle, |x| 1.0 / x.tan()),
+    unary!("asin", "The inverse sine, in radians.", |call, function| within(call, -1.0..=1.0, function), f64::asin),
+    unary!("acos", "The inverse cosine, in radians.", |call, function| within(call, -1.0..=1.0, function), f64::acos),
+    unary!("atan", "The inverse tangent, in radians.", plain, f64::atan),
+    unary!("sind", "The sine of an angle in degrees.", of_angle, |x| sine_and_cosine(x).0),
+    unary!("cosd", "The cosine of an angle in degrees.", of_angle, |x| sine_and_cosine(x).1),
+    unary!("tand", "The tangent of an angle in degrees.", of_angle, |x| ratio(x, |(sin, cos)| sin / cos)),
+    unary!("cotd", "The cotangent of an angle in degrees.", of_angle, |x| ratio(x, |(sin, cos)| cos / sin)),
+    unary!("asind", "The inverse sine, in degrees.", |call, function| within(call, -1.0..=1.0, function), |x| {
+        asin_degrees(x.abs()).copysign(x)
+    }),
+    unary!(
+        "acosd",
+        "The inverse cosine, in degrees.",
+        |call, function| within(call, -1.0..=1.0, function),
+        acos_degrees
+    ),
+    unary!("atand", "The inverse tangent, in degrees.", plain, |x| in_degrees(x.atan())),
+    unary!("sinh", "The hyperbolic sine.", plain, f64::sinh),
+    unary!("cosh", "The hyperbolic cosine.", plain, f64::cosh),
+    unary!("tanh", "The hyperbolic tangent.", plain, f64::tanh),
+    unary!("asinh", "The inverse hyperbolic sine.", plain, libm::asinh),
+    unary!("acosh", "The inverse hyperbolic cosine.", |call, function| within(call, 1.0.., function), libm::acosh),
+    unary!(
+        "atanh",
+        "The inverse hyperbolic tangent.",
+        |call, function| within(call, -1.0..=1.0, function),
+        libm::atanh
+    ),
 ];
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     use Type::Float8;
-    table.extend(UNARY.map(|(name, doc, kernel)| Function::scalar(name, [Float8], Float8, doc, kernel)));
+    table.extend(UNARY.map(declare_unary));
     table.extend([
         Function::scalar("atan2", [Float8, Float8], Float8, "The inverse tangent of y/x, in radians.", |call| {
             plain(call, |y| y.atan2(call.float(1)))

@@ -77,7 +77,7 @@ async fn each_kind_of_exchange_gives_the_rows_of_one_node() {
         ),
         (
             "] with keys",
-            "SELECT count(*) FROM t, (SELECT n % 5000 * 3 AS m, s FROM u WHERE k <> 7) u WHERE t.n + 0 = t.n AND t.k = m AND t.s > u.s",
+            "SELECT count(*) FROM t, (SELECT n * 3 AS m, s FROM u WHERE k <> 7) u WHERE t.k = m AND t.s > u.s",
         ),
         (
             "With cte",
