@@ -16,7 +16,10 @@ import org.apache.hadoop.hbase.client.Put;
 import org.apache.hadoop.hbase.client.RegionInfo;
 import org.apache.hadoop.hbase.client.TableDescriptorBuilder;
 
-/** With HBase's own client, makes the tests' tables ("seed"), or splits and moves the regions of one ("reshape"). */
+/**
+ * With HBase's own client, makes the tests' tables ("seed"), splits and moves the regions of one ("reshape"), or prints
+ * the seconds of a second scan of a million rows ("time").
+ */
 public class HBaseTables {
     static final byte[] F = toBytes("f"), G = toBytes("g");
     static final String[] TEXTS = {"", "a", "A", "a ", "ab", "b", "\u00e9", "10", "9"};
@@ -28,6 +31,8 @@ public class HBaseTables {
         try (Connection connection = ConnectionFactory.createConnection(configuration)) {
             if (args[0].equals("seed")) {
                 seed(connection);
+            } else if (args[0].equals("time")) {
+                time(connection);
             } else {
                 reshape(connection.getAdmin());
             }
@@ -50,6 +55,17 @@ public class HBaseTables {
             Put put = new Put(toBytes(String.format("%06d", row))).addColumn(F, toBytes("padding"), new byte[1000]);
             return row == 99_999 ? put.addColumn(F, toBytes("late"), toBytes("last")) : put;
         }, toBytes("050000"));
+    }
+
+    static void time(Connection connection) throws Exception {
+        create(connection, "timing", 1_000_000,
+                row -> new Put(toBytes(row)).addColumn(F, toBytes("name"), toBytes("name " + row % 5003)));
+        long start = 0;
+        for (int round = 0; round < 2; round++) {
+            start = System.nanoTime();
+            connection.getTable(TableName.valueOf("timing")).getScanner(F).forEach(row -> {});
+        }
+        System.out.println((System.nanoTime() - start) / 1e9);
     }
 
     static Put mixed(byte[] key, int row) {
