@@ -35,10 +35,12 @@ def test_a_hive_table_has_its_rows_in_hbase(wimble, servers):
     connect_metastore().create_table(
         Table("mapped", "default", sd=StorageDescriptor(columns, serdeInfo=serde), parameters=parameters)
     )
+    wimble.rows("SET dialect = 'drill'")
     direct = wimble.rows("""
         SELECT convert_from(row_key, 'UTF8'), convert_from(p.info.name, 'UTF8'), convert_from(p.stats.visits, 'BIGINT_BE'),
                convert_from(p.info.city, 'UTF8')
         FROM hbase.people p ORDER BY 1""")
+    wimble.rows("RESET dialect")
     assert len(direct) == 5
     assert wimble.rows("SELECT key, name, visits, info ->> 'city' FROM hive.mapped ORDER BY 1") == direct
 

@@ -71,7 +71,6 @@ impl Session {
         let stored = columns.iter().zip(&types).map(|(column, ty)| Field::new(&column.name, plain_type(ty))).collect();
         let table = Table { stored, encoding, on_commit: create.on_commit, parts: Vec::new() };
         let database = self.engine.database.clone();
-        database.check_shared(&namespace)?;
         let oid = database.new_oid(namespace.is_temporary());
         let relation = Arc::new(Relation {
             oid,
@@ -84,6 +83,7 @@ impl Session {
         if let Some(workspace) = self.scope().writable_mount(&relation.namespace) {
             return self.create_files(workspace, &relation, query);
         }
+        database.check_shared(&relation.namespace)?;
         let rows = query.map(|query| self.store(query, &relation, false)).transpose()?;
         let (count, mut parts) = rows.map_or((None, Vec::new()), |stored| (Some(stored.rows), stored.parts));
         // Other programs learn the columns from a file.
