@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::cells::Dialect;
 use crate::formats::text::window::Window;
-use crate::lanes::{self, BLOCK, Carry, Lanes, LongRuns, Mask, STRIPE_BLOCKS, Shift, Stripe, only};
+use crate::lanes::{self, BLOCK, Bytes, Carry, Lanes, LongRuns, Mask, STRIPE_BLOCKS, Shift, Stripe, Words, only};
 
 /// It is not empty, nor up to 18 digits with no leading zero, with at most a sign before and a fraction after.
 pub const NOT_NUMBER: u8 = 1;
@@ -19,9 +19,17 @@ pub const ENDS_LINE: u8 = 1 << 5;
 
 #[derive(Default)]
 pub struct Index {
-    classes: Vec<[Mask; 11]>,
+    classes: Vec<[Words; 11]>,
     ends: Vec<u16>,
     flags: Vec<u8>,
+}
+
+impl lanes::Work for (&mut Index, &[Stripe], Dialect) {
+    #[inline(always)]
+    fn run(self, lanes: impl Lanes) -> usize {
+        let (index, text, dialect) = self;
+        index.fill(lanes, text, dialect)
+    }
 }
 
 impl Index {
@@ -31,15 +39,12 @@ impl Index {
         let text = if dialect.escape == dialect.quote { window.stripes(span) } else { &[] };
         self.flags.resize(size_of_val(text) + BLOCK, 0);
         self.ends.resize(self.flags.len() + 1, u16::MAX);
-        let len = lanes::run(
-            #[inline(always)]
-            |lanes| self.fill(lanes, text, *dialect),
-        );
+        let len = lanes::run((&mut *self, text, *dialect));
         (&self.ends[..=len.unwrap_or(0)], &self.flags[..len.unwrap_or(0)])
     }
 
     #[inline(always)]
-    fn fill(&mut self, lanes: Lanes, text: &[Stripe], dialect: Dialect) -> usize {
+    fn fill(&mut self, lanes: impl Lanes, text: &[Stripe], dialect: Dialect) -> usize {
         let ranges = [
             only(dialect.quote),
             only(dialect.separator),
@@ -61,9 +66,9 @@ impl Index {
         let (mut end, mut long_runs) = (Shift(lanes.repeat(u64::MAX)), LongRuns::new(lanes));
         let harmless_quotes = lanes.repeat(if dialect.quotes_mean_text { 0 } else { u64::MAX });
         let (mut is_quoted, mut len) = (false, 0);
-        for (index, &classes) in self.classes.iter().enumerate() {
+        for (index, classes) in self.classes.iter().enumerate() {
             let [quotes, separators, returns, feeds, blanks, digits, zeros, points, commas, dashes, like_number] =
-                classes;
+                lanes.masks(classes);
             let line_ends = returns | feeds;
             let quoted = quotes.between(&mut is_quoted);
             let ends = (separators | line_ends) & !quoted;

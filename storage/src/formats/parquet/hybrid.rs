@@ -88,11 +88,35 @@ pub fn read_through<T: ArrowNativeType>(
 }
 
 fn look_up<T: Copy>(packed: &[u8], bits: usize, entries: &[T], out: &mut [T]) -> Option<()> {
-    for (at, out) in out.iter_mut().enumerate() {
-        let rest = &packed[at * bits / 8..];
-        let last_word = || rest.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
-        let word = rest.first_chunk().map_or_else(last_word, |&bytes| u32::from_le_bytes(bytes));
-        *out = *entries.get((word >> (at * bits % 8)) as usize & ((1 << bits) - 1))?;
+    macro_rules! by_width {
+        ($($bits:literal)*) => { [$(look_up_groups::<T, $bits>),*] };
+    }
+    let of_groups = by_width!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24);
+    let done = of_groups[bits](packed, entries, out)?;
+    for (at, out) in out.iter_mut().enumerate().skip(done) {
+        *out = *entries.get(number_at(packed, bits, at))?;
     }
     Some(())
+}
+
+/// With the width known, each place and shift in a group is a constant. Gives how many numbers it has done.
+fn look_up_groups<T: Copy, const BITS: usize>(packed: &[u8], entries: &[T], out: &mut [T]) -> Option<usize> {
+    const REACH: usize = BITS_MAX as usize + size_of::<u32>();
+    let mut done = 0;
+    for group in out.as_chunks_mut::<GROUP>().0 {
+        let Some(bytes) = packed[done / GROUP * BITS..].first_chunk::<REACH>() else { break };
+        for (at, out) in group.iter_mut().enumerate() {
+            *out = *entries.get(number_at(bytes, BITS, at))?;
+        }
+        done += GROUP;
+    }
+    Some(done)
+}
+
+#[inline(always)]
+fn number_at(packed: &[u8], bits: usize, at: usize) -> usize {
+    let rest = &packed[at * bits / 8..];
+    let last_word = || rest.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
+    let word = rest.first_chunk().map_or_else(last_word, |&bytes| u32::from_le_bytes(bytes));
+    (word >> (at * bits % 8)) as usize & ((1 << bits) - 1)
 }
