@@ -35,7 +35,7 @@ GROUP BY 1;
 
 -- name: correlated_average
 SELECT service, count(*) AS n FROM shipments s
-WHERE weight > 3 * (SELECT avg(weight) FROM shipments o WHERE o.account_id = s.account_id) GROUP BY 1;
+WHERE weight > pi() * (SELECT avg(weight) FROM shipments o WHERE o.account_id = s.account_id) GROUP BY 1;
 
 -- name: set_operations
 SELECT count(*) AS n, sum(account_id) AS ids FROM (

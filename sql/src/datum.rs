@@ -32,7 +32,9 @@ fn too_large(limit: usize) -> SqlError {
 }
 
 /// The accessors panic on another variant: the binder has checked the types, so that is a fault in Wimble.
+/// The layout is fixed because generated code writes arguments in it.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(u64)]
 pub enum Datum<'a> {
     Null,
     Int(i64),

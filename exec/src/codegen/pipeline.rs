@@ -214,8 +214,13 @@ impl Pipeline {
     pub fn argument(&mut self, ty: Type, bits: i128) -> Value {
         let width = width_of(ty);
         let offset = self.allocate(width.bytes());
-        self.arguments.extend((0..width.bytes()).step_by(8).map(|at| (offset + at, (bits >> (at * 8)) as i64)));
+        self.preset(offset, (0..width.bytes()).step_by(8).map(|at| (at, (bits >> (at * 8)) as i64)));
         self.hoisted(|| self.load(width, self.frame_address(offset)))
+    }
+
+    /// Has each task start with these words in its frame, at their offsets from `start`.
+    pub(super) fn preset(&mut self, start: usize, words: impl IntoIterator<Item = (usize, i64)>) {
+        self.arguments.extend(words.into_iter().map(|(at, word)| (start + at, word)));
     }
 
     /// An address within something that [`Self::keep`] was given.

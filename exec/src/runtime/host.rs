@@ -12,6 +12,7 @@ use wimble_sql::pattern::Like;
 use wimble_sql::{Datum, Result, SqlError, Type, Value, compare, error, nested};
 
 use super::codes::{Codes, hash_bytes};
+use super::datums;
 use super::rows::{Field, Row};
 use super::scheduler::contain_panic;
 use super::sink::Local;
@@ -29,7 +30,7 @@ pub enum Argument {
     Stored(Field),
 }
 
-/// The arguments of a call that leaves generated code, as they are laid out in a row.
+/// The arguments of a call that is made later, as they are laid out in a row.
 pub struct Signature {
     pub arguments: Vec<Argument>,
     pub types: Vec<Type>,
@@ -71,7 +72,10 @@ impl Signature {
 
 /// One place in a pipeline that calls into the SQL library. Its arguments and result are in the frame.
 pub struct Site {
-    pub signature: Signature,
+    /// The offset of the first argument.
+    pub arguments: usize,
+    pub types: Vec<Type>,
+    pub returns: Type,
     pub callee: Callee,
 }
 
@@ -148,16 +152,10 @@ fn call_site(
     callee: impl FnOnce(&Callee, &Call, &mut Local) -> Result<()>,
 ) -> Result<()> {
     context.cancel.check()?;
-    let (site, memo) = (&context.job.sites[site as usize], &context.memos[site as usize]);
-    let (Signature { types, returns, .. }, scratch) = (&site.signature, &mut context.scratch[context.stage]);
-    site.signature.with_arguments(
-        frame,
-        #[inline(always)]
-        |args| {
-            let call = Call { args, types, returns, env: &context.env, arena: &scratch.arena, memo };
-            callee(&site.callee, &call, &mut context.local)
-        },
-    )?;
+    let (Site { arguments, types, returns, callee: target }, memo) =
+        (&context.job.sites[site as usize], &context.memos[site as usize]);
+    let (args, scratch) = (datums::read(frame.at(*arguments), types.len()), &mut context.scratch[context.stage]);
+    callee(target, &Call { args, types, returns, env: &context.env, arena: &scratch.arena, memo }, &mut context.local)?;
     scratch.charge()
 }
 

@@ -11,6 +11,7 @@
 pub mod bloom;
 pub mod codes;
 pub mod collector;
+pub mod datums;
 pub mod disk;
 pub mod expand;
 pub mod external;

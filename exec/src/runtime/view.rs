@@ -14,6 +14,7 @@ pub struct View {
 
 impl View {
     pub const INLINE_BYTES: usize = 12;
+    pub const INLINE_OFFSET: usize = 4;
     pub const ADDRESS_OFFSET: usize = 8;
 
     /// Borrows the bytes unless they fit inline.
@@ -46,7 +47,8 @@ impl View {
         unsafe {
             let View { head, tail } = view.read_unaligned();
             let len = head as u32 as usize;
-            let start = if len > Self::INLINE_BYTES { tail as *const u8 } else { view.cast::<u8>().add(4) };
+            let start =
+                if len > Self::INLINE_BYTES { tail as *const u8 } else { view.cast::<u8>().add(Self::INLINE_OFFSET) };
             std::slice::from_raw_parts(start, len)
         }
     }

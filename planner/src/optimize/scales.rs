@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use wimble_sql::numeric::Numeric;
 use wimble_sql::{DECIMAL_DIGITS_MAX, Result, Type, Value};
 
-use super::build::{aggregate_call, call, case, cast, integer, is_null, map, not, null, only_when};
+use super::build::{aggregate_call, call, case, cast, integer, is_null, map, not, null, only_when, or};
 use super::context::Context;
 use super::facts::{is_null_constant, size, standard_name};
 use super::narrowing::digits;
@@ -260,6 +260,9 @@ impl Pass<'_, '_> {
                 let (value, scale) = exact_quotient(dividend, &Numeric::from_datum(&args[1].ty, divisor.datum()))?;
                 Some(Fixed { value, scale: Some(scale), is_padded: true })
             }
+            ExprKind::Call(function, args) if let Some(name @ ("least" | "greatest")) = standard_name(*function) => {
+                all(&mut args.iter())?.into_iter().map(Some).reduce(|best, next| extreme(name, best?, next?))?
+            }
             ExprKind::Call(function, args) => {
                 let name = standard_name(*function).filter(|name| matches!(*name, "+" | "-" | "*" | "abs"))?;
                 arithmetic(name, &all(&mut args.iter())?)
@@ -297,6 +300,16 @@ fn choice(conditions: Vec<Expr>, results: Vec<Fixed>, is_coalesce: bool) -> Opti
         scale,
         is_padded,
     })
+}
+
+/// Of equal values, the first gives its scale.
+fn extreme(name: &str, first: Fixed, second: Fixed) -> Option<Fixed> {
+    let parts = [second, first];
+    let (ty, _) = common(&parts)?;
+    let [second, first] = parts.each_ref().map(|part| cast(part.value.clone(), ty.clone()));
+    let comparison = if name == "least" { Comparison::Less } else { Comparison::Greater };
+    let second_wins = or(vec![Expr::compare(comparison, second.clone(), first.clone()), is_null(first.clone())]);
+    Some(Fixed { value: call(name, vec![first, second]).ok()?, ..choice(vec![second_wins], parts.into(), false)? })
 }
 
 fn arithmetic(name: &str, operands: &[Fixed]) -> Option<Fixed> {

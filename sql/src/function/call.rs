@@ -50,13 +50,13 @@ impl<'a> Call<'a> {
     }
 
     /// Reads an argument that is a `Decimal`, a `Numeric` or an integer.
-    #[inline]
+    #[inline(always)]
     pub fn numeric(&self, index: usize) -> Numeric {
         Numeric::from_datum(&self.types[index], self.args[index])
     }
 
     /// Gives a number as the call's result, whether that is a `Decimal` or a `Numeric`.
-    #[inline]
+    #[inline(always)]
     pub fn new_numeric(&self, number: &Numeric) -> Result<Datum<'a>> {
         number.to_typed(self.returns, self.arena)
     }

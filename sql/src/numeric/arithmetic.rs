@@ -1,10 +1,11 @@
 //! Exact arithmetic and rounding, with the result scales that PostgreSQL picks.
 
-use std::ops::{Add, Mul, Neg, Sub};
+use std::ops::{Add, AddAssign, Mul, Neg, Sub};
 
 use num_bigint::{BigInt, Sign};
 
-use super::{Finite, Integer, Numeric, Repr, Rounding, SCALE_MAX, WHOLE_DIGITS_MAX};
+use super::integer::product;
+use super::{Finite, Integer, Numeric, POWERS_OF_TEN, Repr, Rounding, SCALE_MAX, WHOLE_DIGITS_MAX};
 use crate::{Result, SqlError, error};
 
 /// An inexact result has at least this many significant digits, so that it is no worse than a `float8`.
@@ -34,11 +35,33 @@ impl Finite {
         (weight, self.units_at(-weight * GROUP_DIGITS, Rounding::TowardZero).abs())
     }
 
+    /// [`Self::leading_group`] and the magnitude, if that fits a word.
     #[inline(always)]
-    fn quotient_scale(&self, divisor: &Self) -> i32 {
-        let ((weight, group), (divisor_weight, divisor_group)) = (self.leading_group(), divisor.leading_group());
-        let weight = weight - divisor_weight - i32::from(group <= divisor_group);
+    fn narrow(&self) -> Option<((i32, u64), u64)> {
+        let units = u64::try_from(self.units.small()?.unsigned_abs()).ok()?;
+        let Some(log) = units.checked_ilog10() else { return Some(((0, 0), 0)) };
+        let weight = (log as i32 - self.scale).div_euclid(GROUP_DIGITS);
+        let places = -weight * GROUP_DIGITS - self.scale;
+        let power = POWERS_OF_TEN[places.unsigned_abs() as usize] as u64;
+        Some(((weight, if places < 0 { units / power } else { units * power }), units))
+    }
+
+    #[inline(always)]
+    fn quotient_scale<T: Ord>(&self, divisor: &Self, (weight, group): (i32, T), divisors: (i32, T)) -> i32 {
+        let weight = weight - divisors.0 - i32::from(group <= divisors.1);
         result_scale(weight * GROUP_DIGITS, self.scale.max(divisor.scale))
+    }
+
+    /// The `/` operator in machine words, if they hold the operands and the work.
+    #[inline(always)]
+    fn divide_narrow(&self, divisor: &Self) -> Option<Self> {
+        let ((group, a), (divisors_group, b)) = (self.narrow()?, divisor.narrow()?);
+        let scale = self.quotient_scale(divisor, group, divisors_group);
+        let power = POWERS_OF_TEN.get(usize::try_from(scale + divisor.scale - self.scale).ok()?)?;
+        let quotient = (product(a.into(), *power)? as u128 + u128::from(b / 2)).checked_div(b.into())?;
+        let magnitude = i128::try_from(quotient).ok()?;
+        let is_negative = self.units.signum() * divisor.units.signum() < 0;
+        Some(Self { units: Integer::Small(if is_negative { -magnitude } else { magnitude }), scale })
     }
 
     #[inline(always)]
@@ -91,8 +114,26 @@ impl Numeric {
     }
 
     /// The `/` operator.
+    #[inline(always)]
     pub fn divide(&self, divisor: &Self) -> Result<Self> {
-        self.divide_with(divisor, |a, b| a.divide(b, a.quotient_scale(b), Rounding::Nearest))
+        if let (Some(a), Some(b)) = (self.finite(), divisor.finite())
+            && let Some(quotient) = a.divide_narrow(b)
+        {
+            return Ok(quotient.into());
+        }
+        self.clone().divide_long(&divisor.clone())
+    }
+
+    /// It is given copies, so that the quick way's operands can stay in registers.
+    #[inline(never)]
+    fn divide_long(&self, divisor: &Self) -> Result<Self> {
+        let scale = |a: &Finite, b: &Finite| a.quotient_scale(b, a.leading_group(), b.leading_group());
+        self.divide_with(divisor, |a, b| a.divide(b, scale(a, b), Rounding::Nearest))
+    }
+
+    #[inline(never)]
+    fn sum_out_of_line(&self, other: Self) -> Self {
+        self + &other
     }
 
     /// The quotient, truncated to an integer.
@@ -166,6 +207,21 @@ impl Add for &Numeric {
             (_, Repr::Finite(_)) => self.clone(),
             _ if self == other => self.clone(),
             _ => Numeric::NAN,
+        }
+    }
+}
+
+impl AddAssign for Numeric {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        if let Repr::Finite(Finite { units: Integer::Small(total), scale }) = &mut self.0
+            && let Some(&Finite { units: Integer::Small(units), scale: others }) = other.finite()
+            && let Some(power) = POWERS_OF_TEN.get((*scale - others) as usize)
+            && let Some(sum) = product(units, *power).and_then(|units| total.checked_add(units))
+        {
+            *total = sum;
+        } else {
+            *self = self.sum_out_of_line(other);
         }
     }
 }

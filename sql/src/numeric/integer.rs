@@ -63,9 +63,12 @@ fn quotient(a: i128, b: i128) -> Option<i128> {
     }
 }
 
-/// Counting bits is quicker than looking for an overflow.
+/// Two words cannot overflow. For more, counting bits is quicker than looking for an overflow.
 #[inline(always)]
-fn product(a: i128, b: i128) -> Option<i128> {
+pub(super) fn product(a: i128, b: i128) -> Option<i128> {
+    if let (Ok(a), Ok(b)) = (i64::try_from(a), i64::try_from(b)) {
+        return Some(i128::from(a) * i128::from(b));
+    }
     let fits = a.unsigned_abs().bit_width() + b.unsigned_abs().bit_width() < i128::BITS;
     if fits { Some(a.wrapping_mul(b)) } else { a.checked_mul(b) }
 }

@@ -222,7 +222,7 @@ impl Numeric {
             .detail(format!("A field with precision {precision}, scale {scale} {rule}."))
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_size(&self) -> Result<()> {
         match &self.0 {
             Repr::Finite(finite @ Finite { units: Integer::Big(_), .. }) if finite.exponent() >= WHOLE_DIGITS_MAX => {

@@ -50,6 +50,10 @@ fn merging_equals_updating() {
             });
             match (&whole, &merged) {
                 (Ok(Datum::Float(a)), Ok(Datum::Float(b))) => assert!((a - b).abs() < 1e-9, "{}", function.name),
+                (Ok(Datum::Bytes(a)), Ok(Datum::Bytes(b))) if function.name == "sums of pairs" => {
+                    let sums = a.as_chunks().0.iter().zip(b.as_chunks().0);
+                    sums.for_each(|(a, b)| assert!((f64::from_le_bytes(*a) - f64::from_le_bytes(*b)).abs() < 1e-9));
+                }
                 _ => assert_eq!(whole, merged, "{}{rows:?} split at {split}", function.name),
             }
         }

@@ -85,3 +85,21 @@ fn quick_logarithms_agree_with_long_ones() {
         assert_eq!(quick, value.round(40).ln().unwrap().round(quick.scale().unwrap()), "ln({value})");
     }
 }
+
+/// Zeros before the point move both operands by whole groups of digits, and so take the division the long way.
+#[test]
+fn quick_quotients_and_sums_agree_with_long_ones() {
+    let mut random = StdRng::seed_from_u64(9);
+    let mut next =
+        || Numeric::new((random.random::<i64>() >> random.random_range(0..64)).into(), random.random_range(0..24));
+    let large = Numeric::parse("1e40").unwrap();
+    for (a, b) in (0..20_000).map(|_| (next(), next())).filter(|(a, b)| !a.is_zero() && !b.is_zero()) {
+        let long = (&a * &large).divide(&(&b * &large)).unwrap();
+        assert_eq!(a.divide(&b).unwrap().to_string(), long.to_string(), "{a} / {b}");
+    }
+    for (a, b) in pairs() {
+        let mut sum = a.clone();
+        sum += b.clone();
+        assert_eq!(sum.to_string(), (&a + &b).to_string());
+    }
+}

@@ -25,6 +25,10 @@ pub fn is_spread(name: &str) -> bool {
     matches!(name, "variance" | "var_samp" | "var_pop" | "stddev" | "stddev_samp" | "stddev_pop")
 }
 
+fn is_of_pairs(name: &str) -> bool {
+    name == "corr" || name.starts_with("covar_") || name.starts_with("regr_") && name != "regr_count"
+}
+
 /// Restates an `Aggregate` in terms of the functions that the executor compiles, each computed once.
 pub fn simplify_calls(plan: &mut Plan, context: &mut Context) -> Result<()> {
     let Plan::Aggregate { aggregates, .. } = plan else { return Ok(()) };
@@ -73,6 +77,11 @@ impl Basics<'_, '_> {
                 let mut args = sums.collect::<Result<Vec<_>>>()?;
                 args.extend([boolean(!name.ends_with("_pop")), boolean(name.starts_with("stddev"))]);
                 call("spread of sums", args)
+            }
+            (Some(name), [_, _]) if is_of_pairs(name) => {
+                let sums = aggregate_call("sums of pairs", original.args.clone())?;
+                let sums = self.share(AggregateCall { function: sums.function, ty: sums.ty, ..original }, None);
+                call(&format!("{name} of sums"), vec![sums])
             }
             (Some(_), _) => Ok(self.share(original, Some(column))),
             (None, _) => {

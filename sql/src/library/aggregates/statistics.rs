@@ -5,7 +5,7 @@
 
 use super::{Start, State, start};
 use crate::cast::float_overflow;
-use crate::function::{Accumulator, Body, Call, Function};
+use crate::function::{Body, Call, Function};
 use crate::numeric::Numeric;
 use crate::{Datum, Result, Type};
 
@@ -22,35 +22,45 @@ pub(super) fn declare(table: &mut Vec<Function>) {
     });
     table.push(Function::new("spread of sums", params, Type::Numeric, of_sums, ""));
 
-    let mut add = |name, returns: Type, doc, start: Start| {
-        table.push(Function::new(name, [Type::Float8, Type::Float8], returns, Body::Aggregate(start), doc));
+    declare_of_pairs(table);
+}
+
+/// Each is also a function of the sums, so that the planner can have several share them.
+fn declare_of_pairs(table: &mut Vec<Function>) {
+    let aggregate = |name, returns, doc, start| {
+        Function::new(name, [Type::Float8, Type::Float8], returns, Body::Aggregate(start), doc)
     };
-    add("regr_count", Type::Int8, "Counts the pairs (y, x) that have no NULL.", || {
-        start(|count: &PairCount, _| Ok(count.0.into()))
+    let count: Start = || start(|count: &PairCount, _| Ok(count.0.into()));
+    table.push(aggregate("regr_count", Type::Int8, "Counts the pairs (y, x) that have no NULL.", count));
+    let sums: Start = || start(|pairs: &Pairs, call| Ok(call.new_bytes(pairs.to_words().as_flattened())));
+    table.push(aggregate("sums of pairs", Type::Bytea, "", sums));
+
+    macro_rules! add {
+        ($name:literal, $doc:literal, $finish:expr) => {
+            table.push(aggregate($name, Type::Float8, $doc, || start(|pairs: &Pairs, _| Ok(pairs.finish($finish)))));
+            table.push(Function::scalar(concat!($name, " of sums"), [Type::Bytea], Type::Float8, "", |call| {
+                Ok(Pairs::from_bytes(call.bytes(0)).finish($finish))
+            }));
+        };
+    }
+    add!("regr_avgx", "The mean of x over the pairs (y, x).", |p| Some(p.x.sum / p.x.count));
+    add!("regr_avgy", "The mean of y over the pairs (y, x).", |p| Some(p.y.sum / p.x.count));
+    add!("regr_sxx", "The sum of squares of x about its mean.", |p| Some(p.x.squares));
+    add!("regr_syy", "The sum of squares of y about its mean.", |p| Some(p.y.squares));
+    add!("regr_sxy", "The sum of products of x and y about their means.", |p| Some(p.products));
+    add!("covar_pop", "The population covariance.", |p| Some(p.products / p.x.count));
+    add!("covar_samp", "The sample covariance.", |p| (p.x.count > 1.0).then(|| p.products / (p.x.count - 1.0)));
+    add!("corr", "The correlation coefficient.", |p| {
+        (p.x.varies() && p.y.varies()).then(|| p.products / (p.x.squares * p.y.squares).sqrt())
     });
-    let mut add = |name, doc, start| add(name, Type::Float8, doc, start);
-    add("regr_avgx", "The mean of x over the pairs (y, x).", || of_pairs(|p| Some(p.x.sum / p.x.count)));
-    add("regr_avgy", "The mean of y over the pairs (y, x).", || of_pairs(|p| Some(p.y.sum / p.y.count)));
-    add("regr_sxx", "The sum of squares of x about its mean.", || of_pairs(|p| Some(p.x.squares)));
-    add("regr_syy", "The sum of squares of y about its mean.", || of_pairs(|p| Some(p.y.squares)));
-    add("regr_sxy", "The sum of products of x and y about their means.", || of_pairs(|p| Some(p.products)));
-    add("covar_pop", "The population covariance.", || of_pairs(|p| Some(p.products / p.x.count)));
-    add("covar_samp", "The sample covariance.", || {
-        of_pairs(|p| (p.x.count > 1.0).then(|| p.products / (p.x.count - 1.0)))
+    add!("regr_r2", "The square of the correlation coefficient.", |p| {
+        p.x.varies().then(|| if p.y.varies() { p.products.powi(2) / (p.x.squares * p.y.squares) } else { 1.0 })
     });
-    add("corr", "The correlation coefficient.", || {
-        of_pairs(|p| (p.x.varies() && p.y.varies()).then(|| p.products / (p.x.squares * p.y.squares).sqrt()))
+    add!("regr_slope", "The slope of the least-squares line through the pairs (y, x).", |p| {
+        p.x.varies().then(|| p.products / p.x.squares)
     });
-    add("regr_r2", "The square of the correlation coefficient.", || {
-        of_pairs(|p| {
-            p.x.varies().then(|| if p.y.varies() { p.products.powi(2) / (p.x.squares * p.y.squares) } else { 1.0 })
-        })
-    });
-    add("regr_slope", "The slope of the least-squares line through the pairs (y, x).", || {
-        of_pairs(|p| p.x.varies().then(|| p.products / p.x.squares))
-    });
-    add("regr_intercept", "The intercept of the least-squares line through the pairs (y, x).", || {
-        of_pairs(|p| p.x.varies().then(|| (p.y.sum - p.x.sum * p.products / p.x.squares) / p.x.count))
+    add!("regr_intercept", "The intercept of the least-squares line through the pairs (y, x).", |p| {
+        p.x.varies().then(|| (p.y.sum - p.x.sum * p.products / p.x.squares) / p.x.count)
     });
 }
 
@@ -207,8 +217,22 @@ struct Pairs {
     products: f64,
 }
 
-fn of_pairs(finish: fn(&Pairs) -> Option<f64>) -> Box<dyn Accumulator> {
-    start(move |pairs: &Pairs, _| Ok(if pairs.x.count > 0.0 { finish(pairs) } else { None }.into()))
+impl Pairs {
+    fn finish(&self, statistic: fn(&Self) -> Option<f64>) -> Datum<'static> {
+        if self.x.count > 0.0 { statistic(self) } else { None }.into()
+    }
+
+    /// What the statistics need.
+    fn to_words(&self) -> [[u8; 8]; 6] {
+        [self.x.count, self.x.sum, self.x.squares, self.y.sum, self.y.squares, self.products].map(f64::to_le_bytes)
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Self {
+        let Some(words) = bytes.as_chunks().0.first_chunk() else { return Self::default() };
+        let [count, x_sum, x_squares, y_sum, y_squares, products] = words.map(f64::from_le_bytes);
+        let moments = |sum, squares| Moments { count, sum, squares, ..Moments::default() };
+        Self { x: moments(x_sum, x_squares), y: moments(y_sum, y_squares), products }
+    }
 }
 
 impl State for Pairs {

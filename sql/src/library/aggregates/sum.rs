@@ -49,18 +49,19 @@ fn exact_total<'a>(total: &Numeric, call: &Call<'a>) -> Result<Datum<'a>> {
 
 trait Addend: Clone + Send + 'static {
     fn read(call: &Call) -> Self;
-    fn plus(&self, other: &Self) -> Result<Self>;
+    fn add(&mut self, other: Self) -> Result<()>;
 }
 
 impl Addend for Numeric {
-    #[inline]
+    #[inline(always)]
     fn read(call: &Call) -> Self {
         call.numeric(0)
     }
 
-    #[inline]
-    fn plus(&self, other: &Self) -> Result<Self> {
-        Ok(self + other)
+    #[inline(always)]
+    fn add(&mut self, other: Self) -> Result<()> {
+        *self += other;
+        Ok(())
     }
 }
 
@@ -69,8 +70,8 @@ impl Addend for f32 {
         call.float(0) as f32
     }
 
-    fn plus(&self, other: &Self) -> Result<Self> {
-        Ok(float::add(&Type::Float4, f64::from(*self), f64::from(*other))? as f32)
+    fn add(&mut self, other: Self) -> Result<()> {
+        float::add(&Type::Float4, f64::from(*self), f64::from(other)).map(|sum| *self = sum as f32)
     }
 }
 
@@ -79,8 +80,8 @@ impl Addend for f64 {
         call.float(0)
     }
 
-    fn plus(&self, other: &Self) -> Result<Self> {
-        float::add(&Type::Float8, *self, *other)
+    fn add(&mut self, other: Self) -> Result<()> {
+        float::add(&Type::Float8, *self, other).map(|sum| *self = sum)
     }
 }
 
@@ -89,8 +90,8 @@ impl Addend for Interval {
         Interval::from_wide(call.args[0].wide())
     }
 
-    fn plus(&self, other: &Self) -> Result<Self> {
-        self.checked_add(*other)
+    fn add(&mut self, other: Self) -> Result<()> {
+        self.checked_add(other).map(|sum| *self = sum)
     }
 }
 
@@ -107,10 +108,10 @@ impl<T> Default for Sum<T> {
 
 impl<T: Addend> Sum<T> {
     #[inline(always)]
-    fn add(&mut self, value: &T, count: i64) -> Result<()> {
+    fn add(&mut self, value: T, count: i64) -> Result<()> {
         match &mut self.total {
-            Some(total) => *total = total.plus(value)?,
-            None => self.total = Some(value.clone()),
+            Some(total) => total.add(value)?,
+            None => self.total = Some(value),
         }
         self.count += count;
         Ok(())
@@ -123,10 +124,10 @@ impl<T: Addend> Sum<T> {
 
 impl<T: Addend> State for Sum<T> {
     fn update(&mut self, call: &Call) -> Result<()> {
-        self.add(&T::read(call), 1)
+        self.add(T::read(call), 1)
     }
 
     fn merge(&mut self, later: &Self) -> Result<()> {
-        later.total.as_ref().map_or(Ok(()), |total| self.add(total, later.count))
+        later.total.clone().map_or(Ok(()), |total| self.add(total, later.count))
     }
 }

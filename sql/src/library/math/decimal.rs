@@ -41,7 +41,7 @@ const BINARY: [(&str, Rule, &str, Kernel); 13] = [
     ("+", sum_type, doc::ADD, |call| binary(call, |a, b| Ok(a + b))),
     ("-", sum_type, doc::SUBTRACT, |call| binary(call, |a, b| Ok(a - b))),
     ("*", product_type, doc::MULTIPLY, |call| binary(call, |a, b| Ok(a * b))),
-    ("/", DYNAMIC, doc::DIVIDE, |call| binary(call, Numeric::divide)),
+    ("/", DYNAMIC, doc::DIVIDE, |call| result(call, &call.numeric(0).divide(&call.numeric(1))?)),
     ("%", remainder_type, doc::REMAINDER, |call| binary(call, Numeric::remainder)),
     ("mod", remainder_type, doc::REMAINDER, |call| binary(call, Numeric::remainder)),
     ("div", DYNAMIC, "The quotient, truncated toward zero.", |call| binary(call, Numeric::divide_whole)),
@@ -147,7 +147,7 @@ fn rescale<'a>(call: &Call<'a>, rounding: Rounding) -> Result<Datum<'a>> {
     result(call, &call.numeric(0).rescale(places, rounding))
 }
 
-#[inline]
+#[inline(always)]
 fn result<'a>(call: &Call<'a>, number: &Numeric) -> Result<Datum<'a>> {
     call.new_numeric(number)
         .map_err(|error| if *call.returns == Type::Numeric { error } else { numeric::too_many_digits() })
