@@ -112,6 +112,8 @@ pub struct Hints {
     pub star: bool,
     /// The rows that are enough, for a `LIMIT` with no filter, order or grouping. The catalog asks for none.
     pub preview_rows: Option<usize>,
+    /// Files that have fewer bytes than this in all are read whole, even for a preview.
+    pub previewed_bytes_min: u64,
 }
 
 impl Hints {

@@ -42,6 +42,11 @@ pub trait Store: Send + Sync {
         Ok(self.list(folder)?.into_iter().map(|name| (name, false)).collect())
     }
 
+    /// As [`Store::list`], with the metadata of those names for which it costs less here than from [`Store::metadata`].
+    fn list_with_metadata(&self, folder: &str) -> Result<Vec<(String, Option<Metadata>)>> {
+        Ok(self.list(folder)?.into_iter().map(|name| (name, None)).collect())
+    }
+
     /// Gives `None` if nothing is there, and an error if the path leads out of the tree.
     fn metadata(&self, path: &str) -> Result<Option<Metadata>>;
 

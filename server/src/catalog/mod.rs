@@ -299,7 +299,7 @@ impl Catalog for StatementCatalog {
         names.sort();
         names.dedup();
         let (paths, preview_rows) = (wanted.mentions.paths.clone(), wanted.preview.map(|rows| rows as usize));
-        let hints = Hints { names, paths, star: wanted.mentions.all, preview_rows };
+        let hints = Hints { names, paths, star: wanted.mentions.all, preview_rows, ..Hints::default() };
         let mut request = Request { hints, filter: wanted.file_filter, ..self.scope.request() };
         for (name, value) in wanted.options {
             request.options.set(name, value);

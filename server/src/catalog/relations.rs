@@ -165,8 +165,9 @@ impl Scope {
             _ if self.is_mounted(schema) => self.browse_columns(schema, &relation.files_name().text),
             Schema::System(schema) => schema.table_named(&exactly(&relation.name)).map(SystemTable::fields),
             Schema::Files(name, workspace) => {
-                let preview_rows = (relation.bytes_in(workspace)? > SURVEYED_BYTES_MAX).then_some(0);
-                let request = Request { hints: Hints { preview_rows, ..Hints::default() }, ..self.request_in(schema) };
+                let hints =
+                    Hints { preview_rows: Some(0), previewed_bytes_min: SURVEYED_BYTES_MAX, ..Hints::default() };
+                let request = Request { hints, ..self.request_in(schema) };
                 let source = self.open_files(name, workspace, &relation.files_name(), &request).ok()??;
                 Some(source.fields()[..source.visible_fields()].to_vec())
             }

@@ -131,13 +131,10 @@ pub fn is_hidden(name: &str) -> bool {
 }
 
 pub fn visible_names(store: &dyn Store, folder: &str) -> Result<Vec<String>> {
-    store.list(folder).map(visible)
-}
-
-fn visible(mut names: Vec<String>) -> Vec<String> {
+    let mut names = store.list(folder)?;
     names.retain(|name| !is_hidden(name));
     names.sort_unstable();
-    names
+    Ok(names)
 }
 
 fn not_plain(table: &str) -> SqlError {
@@ -191,12 +188,14 @@ impl Walk<'_> {
             self.store.expect_walk(path)?;
         }
         let level = glob.and_then(|glob| glob.levels.get(path.split_terminator('/').count()));
-        let (names, files_before) = (self.store.list(path)?, self.files.len());
-        let has_log = self.has_log(path, &names)?;
-        for name in visible(names) {
+        let (mut entries, files_before) = (self.list(path, glob.is_none())?, self.files.len());
+        let has_log = self.has_log(path, &entries)?;
+        entries.retain(|(name, _)| !is_hidden(name));
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        for (name, known) in entries {
             let path = join(path, &name);
             if level.is_none_or(|level| level.is_match(&name))
-                && let Some(metadata) = self.store.metadata(&path)?
+                && let Some(metadata) = if known.is_some() { known } else { self.store.metadata(&path)? }
             {
                 self.visit(&path, &metadata, glob.filter(|glob| !glob.whole.is_match(&path)))?;
             }
@@ -208,12 +207,19 @@ impl Walk<'_> {
         Ok(())
     }
 
+    fn list(&self, folder: &str, wants_all: bool) -> Result<Vec<(String, Option<Metadata>)>> {
+        if wants_all {
+            return self.store.list_with_metadata(folder);
+        }
+        Ok(self.store.list(folder)?.into_iter().map(|name| (name, None)).collect())
+    }
+
     /// Such a table keeps its files in `data`, or in folders like `year=2024`. Each look may take a request.
     fn refuse_within_table(&self, folder: &str) -> Result<()> {
         for (end, _) in folder.match_indices('/') {
             let (above, name) = (&folder[..end], folder[end + 1..].split('/').next().unwrap_or_default());
             let is_first_part = (name == "data" || name.contains('=')) && !above.contains('=');
-            if is_first_part && self.has_log(above, &self.store.list(above)?)? {
+            if is_first_part && self.has_log(above, &self.list(above, false)?)? {
                 return Err(not_plain(above));
             }
         }
@@ -221,8 +227,8 @@ impl Walk<'_> {
     }
 
     /// Whether the folder, which holds these names, has a log that says which of its files count.
-    fn has_log(&self, folder: &str, names: &[String]) -> Result<bool> {
-        let (has, metadata) = (|wanted: &str| names.iter().any(|name| name == wanted), join(folder, "metadata"));
+    fn has_log(&self, folder: &str, names: &[(String, Option<Metadata>)]) -> Result<bool> {
+        let (has, metadata) = (|wanted: &str| names.iter().any(|(name, _)| name == wanted), join(folder, "metadata"));
         Ok(has("_delta_log")
             || has("metadata")
                 && self.store.metadata(&metadata)?.is_some_and(|found| found.is_folder)

@@ -55,6 +55,18 @@ impl LocalStore {
         }
         Ok(found)
     }
+
+    /// Nothing is said of a name that is not UTF-8.
+    fn entries<T: Default>(&self, folder: &str, look: impl Fn(&fs::DirEntry) -> T) -> Result<Vec<(String, T)>> {
+        self.metadata(folder)?;
+        let entries = fs::read_dir(self.root.join(folder.trim_start_matches('/')));
+        let named = |entry: fs::DirEntry| match entry.file_name().into_string() {
+            Ok(name) => (name, look(&entry)),
+            Err(name) => (name.to_string_lossy().into_owned(), T::default()),
+        };
+        let names = entries.and_then(|entries| entries.map(|entry| entry.map(named)).collect());
+        names.map_err(|error| io_error(folder, &error))
+    }
 }
 
 impl Store for LocalStore {
@@ -67,39 +79,22 @@ impl Store for LocalStore {
     }
 
     fn list_marking_files(&self, folder: &str) -> Result<Vec<(String, bool)>> {
-        self.metadata(folder)?;
-        let entries = fs::read_dir(self.root.join(folder.trim_start_matches('/')));
-        let marked = |entry: fs::DirEntry| match entry.file_name().into_string() {
-            Ok(name) => (name, entry.file_type().is_ok_and(|kind| kind.is_file())),
-            Err(name) => (name.to_string_lossy().into_owned(), false),
-        };
-        let names = entries.and_then(|entries| entries.map(|entry| entry.map(marked)).collect());
-        names.map_err(|error| io_error(folder, &error))
+        self.entries(folder, |entry| entry.file_type().is_ok_and(|kind| kind.is_file()))
+    }
+
+    /// An entry is looked at within its open folder, and a link is not followed.
+    fn list_with_metadata(&self, folder: &str) -> Result<Vec<(String, Option<Metadata>)>> {
+        self.entries(folder, |entry| describe(&entry.metadata().ok()?))
     }
 
     fn metadata(&self, path: &str) -> Result<Option<Metadata>> {
         use io::ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
-        let metadata = match self.resolve(path) {
-            Ok(Some(metadata)) if metadata.is_dir() || metadata.is_file() => metadata,
-            Ok(Some(_)) => return Ok(None),
-            Ok(None) => return Err(outside(path)),
-            Err(error) if matches!(error.kind(), NotFound | NotADirectory | InvalidFilename | InvalidInput) => {
-                return Ok(None);
-            }
-            Err(error) => return Err(io_error(path, &error)),
-        };
-        if metadata.is_file() {
-            wait_for_tick(&metadata);
+        match self.resolve(path) {
+            Ok(Some(metadata)) => Ok(describe(&metadata)),
+            Ok(None) => Err(outside(path)),
+            Err(error) if matches!(error.kind(), NotFound | NotADirectory | InvalidFilename | InvalidInput) => Ok(None),
+            Err(error) => Err(io_error(path, &error)),
         }
-        Ok(Some(Metadata {
-            is_folder: metadata.is_dir(),
-            version: version(&metadata),
-            modified: metadata.modified().unwrap_or(UNIX_EPOCH),
-            accessed: metadata.accessed().unwrap_or(UNIX_EPOCH),
-            owner: metadata.uid(),
-            group: metadata.gid(),
-            mode: metadata.mode() & 0o777,
-        }))
     }
 
     /// Each machine numbers the devices that it mounts.
@@ -147,6 +142,22 @@ impl Store for LocalStore {
         let remove = |()| fs::remove_file(&scratch).or_else(|_| fs::remove_dir_all(&scratch));
         fs::rename(&path, &scratch).and_then(remove).map_err(|error| write_error(&path, &error))
     }
+}
+
+/// Gives `None` for what is neither a file nor a folder.
+fn describe(metadata: &fs::Metadata) -> Option<Metadata> {
+    if metadata.is_file() {
+        wait_for_tick(metadata);
+    }
+    (metadata.is_file() || metadata.is_dir()).then(|| Metadata {
+        is_folder: metadata.is_dir(),
+        version: version(metadata),
+        modified: metadata.modified().unwrap_or(UNIX_EPOCH),
+        accessed: metadata.accessed().unwrap_or(UNIX_EPOCH),
+        owner: metadata.uid(),
+        group: metadata.gid(),
+        mode: metadata.mode() & 0o777,
+    })
 }
 
 fn version(metadata: &fs::Metadata) -> Version {

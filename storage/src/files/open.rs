@@ -33,7 +33,10 @@ pub fn table(storage: &Storage, name: &str, listing: Listing, request: &Request)
     request.admit.iter().try_for_each(|admit| admit(&listing.files))?;
     let (candidates, mut notices) = candidate::choose(name, listing.files, &request.options)?;
     let mut layout = Layout::new(&listing.root, &Vec::from_iter(candidates.iter().map(|candidate| &candidate.file)));
-    let opener = Opener { storage, hints: &request.hints, cancel: &request.cancel };
+    let bytes: u64 = candidates.iter().map(|candidate| candidate.file.size()).sum();
+    let whole =
+        (bytes < request.hints.previewed_bytes_min).then(|| Hints { preview_rows: None, ..request.hints.clone() });
+    let opener = Opener { storage, hints: whole.as_ref().unwrap_or(&request.hints), cancel: &request.cancel };
     let (files, is_preview) = loop {
         let needed = prune(&candidates, &layout, request);
         let (files, is_preview) = opener.open_all(&needed)?;
