@@ -103,6 +103,11 @@ impl PrivateFiles {
         Self { state_dir: self.state_dir.clone(), others }
     }
 
+    /// Whether one of them is at this place, above it or below it.
+    pub fn overlap(&self, real: &Path, workspace: &Path) -> bool {
+        self.hold(real, workspace) || self.others.iter().chain([&self.state_dir]).any(|held| held.starts_with(real))
+    }
+
     fn hold(&self, real: &Path, workspace: &Path) -> bool {
         // As `dfs.tmp` is.
         let is_served_from_within = workspace.starts_with(&self.state_dir) && workspace != self.state_dir;

@@ -1,6 +1,7 @@
 //! Who owns each object, and what others were granted on it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,7 @@ use wimble_sql::privilege::Privilege;
 use wimble_sql::session::{OWNER_OID, PUBLIC_OID};
 
 use super::Rights;
-use crate::database::{Change, Kind, Objects, is_temporary};
+use crate::database::{Change, Kind, Location, Objects, is_temporary};
 use crate::engine::SERVED;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -100,6 +101,13 @@ impl Objects {
         Ok(within.map(|(key, _)| self.define::<Grants>(key, None)).collect())
     }
 
+    /// The changes that take away the grants at a path and below it.
+    pub fn revoke_files(&self, Location { workspace: schema, path: dropped }: &Location) -> Vec<Change> {
+        let paths = self.granted_paths(schema).unwrap_or_else(|_| vec![dropped.clone()]);
+        let within = paths.iter().filter(|path| Path::new(path).starts_with(dropped));
+        within.map(|path| self.define::<Grants>(&Securable::Table { schema, path }.key(), None)).collect()
+    }
+
     /// What goes with a change that `role` makes: a new object is that role's, and a dropped one's grants go.
     pub fn grants_following(&self, change: &Change, role: u32) -> Vec<Change> {
         let start_anew = |object, owner| match object {
@@ -112,10 +120,7 @@ impl Objects {
             Change::NameSchema { oid, .. } if self.schema_name(*oid).is_none() => Vec::from_iter(created(oid, role)),
             Change::DropSchema { oid } => Vec::from_iter(created(oid, OWNER_OID)),
             Change::Drop { oids } => oids.iter().filter_map(|oid| created(oid, OWNER_OID)).collect(),
-            Change::DropFiles { location, .. } => {
-                let files = Securable::Table { schema: &location.workspace, path: &location.path };
-                Vec::from_iter(start_anew(files, OWNER_OID))
-            }
+            Change::DropFiles { location, .. } => self.revoke_files(location),
             _ => Vec::new(),
         }
     }

@@ -168,6 +168,10 @@ impl Gate {
         Ok(Some(password))
     }
 
+    pub fn has_private_files(&self, real: &Path, workspace: &Path) -> bool {
+        self.private.resolved().overlap(real, workspace)
+    }
+
     /// `None` if the role reads whatever the server can.
     pub fn file_guard(&self, rights: &Rights) -> Option<Arc<FileGuard>> {
         let impersonates = self.config.impersonation && rights.role != OWNER_OID;

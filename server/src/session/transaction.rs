@@ -152,6 +152,14 @@ impl Session {
         }
     }
 
+    /// For what cannot be rolled back.
+    pub(super) fn refuse_in_block(&mut self, command: &str) -> Result<()> {
+        if self.begin_implicitly().is_block {
+            bail!(ACTIVE_SQL_TRANSACTION, "{command} cannot run inside a transaction block");
+        }
+        Ok(())
+    }
+
     pub(super) fn warn_outside_block(&mut self, command: &str) {
         if !self.begin_implicitly().is_block {
             self.warn(outside_block(command));

@@ -29,7 +29,7 @@ use crate::cache::{self, Cache, FileKey};
 use crate::disk::Disk;
 use crate::faults::Faults;
 use crate::memory::{Budget, Evict};
-use crate::options::{DEFAULT_FORMAT_OPTION, NamedFormat};
+use crate::options::{DEFAULT_FORMAT_OPTION, NamedFormat, Options};
 use crate::plugin::{Plugin, Request, Source};
 use crate::store::{File, Metadata, Store};
 
@@ -150,6 +150,36 @@ impl Workspace {
         self.store.remove(&listing::normalize(&*self.store, path)?)
     }
 
+    /// Fails if a file at or below this path is of no known format, and so no part of a table.
+    pub fn check_all_are_tables(&self, path: &str, default_format: Option<&str>) -> Result<()> {
+        let files = match self.files(&format!("/{path}")) {
+            // What an interrupted write has left.
+            Err(error) if error.state == SqlState::OBJECT_IN_USE => return Ok(()),
+            files => files?,
+        };
+        let mut options = Options::default();
+        default_format.iter().for_each(|format| options.set_default(DEFAULT_FORMAT_OPTION, *format));
+        match candidate::choose(path, files.clone(), &self.with_own_formats(options)) {
+            Ok((chosen, _)) if chosen.len() == files.len() => Ok(()),
+            Err(error) if error.state != SqlState::WRONG_OBJECT_TYPE => Err(error),
+            outcome => {
+                let chosen = outcome.map(|(chosen, _)| chosen).unwrap_or_default();
+                let same = files.iter().zip(&chosen).take_while(|(file, it)| file.path == it.file.path).count();
+                Err(error!(WRONG_OBJECT_TYPE, "\"{path}\" is not a table")
+                    .detail(format!("The format of \"{}\" is not known.", files[same].path)))
+            }
+        }
+    }
+
+    fn with_own_formats(&self, mut options: Options) -> Options {
+        let WorkspaceSettings { default_format, formats, .. } = &self.settings;
+        default_format.iter().for_each(|format| options.set_default(DEFAULT_FORMAT_OPTION, format));
+        if !formats.is_empty() {
+            options.formats = Some(formats.clone());
+        }
+        options
+    }
+
     /// What a folder holds, in order of name, or `None` if there is no such folder. The root's path is empty.
     /// It leaves out what tables do: names that start with `_` or `.`, and links that lead outside.
     pub fn entries(&self, folder: &str) -> Result<Option<Vec<Entry>>> {
@@ -235,11 +265,7 @@ impl Plugin for Workspace {
             return Ok(Some(table));
         }
         let Some(listing) = listing::gather(&self.store, name, found)? else { return Ok(None) };
-        let (WorkspaceSettings { default_format, formats, .. }, mut request) = (&self.settings, request.clone());
-        default_format.iter().for_each(|format| request.options.set_default(DEFAULT_FORMAT_OPTION, format));
-        if !formats.is_empty() {
-            request.options.formats = Some(formats.clone());
-        }
+        let request = Request { options: self.with_own_formats(request.options.clone()), ..request.clone() };
         Ok(Some(open::table(&self.storage, name, listing, &request)?))
     }
 

@@ -1,11 +1,13 @@
 //! `DROP` and `TRUNCATE`.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 
 use wimble_planner::parse::{Name, ObjectKind};
 use wimble_sql::privilege::Privilege;
 use wimble_sql::{Result, SqlError, SqlState, bail, error};
+use wimble_storage::files::Workspace;
 use wimble_storage::write::write_error;
 
 use super::edit::{Edit, last, not_a};
@@ -161,6 +163,7 @@ impl<'a> Edit<'a> {
         if path.split('/').any(|part| part.is_empty() || part.starts_with('.')) {
             bail!(INSUFFICIENT_PRIVILEGE, "cannot drop a workspace's own folder, or a hidden one");
         }
+        self.check_only_data(&location)?;
         let Some(root) = root else {
             self.lock_name(Some(&namespace), path);
             self.removals.push(location);
@@ -182,6 +185,27 @@ impl<'a> Edit<'a> {
         let identity = identity(&root.join(path)).map_err(|error| write_error(&root.join(path), &error))?;
         self.changes.push(Change::DropFiles { location, identity });
         Ok(())
+    }
+
+    /// A writable workspace may hold much besides tables, even the served folder or the server's own files.
+    fn check_only_data(&self, Location { workspace, path }: &Location) -> Result<()> {
+        let root =
+            |workspace: &'a Workspace| Some(Path::new(workspace.store().location())).filter(|it| it.is_absolute());
+        let (scope, own) = (self.scope, self.scope.workspace(workspace)?);
+        if let Some(own) = root(own)
+            && let Ok(real) = own.join(path).canonicalize()
+        {
+            let is_within = |schema: &Schema<'a>| match *schema {
+                Schema::Files(_, other) => root(other).is_some_and(|other| other.starts_with(&real)),
+                _ => false,
+            };
+            if scope.engine.gate.has_private_files(&real, own) {
+                bail!(INSUFFICIENT_PRIVILEGE, "cannot drop \"{path}\", which has the server's own files");
+            } else if let Some(other) = scope.all_schemas().find(is_within) {
+                bail!(INSUFFICIENT_PRIVILEGE, "cannot drop \"{path}\", which has the workspace {}", other.drill_name());
+            }
+        }
+        own.check_all_are_tables(path, scope.engine.default_formats.get(workspace).map(String::as_str))
     }
 
     /// Adds each dependent object that is not among `oids`, after the one that it depends on.

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use tempfile::TempDir;
-use wimble_sql::{Result, SqlError, error};
+use wimble_sql::{Result, SqlError};
 use wimble_storage::files::Workspace;
 use wimble_storage::write::{TableWriter, write_error};
 
@@ -28,11 +28,8 @@ impl Scope {
 
 impl Session {
     fn check_outside_block(&mut self, command: &str) -> Result<()> {
-        match self.begin_implicitly().is_block {
-            true => Err(error!(ACTIVE_SQL_TRANSACTION, "{command} cannot run inside a transaction block")
-                .detail("A change to the files of a storage plugin cannot be rolled back.")),
-            false => Ok(()),
-        }
+        self.refuse_in_block(command)
+            .map_err(|error| error.detail("A change to the files of a storage plugin cannot be rolled back."))
     }
 
     /// Writes the files on the local disk, and then hands them over together.
@@ -71,6 +68,7 @@ impl Session {
                 .hint("Drop one at a time."));
         }
         self.check_outside_block("DROP TABLE")?;
+        scope.objects.revoke_files(place).into_iter().try_for_each(|change| self.change(change))?;
         scope.workspace(&place.workspace)?.remove(&place.path)
     }
 }

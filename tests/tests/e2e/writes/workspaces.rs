@@ -113,3 +113,26 @@ async fn a_dropped_tables_files_stay_while_a_cursor_reads_them() {
         tokio::task::yield_now().await;
     }
 }
+
+#[tokio::test]
+async fn only_tables_are_dropped() {
+    let site = Site::new();
+    for folder in ["open/project", "open/served"] {
+        fs::create_dir(site.path(folder)).unwrap();
+        fs::write(site.path(folder).join("a.csv"), "n\n1\n").unwrap();
+    }
+    fs::write(site.path("open/project/thesis.docx"), "words").unwrap();
+    fs::remove_dir_all(site.path("data")).unwrap();
+    std::os::unix::fs::symlink(site.path("open/served"), site.path("data")).unwrap();
+    fs::create_dir_all(site.path("open/own/state")).unwrap();
+    std::os::unix::fs::symlink(site.path("open/own/state"), site.path("state")).unwrap();
+    let (_server, client) = site.start().await;
+    for name in ["served", "own", "own/state"] {
+        assert_fails(&client, &format!("DROP TABLE dfs.open.\"{name}\""), "42501").await;
+    }
+    for name in ["project", "project/thesis.docx"] {
+        assert_fails(&client, &format!("DROP TABLE dfs.open.\"{name}\""), "42809").await;
+    }
+    run(&client, "DROP TABLE dfs.open.\"project/a.csv\"").await;
+    assert_eq!((site.list("open").len(), site.list("open/project").len()), (4, 1));
+}
