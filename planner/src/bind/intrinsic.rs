@@ -1,6 +1,6 @@
 //! What is written as a call but is not in the library's table, or needs what only the binder knows.
 
-use wimble_sql::{Reg, Result, Type, Value, bail};
+use wimble_sql::{Dialect, Reg, Result, Type, Value, bail};
 
 use super::compare::comparison_of;
 use super::{Binder, build};
@@ -43,6 +43,7 @@ impl Binder<'_> {
             ("sqltypeof", [value]) => self.drill_type(value, |(_, sql_name)| sql_name)?,
             ("modeof", [value]) => self.mode_of(value)?,
             ("maxdir" | "mindir" | "imaxdir" | "imindir", [_] | [_, _]) => self.extreme_directory(name, args)?,
+            _ if self.dialect == Dialect::Drill => return self.drill_date_function(name, args),
             _ => return Ok(None),
         }))
     }

@@ -18,6 +18,7 @@ mod compare;
 mod conditional;
 mod created;
 mod cte;
+mod drill_dates;
 mod extremes;
 mod group;
 mod inline;

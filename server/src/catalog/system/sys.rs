@@ -16,6 +16,17 @@ const DRILL_VERSION: &str = "1.23.0";
 
 pub(super) const TABLES: &[SystemTable] = &[
     SystemTable::new(
+        "boot",
+        "name text, kind text = BIGINT, accessibleScopes text = BOOT, val text, status text = BOOT, optionScope text = BOOT",
+        |scope| {
+            let ports =
+                scope.engine.ports.get().into_iter().flat_map(|&(port, http)| [("port", port), ("http-port", http)]);
+            let sizes = [("threads", pool::threads()), ("memory-limit", scope.engine.budget.limit())];
+            let values = sizes.into_iter().chain(ports.map(|(name, port)| (name, port.into())));
+            Ok(values.map(|(name, value)| row![name, value.to_string()]).collect())
+        },
+    ),
+    SystemTable::new(
         "connections",
         "user text, targetUser text, client text, drillbit text = localhost, established timestamptz, duration text,
          queries int8, isAuthenticated bool = t, isEncrypted bool, usingSSL bool, session text",
@@ -34,13 +45,22 @@ pub(super) const TABLES: &[SystemTable] = &[
     ),
     SystemTable::new(
         "memory",
-        "hostname text = localhost, user_port int4, direct_current int8, direct_max int8, query_current int8,
+        "hostname text, user_port int4, direct_current int8, direct_max int8, query_current int8,
          code_current int8, spill_current int8, resident_current int8",
         |scope| {
             let Engine { budget, executor, .. } = &*scope.engine;
             let (queries, code, spilled) = (executor.budget.used(), executor.code_bytes(), executor.spilled_bytes());
             let resident = resident().map(|resident| resident.total);
-            Ok(vec![row![user_port(scope), budget.used(), budget.limit(), queries, code, spilled, resident]])
+            Ok(vec![row![
+                hostname(scope),
+                user_port(scope),
+                budget.used(),
+                budget.limit(),
+                queries,
+                code,
+                spilled,
+                resident
+            ]])
         },
     ),
     SystemTable::new("nodes", "address text, id text, state text, role text, version text, current bool", nodes),
@@ -61,11 +81,9 @@ pub(super) const TABLES: &[SystemTable] = &[
             .map(|(name, it)| row![name, it["type"].as_str(), it["enabled"] == true, it.to_string()])
             .collect())
     }),
-    SystemTable::new(
-        "threads",
-        "hostname text = localhost, user_port int4, total_threads int8, busy_threads int8",
-        |scope| Ok(vec![row![user_port(scope), pool::threads(), pool::busy_threads()]]),
-    ),
+    SystemTable::new("threads", "hostname text, user_port int4, total_threads int8, busy_threads int8", |scope| {
+        Ok(vec![row![hostname(scope), user_port(scope), pool::threads(), pool::busy_threads()]])
+    }),
     SystemTable::new(
         "version",
         "version text, commit_id text =?, commit_message text =?, commit_time text =?, build_email text =?, build_time text =?",
@@ -98,8 +116,7 @@ fn drillbits(scope: &Scope) -> Result<Rows> {
     };
     let rows = members.iter().filter(|state| state.health != Health::Down || state.id == own).map(|state| {
         let Member { address, user_port, http_port, version } = &state.member;
-        let (host, port) =
-            address.rsplit_once(':').map_or((&**address, None), |(host, port)| (host, port.parse::<u16>().ok()));
+        let (host, port) = split_address(address);
         row![host, *user_port, port, port, *http_port, state.id == own, version_of(version), state_name(state.health)]
     });
     Ok(rows.collect())
@@ -108,16 +125,29 @@ fn drillbits(scope: &Scope) -> Result<Rows> {
 fn nodes(scope: &Scope) -> Result<Rows> {
     let Some(cluster) = scope.engine.cluster.get() else { return Ok(Vec::new()) };
     let rows = cluster.members().into_iter().map(|MemberState { id, member, health, votes, leads }| {
-        let role = if leads {
+        // Only a leader tells a node of the others.
+        let (is_own, is_informed) = (id == cluster.id(), cluster.is_joined());
+        let state = if is_own || is_informed { state_name(health) } else { "UNKNOWN" };
+        let role = if leads && is_informed {
             "leader"
         } else if votes {
             "voter"
         } else {
             "learner"
         };
-        row![member.address, format!("{id:016x}"), state_name(health), role, member.version, id == cluster.id()]
+        row![member.address, format!("{id:016x}"), state, role, member.version, is_own]
     });
     Ok(rows.collect())
+}
+
+fn split_address(address: &str) -> (&str, Option<u16>) {
+    address.rsplit_once(':').map_or((address, None), |(host, port)| (host, port.parse().ok()))
+}
+
+/// As `sys.drillbits` has it.
+fn hostname(scope: &Scope) -> String {
+    let own = scope.engine.cluster.get().and_then(|it| it.members().into_iter().find(|state| state.id == it.id()));
+    own.map_or("localhost".into(), |own| split_address(&own.member.address).0.into())
 }
 
 fn user_port(scope: &Scope) -> Option<u16> {
