@@ -75,7 +75,7 @@ enum Command {
     },
     /// Run SQL at a prompt, or a script from standard input
     #[command(
-        after_help = "For a server, PGPASSWORD, PGUSER, PGSSLMODE and PGSSLROOTCERT apply, and of the flags only --format."
+        after_help = "For a server, PGPASSWORD, PGUSER, PGOPTIONS, PGSSLMODE and PGSSLROOTCERT apply, and of the flags only --format."
     )]
     Shell {
         /// A folder whose files are the tables, or postgres://[USER@]HOST[:PORT] [default: the current folder]
@@ -118,7 +118,7 @@ struct ServerUrl {
 #[derive(Args)]
 #[command(next_help_heading = "Engine")]
 struct EngineFlags {
-    /// A TOML file, whose keys are these flags and `workspaces`
+    /// A TOML file, whose keys are these flags, `workspaces` and `storage`. Security's flags go under [security]
     #[arg(long, env = "WIMBLE_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
     /// Where Wimble keeps its own files [default: under your data directory]

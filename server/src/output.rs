@@ -3,6 +3,7 @@
 mod meter;
 mod table;
 
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
@@ -97,7 +98,7 @@ impl Printer {
         written.map_err(|error| error!(IO_ERROR, "could not write the output: {error}"))
     }
 
-    pub fn start_rows(&mut self, fields: Vec<Field>) {
+    pub fn start_rows(&mut self, mut fields: Vec<Field>) {
         match self.format {
             Format::Table => {
                 let size = rustix::termios::tcgetwinsize(io::stdout()).ok().filter(|_| self.file.is_none());
@@ -105,7 +106,7 @@ impl Printer {
                 self.table = Some(Table::new(&fields, width, self.expanded));
             }
             Format::Csv => CopyFormat::csv().write_header(&fields, &mut self.buffer),
-            Format::Json => {}
+            Format::Json => distinct_names(&fields).into_iter().zip(&mut fields).for_each(|(name, it)| it.name = name),
         }
         self.fields = Some(fields);
     }
@@ -191,4 +192,20 @@ impl Sink for Printer {
     fn notice(&mut self, notice: &Notice) {
         self.report(notice.severity.name(), &notice.report, "", 1);
     }
+}
+
+/// Names for the keys of an object. As in Drill, `a` is followed by `a0` and `a1`.
+pub fn distinct_names(fields: &[Field]) -> Vec<String> {
+    let mut taken: HashSet<String> = fields.iter().map(|field| field.name.clone()).collect();
+    let mut repeats = HashMap::new();
+    let name = |Field { name, .. }: &Field| match repeats.get_mut(name) {
+        None => {
+            repeats.insert(name.clone(), 0usize..);
+            name.clone()
+        }
+        Some(numbers) => {
+            numbers.map(|number| format!("{name}{number}")).find(|name| taken.insert(name.clone())).unwrap_or_default()
+        }
+    };
+    fields.iter().map(name).collect()
 }

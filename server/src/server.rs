@@ -50,6 +50,9 @@ impl Server {
             }
             false => Access::Own,
         };
+        if config.cluster.cluster_secret_file.is_some() && !config.cluster.is_on() {
+            tracing::warn!("this server is in no cluster, since it has neither --cluster-listen nor --join");
+        }
         let engine = Engine::new(config, access)?;
         engine.gate.open([address, http_address])?;
         engine.ports.get_or_init(|| (address.port(), http_address.port()));

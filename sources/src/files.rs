@@ -14,6 +14,9 @@ use crate::config::{Properties, invalid_config, parse_config, text};
 use crate::stores::{Address, FileSystems};
 use crate::{Connector, DEFAULT_SCHEMA};
 
+const KEYS: [&str; 8] =
+    ["type", "enabled", "connection", "config", "workspaces", "formats", "authMode", "credentialsProvider"];
+
 #[derive(Deserialize)]
 struct Config {
     connection: String,
@@ -42,6 +45,11 @@ struct Files {
 
 pub fn connect(name: &str, json: &Json, storage: &Arc<Storage>) -> Result<Arc<dyn Connector>> {
     let Config { connection, config, workspaces } = parse_config(name, json)?;
+    let is_unknown = |(key, value): &(&String, &Json)| !KEYS.contains(&key.as_str()) && !value.is_null();
+    if let Some((key, _)) = json.as_object().into_iter().flatten().find(is_unknown) {
+        return Err(invalid_config(name, format_args!("unknown field `{key}`"))
+            .hint(format!("The fields are {}.", KEYS.join(", "))));
+    }
     let root = Address::parse(&connection).map_err(|error| invalid_config(name, &error.message))?;
     let systems = FileSystems::new(name, config, json, storage)?;
     systems.check(&root)?;

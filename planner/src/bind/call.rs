@@ -269,7 +269,7 @@ impl Binder<'_> {
 
     pub(super) fn calls_set_function(&self, expr: &Expr) -> bool {
         let calls = self.levels.last().map_or(&[][..], |level| &level.set_calls);
-        !calls.is_empty() && expr.any(&|expr| calls.iter().any(|call| expr.as_column() == Some(call.column)))
+        !calls.is_empty() && expr.columns().intersects(&calls.iter().map(|call| call.column).collect())
     }
 }
 

@@ -38,7 +38,10 @@ impl Tls {
     pub(super) fn new(chain: PathBuf, key: PathBuf, authorities: Option<PathBuf>) -> Result<Self> {
         let paths: Vec<_> = [chain, key].into_iter().chain(authorities).collect();
         let contents = read(&paths)?;
-        let certified = Certified::new(&contents).with_context(|| format!("cannot use {}", paths[0].display()))?;
+        let certified = Certified::new(&contents).with_context(|| {
+            let names = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
+            format!("cannot set up TLS from {}", names.join(", "))
+        })?;
         Ok(Self { paths, latest: Mutex::new((contents, certified)) })
     }
 
@@ -71,7 +74,10 @@ impl Certified {
         let clients = match contents.get(2) {
             Some(authorities) => {
                 let mut roots = RootCertStore::empty();
-                certificates(authorities)?.into_iter().try_for_each(|authority| roots.add(authority))?;
+                certificates(authorities)
+                    .context("in --tls-client-ca")?
+                    .into_iter()
+                    .try_for_each(|authority| roots.add(authority))?;
                 WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
                     .allow_unauthenticated()
                     .build()?

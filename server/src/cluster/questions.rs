@@ -65,7 +65,11 @@ pub async fn answer(cluster: Arc<Cluster>, question: Bytes) -> Result<Vec<u8>, S
     let answer = move || {
         let (engine, node) = (cluster.engine.upgrade()?, cluster.id());
         Some(match from_json(&question).ok()? {
-            Question::Sees(namespace, file) => to_json(&(node, engine.database.sees(&namespace, &file))),
+            Question::Sees(namespace, file) => {
+                // A node that is joining learns the folder's name from the catalog.
+                cluster.catch_up().ok()?;
+                to_json(&(node, engine.database.sees(&namespace, &file)))
+            }
             Question::Holds(parts) => to_json(&(node, engine.database.held(parts))),
             Question::PartProfile(run) => to_json(&(node, cluster.parts.borrow().get(&run)?.sender.profile())),
             Question::Summaries => to_json(&(node, engine.profiles.list())),

@@ -9,7 +9,8 @@ use wimble_sql::{Datum, Env, Field, Result, SqlState, Type, io, json, nested};
 
 use super::failure::error_json;
 use super::query::{Ending, Form};
-use super::reply::{Encoder, Outlet, distinct_names};
+use super::reply::{Encoder, Outlet};
+use crate::output::distinct_names;
 use crate::session::{Notice, Row};
 
 const MILLIS_PER_DAY: i64 = 86_400_000;

@@ -5,7 +5,8 @@ use wimble_storage::write::parquet::{Assembler, Encoder as RowGroup};
 use wimble_storage::write::{RUN_ROWS, plain_type};
 
 use super::query::{Ending, Form};
-use super::reply::{Encoder, Outlet, distinct_names};
+use super::reply::{Encoder, Outlet};
+use crate::output::distinct_names;
 use crate::session::{CopyFormat, Row};
 
 /// A row group also ends once it has this many values, so that a wide result takes no more memory than a narrow one.

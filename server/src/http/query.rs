@@ -24,7 +24,7 @@ use crate::session::{Backend, Interruption, Session};
 const CHUNKS_AHEAD: usize = 2;
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Request {
     query: String,
     query_type: Option<String>,
@@ -39,7 +39,7 @@ struct Request {
 pub trait Form: Encoder + Sized {
     const CONTENT_TYPE: &str;
     const IS_READ_ONLY: bool = false;
-    /// Whether Drill's dialect is the default, as its clients expect.
+    /// Whether Drill's dialect is the default and settings go in a cookie, as its clients expect.
     const SPEAKS_DRILL: bool = true;
     /// `limit` is the most rows that will come, or 0.
     fn start(id: &str, limit: u64, outlet: &mut Outlet) -> Result<Self>;
@@ -54,28 +54,28 @@ pub struct Ending {
 }
 
 pub async fn json(caller: Caller, headers: HeaderMap, body: Bytes) -> Answer<Response> {
-    respond::<DrillJson>(caller, Some(settings::from_cookie(&headers)), parse_body(&body)?).await
+    respond::<DrillJson>(caller, settings::from_cookie(&headers), parse_body(&body)?).await
 }
 
-pub async fn export<F: Form>(caller: Caller, body: Bytes) -> Answer<Response> {
-    respond::<F>(caller, None, parse_body(&body)?).await
+pub async fn export<F: Form>(caller: Caller, headers: HeaderMap, body: Bytes) -> Answer<Response> {
+    respond::<F>(caller, settings::from_cookie(&headers), parse_body(&body)?).await
 }
 
 /// The console keeps its settings itself, and sends them as options.
 pub async fn console(caller: Caller, body: Bytes) -> Answer<Response> {
     let mut request: Request = parse_body(&body)?;
     let kept = request.options.take().into_iter().flatten().map(|(name, value)| (name, text_of(&value)));
-    respond::<Lines>(caller, Some(kept.collect()), request).await
+    respond::<Lines>(caller, kept.collect(), request).await
 }
 
-async fn respond<F: Form>(caller: Caller, cookie: Option<Values>, mut request: Request) -> Answer<Response> {
+async fn respond<F: Form>(caller: Caller, cookie: Values, mut request: Request) -> Answer<Response> {
     match request.query_type.as_deref().map(str::to_uppercase).as_deref() {
         None | Some("SQL") => {}
         Some("PHYSICAL" | "LOGICAL") => request.query = format!("SUBMIT PLAN {}", literal(&request.query)),
         _ => return Err(Failure::new(StatusCode::BAD_REQUEST, "queryType must be SQL, PHYSICAL or LOGICAL")),
     }
     // A service's next request may be for another user.
-    let cookie = cookie.filter(|_| request.user_name.is_none());
+    let cookie = request.user_name.is_none().then_some(cookie);
     let (sender, mut chunks) = mpsc::channel(CHUNKS_AHEAD);
     let client = Client::default();
     let (watched, carried) = (client.0.clone(), cookie.clone().unwrap_or_default());
@@ -90,8 +90,9 @@ async fn respond<F: Form>(caller: Caller, cookie: Option<Values>, mut request: R
     let content_type = [(header::CONTENT_TYPE, F::CONTENT_TYPE)];
     let Some(first) = chunks.recv().await else {
         let (whole, settings) = session.await?;
-        let cookie =
-            cookie.filter(|before| *before != settings).map(|_| [(header::SET_COOKIE, settings::to_cookie(&settings))]);
+        let cookie = cookie
+            .filter(|before| F::SPEAKS_DRILL && *before != settings)
+            .map(|_| [(header::SET_COOKIE, settings::to_cookie(&settings))]);
         return Ok((content_type, cookie, whole).into_response());
     };
     let last = async move {

@@ -3,7 +3,6 @@
 //! The session's thread encodes rows and hands them over a chunk at a time. It waits while the client is behind, so a
 //! reply of any length takes the same memory.
 
-use std::collections::{HashMap, HashSet};
 use std::io;
 use std::sync::Arc;
 
@@ -84,22 +83,6 @@ pub fn objects(session: &mut Session, sql: &str) -> Result<Vec<Value>> {
     run(session, sql, &mut Objects::default(), &mut outlet)?;
     outlet.buffer.push(b']');
     serde_json::from_slice(&outlet.buffer).map_err(|error| SqlError::internal(error.to_string()))
-}
-
-/// Names for the keys of an object. As in Drill, `a` is followed by `a0` and `a1`.
-pub fn distinct_names(fields: &[Field]) -> Vec<String> {
-    let mut taken: HashSet<String> = fields.iter().map(|field| field.name.clone()).collect();
-    let mut repeats = HashMap::new();
-    let name = |Field { name, .. }: &Field| match repeats.get_mut(name) {
-        None => {
-            repeats.insert(name.clone(), 0usize..);
-            name.clone()
-        }
-        Some(numbers) => {
-            numbers.map(|number| format!("{name}{number}")).find(|name| taken.insert(name.clone())).unwrap_or_default()
-        }
-    };
-    fields.iter().map(name).collect()
 }
 
 struct LastResult<'a> {

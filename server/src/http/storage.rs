@@ -20,11 +20,15 @@ pub async fn show(caller: Caller, Path(file): Path<String>) -> Answer {
     Ok(Json(found.ok_or_else(|| error!(UNDEFINED_OBJECT, "storage plugin \"{name}\" does not exist"))?))
 }
 
-/// The body is `{name, config}`, or the configuration alone. The path says which plugin it is for.
+/// The body is `{name, config}`, or the configuration alone.
 pub async fn put(caller: Caller, Path(file): Path<String>, body: Bytes) -> Answer {
     let body: Value = parse_body(&body)?;
     let config = body.get("config").filter(|_| body.get("type").is_none()).unwrap_or(&body);
-    let (name, config) = (identifier(&without_extension(&file)?), literal(&config.to_string()));
+    let name = without_extension(&file)?;
+    if let Some(other) = body["name"].as_str().filter(|other| other.to_lowercase() != name.to_lowercase()) {
+        return Err(error!(INVALID_PARAMETER_VALUE, "the path names \"{name}\", but the body \"{other}\"").into());
+    }
+    let (name, config) = (identifier(&name), literal(&config.to_string()));
     command(caller, format!("CREATE OR REPLACE STORAGE {name} CONFIG {config}")).await
 }
 

@@ -88,6 +88,7 @@ impl Session {
             }
             Statement::CopyOut { query, options } => {
                 let cursor = self.open_cursor(query, arguments)?;
+                cursor.allow_all_rows();
                 let format = CopyFormat::new(options, &cursor.fields, Direction::Out)?;
                 return Ok(Reply::Copy(cursor, format));
             }
@@ -153,6 +154,7 @@ impl Session {
             Statement::Unlisten => "UNLISTEN",
             Statement::DropNode(address) => {
                 self.backend.require_admin("drop a node")?;
+                self.refuse_in_block("ALTER CLUSTER")?;
                 let alone = || error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "this server is not in a cluster");
                 self.engine.cluster.get().ok_or_else(alone)?.remove(address)?;
                 "ALTER CLUSTER"
@@ -211,9 +213,7 @@ impl Session {
 
     fn alter_system(&mut self, name: Option<&str>, value: Option<&str>) -> Result<()> {
         self.backend.require_admin("use ALTER SYSTEM")?;
-        if self.begin_implicitly().is_block {
-            bail!(ACTIVE_SQL_TRANSACTION, "ALTER SYSTEM cannot run inside a transaction block");
-        }
+        self.refuse_in_block("ALTER SYSTEM")?;
         let database = &self.engine.database;
         database.commit(settings::alter_system(&database.latest(), name, value)?)?;
         self.backend.settings.lock().follow(&database.latest())
@@ -257,9 +257,7 @@ impl Session {
     fn discard(&mut self, what: Discard) -> Result<&'static str> {
         Ok(match what {
             Discard::All => {
-                if self.begin_implicitly().is_block {
-                    bail!(ACTIVE_SQL_TRANSACTION, "DISCARD ALL cannot run inside a transaction block");
-                }
+                self.refuse_in_block("DISCARD ALL")?;
                 self.portals.clear();
                 self.statements.clear();
                 self.discard_temporary()?;

@@ -57,6 +57,11 @@ impl Cursor {
         self.stream.borrow_mut().scrolls = true;
     }
 
+    /// A copy that ended early would pass for a whole one.
+    pub fn allow_all_rows(&self) {
+        self.stream.borrow_mut().rows_max = u64::MAX;
+    }
+
     /// The cursor that gives the rows of a `FETCH`.
     pub fn towards(&self, direction: Direction) -> Result<Self> {
         let stream = &mut *self.stream.borrow_mut();

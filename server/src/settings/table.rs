@@ -149,6 +149,7 @@ pub static SETTINGS: &[Setting] = &[
     setting("store.json.reader.skip_invalid_records", "false", Bool, "Whether malformed JSON records are skipped."),
 
     setting("exec.enable_union_type", "true", Bool, "No effect: a column may always hold several types."),
+    setting("drill.exec.http.rest.errors.verbose", "false", Bool, "No effect: errors always have their detail."),
     setting("exec.errors.verbose", "false", Bool, "No effect: errors always have their detail."),
     setting("store.format", "parquet", OneOf(&["parquet", "json", "csv", "tsv", "psv"]), "The format of a new table's folder in a writable workspace."),
     setting("store.parquet.compression", "none", OneOf(COMPRESSIONS), "How a new table's Parquet files are compressed."),

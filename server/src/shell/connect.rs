@@ -83,6 +83,9 @@ impl Target {
         if let Some(database) = variable("PGDATABASE").filter(|_| config.get_dbname().is_none()) {
             config.dbname(database);
         }
+        if let Some(options) = variable("PGOPTIONS").filter(|_| config.get_options().is_none()) {
+            config.options(options);
+        }
         config.application_name(config.get_application_name().unwrap_or("wimble shell").to_owned());
         config.connect_timeout(config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT));
         Ok(Self { config, tls: tls(verifies, roots.as_deref())?, address: format!("{host}:{port}") })

@@ -49,7 +49,7 @@ impl Embedded {
         let (side, meter) = (self.side.clone(), printer.meter.clone());
         let result =
             meter.during(move || side.progress(), || self.session.run(sql, &mut Input(io::stdin()), &mut printer));
-        printer.conclude(result, sql, 1)
+        printer.conclude(result.and_then(|()| super::check_ended(self.session.status())), sql, 1)
     }
 }
 

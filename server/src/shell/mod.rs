@@ -122,10 +122,23 @@ pub fn run(config: &Config, url: Option<&str>) -> Result<ExitCode> {
     shell.handle_interrupts(runtime, is_interactive)?;
     let outcome =
         if is_interactive { shell.converse()? } else { shell.run_script(&mut io::stdin().lock(), "the input") };
+    let has_ended = !is_interactive && outcome != Outcome::Failed && !shell.printer.is_closed;
+    let outcome = match check_ended(shell.connection.status()) {
+        Err(error) if has_ended => shell.fail(error),
+        _ => outcome,
+    };
     Ok(match outcome {
         _ if !is_interactive && shell.interrupts.lock().count > 0 => INTERRUPTED.into(),
         Outcome::Failed => ExitCode::FAILURE,
         Outcome::Done | Outcome::Quit => ExitCode::SUCCESS,
+    })
+}
+
+/// A script whose writes are about to be rolled back has not succeeded.
+fn check_ended(status: Status) -> wimble_sql::Result<()> {
+    (status == Status::Idle).ok_or_else(|| {
+        error!(ACTIVE_SQL_TRANSACTION, "the script left its transaction open, so it was rolled back")
+            .hint("End it with COMMIT or ROLLBACK.")
     })
 }
 

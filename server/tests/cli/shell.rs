@@ -312,3 +312,25 @@ fn completions_are_printed_for_each_shell() {
         assert!(printed.contains("memory-limit") && printed.ends_with("[0]"), "{printed}");
     }
 }
+
+#[test]
+fn a_script_that_leaves_its_transaction_open_fails() {
+    for place in Place::both() {
+        assert!(place.script("BEGIN; CREATE TABLE t (n int);").contains("25001"));
+        assert!(!place.script("BEGIN; CREATE TABLE t (n int); COMMIT;").contains("ERROR"));
+    }
+    assert!(super::query(&["BEGIN; SELECT 1"]).contains("25001"));
+}
+
+#[test]
+fn copy_gives_more_than_max_rows_and_json_has_distinct_keys() {
+    let copy = "SET exec.query.max_rows = 1; COPY (SELECT n * 111 FROM generate_series(1, 3) n) TO STDOUT";
+    assert!(super::query(&[copy]).contains("111\n222\n333\n"));
+    assert!(super::query(&["--format=json", "SELECT 1 a, 2 a"]).contains(r#"{"a":1,"a0":2}"#));
+}
+
+#[test]
+fn a_revoke_names_the_wider_grant_that_remains() {
+    let script = "CREATE ROLE ann; GRANT SELECT ON SCHEMA public TO ann; REVOKE SELECT ON orders FROM ann;";
+    assert!(Place::embedded().script(script).contains("SELECT is still granted on schema public"));
+}

@@ -86,6 +86,7 @@ async fn bad_definitions_are_refused() {
         (r#"CREATE STORAGE x CONFIG '{"type": "file", "connection": "s3a://me:key@b"}'"#, "22023:"),
         (r#"CREATE STORAGE x CONFIG '{"type": "file", "connection": {"$env": "WIMBLE_NOT_SET"}}'"#, "22023:"),
         (r#"CREATE STORAGE x CONFIG '{"type": "file", "connection": "file:///", "password": "********"}'"#, "22023:"),
+        (r#"CREATE STORAGE x CONFIG '{"type": "file", "connection": "file:///", "enable": false}'"#, "22023:"),
         (r#"CREATE STORAGE "a.b" CONFIG '{"type": "file", "connection": "file:///"}'"#, "42602:"),
         (r#"CREATE STORAGE sys CONFIG '{"type": "file", "connection": "file:///"}'"#, "42939:"),
         ("DROP STORAGE dfs", "0A000:"),
@@ -149,6 +150,10 @@ async fn a_writable_workspace_takes_whole_tables() {
         ("CREATE TABLE lake.out.t AS SELECT 1", "42P07:"),
         ("SELECT name, filename FROM lake.out.t ORDER BY id", "Ada|part-00000.parquet\nBo|part-00001.parquet"),
         ("INSERT INTO lake.out.t VALUES (3, 'Cy')", "42501:"),
+        ("CREATE ROLE ann; GRANT USAGE ON SCHEMA lake.out TO ann; GRANT SELECT ON lake.out.t TO ann", ""),
+        ("DROP TABLE lake.out.t", ""),
+        ("CREATE TABLE lake.out.t AS SELECT 1", ""),
+        ("SET ROLE ann; TABLE lake.out.t", "42501:"),
         ("DROP TABLE lake.out.t", ""),
     ];
     check(&client, &cases).await;

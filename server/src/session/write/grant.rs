@@ -59,13 +59,16 @@ impl AccessEdit<'_, '_> {
                 }
             }))
         };
+        let revoked = if grants { &[] } else { privileges };
         let change_table = |access: &mut Self, schema: Schema, table: &Name| {
             if let Some(relation) = scope.created_named(schema, table) {
                 scope.require_owner(relation.oid, relation.kind().name(), &relation.name)?;
+                access.note_wider_grants(schema, "", revoked, &roles);
                 return change(access, Securable::Created(relation.oid));
             }
             match scope.granted_path(schema, table)?.filter(|path| !path.is_empty()) {
                 Some(path) if schema.securable().is_some() => {
+                    access.note_wider_grants(schema, &path, revoked, &roles);
                     change(access, Securable::Table { schema: schema.drill_name(), path: &path })
                 }
                 _ => Err(SqlError::unsupported(format_args!("a grant on \"{table}\""))),
@@ -121,6 +124,23 @@ impl AccessEdit<'_, '_> {
                         None => change_table(self, schema, &table),
                     }
                 })
+            }
+        }
+    }
+
+    /// PostgreSQL has no such grants, so its users would take the access for ended.
+    fn note_wider_grants(&mut self, schema: Schema, path: &str, revoked: &[Privilege], roles: &[u32]) {
+        let folders = path
+            .match_indices('/')
+            .map(|(end, _)| &path[..end])
+            .map(|path| (Securable::Table { schema: schema.drill_name(), path }, format!("folder \"{path}\"")));
+        let wider = schema.securable().map(|it| (it, format!("schema {}", schema.name()))).into_iter();
+        let plugin = schema.plugin_name().map(|name| (Securable::Plugin(name), format!("plugin {name}")));
+        for (object, name) in wider.chain(plugin).chain(folders) {
+            let grants = self.objects.grants(object);
+            let mut held = roles.iter().filter_map(|role| grants.granted.get(role)).flatten();
+            if let Some(privilege) = held.find(|privilege| revoked.contains(privilege)) {
+                self.edit.notice(format!("{} is still granted on {name}, which holds the table", privilege.name()));
             }
         }
     }

@@ -4,8 +4,19 @@ use super::objects::object;
 use crate::Type::{Bool, Int2, Name, Oid, Text};
 use crate::function::{Call, Function, Kernel};
 use crate::privilege::{Object, Privilege};
-use crate::session::PUBLIC_OID;
+use crate::session::{OWNER_OID, PUBLIC_OID};
 use crate::{Datum, Reg, Result, SqlError, Type, error};
+
+/// Roles of PostgreSQL's that clients ask about. Only an admin has their rights.
+const PREDEFINED_ROLES: [&str; 7] = [
+    "pg_database_owner",
+    "pg_monitor",
+    "pg_read_all_data",
+    "pg_read_all_settings",
+    "pg_read_all_stats",
+    "pg_signal_backend",
+    "pg_write_all_data",
+];
 
 pub(super) fn declare(table: &mut Vec<Function>) {
     let tests: [(&str, Kernel); _] = [
@@ -60,7 +71,9 @@ fn open_to_all<'a>(call: &Call<'a>, known: &[&str]) -> Result<Datum<'a>> {
 }
 
 fn has_role<'a>(call: &Call<'a>) -> Result<Datum<'a>> {
-    let (session, member, group) = (call.env.session()?, subject(call, 2)?, role(call, call.args.len() - 2)?);
+    let (session, member, place) = (call.env.session()?, subject(call, 2)?, call.args.len() - 2);
+    let is_predefined = matches!(call.args[place], Datum::Text(name) if PREDEFINED_ROLES.contains(&name));
+    let group = if is_predefined { OWNER_OID } else { role(call, place)? };
     any(call, |name, to_pass_on| match &*name.to_ascii_lowercase() {
         name @ ("member" | "set" | "usage") => Ok(Some(session.has_role(member, group, name == "usage", to_pass_on))),
         _ => Err(unrecognized(name)),

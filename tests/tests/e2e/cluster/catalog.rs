@@ -136,4 +136,5 @@ async fn a_dropped_node_no_longer_counts() {
     }
     assert_eq!(answer(&client, "CREATE VIEW v AS SELECT role FROM sys.nodes; TABLE v").await, "leader");
     assert_eq!(answer(&client, "ALTER CLUSTER DROP NODE 'x:1'").await, "42704: node \"x:1\" does not exist");
+    assert!(answer(&client, "BEGIN; ALTER CLUSTER DROP NODE 'x:1'").await.starts_with("25001"));
 }

@@ -74,7 +74,7 @@ async fn shards_and_replica_sets_are_read_with_a_login() {
         doc! { "transitionFromDedicatedConfigServer": 1 },
         doc! { "addShard": format!("second/{}", second.address) },
         doc! { "shardCollection": "shop.t", "key": { "n": "hashed" } },
-        doc! { "createUser": "reader", "pwd": SECRET, "roles": [{ "role": "read", "db": "shop" }] },
+        doc! { "createUser": "reader", "pwd": SECRET, "roles": [{ "role": "read", "db": "shop" }, "directShardOperations"] },
     ] {
         run(&root, command).await;
     }

@@ -62,6 +62,7 @@ async fn keeps_a_plugins_secret_through_an_edit() {
         assert!(!get(&server, path).await.to_string().contains("sesame"));
     }
     assert_eq!(put(json!({"type": "nope"})).await.0, 400);
+    assert_eq!(put(json!({"name": "other", "config": shown["config"]})).await.0, 400);
     for status in [200, 404] {
         assert_eq!(status_and_json(request(&server, Method::DELETE, "/storage/lake.json")).await.0, status);
     }

@@ -78,6 +78,10 @@ async fn a_cookie_carries_the_default_schema() {
     let count = || post(&server, "/query.json", json!({"query": "SELECT count(*) n FROM drillbits"}));
     assert_eq!(status_and_json(count().header("cookie", cookie)).await.1["rows"], json!([{"n": 1}]));
     assert_eq!(status_and_json(count().header("cookie", "wimble-settings=junk")).await.1["sqlState"], "42P01");
+    let export = post(&server, "/export.json", json!({"query": "SELECT count(*) n FROM drillbits"}));
+    assert_eq!(status_and_json(export.header("cookie", cookie)).await.1, json!([{"n": 1}]));
+    let misspelled = post(&server, "/query.json", json!({"query": "SELECT 1", "autolimit": 1}));
+    assert_eq!(status_and_json(misspelled).await.0, 400);
 }
 
 #[tokio::test]

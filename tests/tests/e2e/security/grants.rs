@@ -90,6 +90,7 @@ async fn grants_on_schemas_and_plugins_cover_what_is_in_them() {
         RESET ROLE; ALTER ROLE alice NOINHERIT; SET SESSION AUTHORIZATION alice
         SELECT n FROM salaries => 42501
         SELECT pg_has_role('analysts', 'member'), pg_has_role('analysts', 'usage') => t|f
+        SELECT pg_has_role('pg_read_all_stats', 'usage') => f
         SET ROLE analysts; SELECT n, current_user, session_user FROM salaries => 2|analysts|alice
         RESET ALL; SELECT current_user, current_setting('is_superuser') => analysts|off
         SET ROLE bob => 42501
