@@ -59,6 +59,9 @@ export function inConsole(name: string, steps: (page: Page) => Promise<void>) {
     await page.goto(url);
     try {
       await steps(page);
+    } catch (error) {
+      console.error(await page.locator("body").ariaSnapshot());
+      throw error;
     } finally {
       assert.deepEqual(faults, []);
     }
@@ -82,7 +85,9 @@ export async function status(page: Page, text: string | RegExp) {
 }
 
 export async function open(page: Page, name: string) {
-  await page.getByRole("link", { name, exact: true }).click();
+  const link = page.getByRole("link", { name, exact: true });
+  await link.click();
+  await link.and(page.locator("[aria-current]")).waitFor();
 }
 
 /** Saves the page in light and dark, if SCREENSHOTS names a folder. */

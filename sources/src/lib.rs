@@ -8,6 +8,7 @@ mod databases;
 mod files;
 mod hive;
 mod lakehouse;
+pub mod postgres_tls;
 mod runtime;
 pub mod secrets;
 mod stores;

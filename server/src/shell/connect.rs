@@ -4,20 +4,15 @@ use std::env;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::net::IpAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use percent_encoding::percent_decode_str;
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 use url::Url;
+use wimble_sources::postgres_tls;
 
 const PORT_DEFAULT: u16 = 5447;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -88,68 +83,9 @@ impl Target {
         }
         config.application_name(config.get_application_name().unwrap_or("wimble shell").to_owned());
         config.connect_timeout(config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT));
-        Ok(Self { config, tls: tls(verifies, roots.as_deref())?, address: format!("{host}:{port}") })
-    }
-}
-
-fn tls(verifies: bool, roots: Option<&str>) -> Result<MakeRustlsConnect> {
-    let provider = Arc::new(aws_lc_rs::default_provider());
-    let builder = ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions()?;
-    let mut store = RootCertStore::empty();
-    let builder = match roots.filter(|roots| *roots != "system") {
-        _ if !verifies => {
-            let verifier = AnyCertificate(provider.signature_verification_algorithms);
-            builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier))
-        }
-        Some(path) => {
-            let certificates = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-            store.add_parsable_certificates(certificates.with_context(|| format!("could not read {path}"))?);
-            builder.with_root_certificates(store)
-        }
-        None => {
-            store.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-            builder.with_root_certificates(store)
-        }
-    };
-    Ok(MakeRustlsConnect::new(builder.with_no_client_auth()))
-}
-
-/// libpq's `require`: the connection is encrypted, but to whoever answers.
-#[derive(Debug)]
-struct AnyCertificate(WebPkiSupportedAlgorithms);
-
-impl ServerCertVerifier for AnyCertificate {
-    fn verify_server_cert(
-        &self,
-        _: &CertificateDer,
-        _: &[CertificateDer],
-        _: &ServerName,
-        _: &[u8],
-        _: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signature, &self.0)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signature, &self.0)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.supported_schemes()
+        let roots = roots.as_deref().filter(|roots| verifies && *roots != "system");
+        let tls = postgres_tls::connector(verifies, roots).map_err(|error| anyhow!("{}", error.message))?;
+        Ok(Self { config, tls, address: format!("{host}:{port}") })
     }
 }
 

@@ -37,7 +37,7 @@ impl Origin {
 }
 
 /// A client library's error, with the causes that its message leaves out.
-fn failure(error: impl Error) -> SqlError {
+pub(crate) fn failure(error: impl Error) -> SqlError {
     let mut message = error.to_string();
     for cause in std::iter::successors(error.source(), |&cause| cause.source()).map(ToString::to_string) {
         if !message.contains(&cause) {
@@ -53,7 +53,7 @@ async fn connect_in_time<T>(connecting: impl Future<Output = Result<T>>) -> Resu
 }
 
 /// Both of rustls's providers are linked in, so libraries that use its default need to be told which.
-fn choose_tls_provider() {
+pub(crate) fn choose_tls_provider() {
     _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
 }
 

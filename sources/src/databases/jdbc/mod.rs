@@ -5,7 +5,6 @@ mod idle;
 mod mysql;
 mod mysql_types;
 mod postgres;
-mod postgres_tls;
 mod statement;
 mod table;
 

@@ -15,13 +15,14 @@ use tokio_postgres::{Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use wimble_sql::{Datum, Env, Field, Result, SqlError, Type, Value, bail, error, io};
 
+use super::Driver;
 use super::address::{Address, Tls};
 use super::idle::Idle;
 use super::statement::Statement;
 use super::table::{Column, Description, Index};
-use super::{Driver, postgres_tls};
 use crate::databases::feed::Outlet;
 use crate::databases::{self, connect_in_time};
+use crate::postgres_tls;
 use crate::runtime;
 
 /// After so long a silence, the system starts to check that the server's host is still there.
@@ -108,7 +109,8 @@ impl Postgres {
                     return Ok(kept);
                 }
             }
-            let make_tls = async || postgres_tls::connector(self.mode, self.roots_file.as_deref());
+            let roots_file = self.roots_file.as_deref().filter(|_| self.mode != Tls::Never);
+            let make_tls = async || postgres_tls::connector(self.mode == Tls::Verified, roots_file);
             let tls = self.tls.get_or_try_init(make_tls).await?.clone();
             let (client, traffic) = self.config.connect(tls.clone()).await.map_err(failure)?;
             Ok(Connection { client, task: tokio::spawn(traffic).abort_handle(), tls, is_busy: true })

@@ -1,4 +1,4 @@
-//! TLS for connections to PostgreSQL.
+//! TLS for connections to PostgreSQL, or to another Wimble.
 
 use std::sync::Arc;
 
@@ -10,17 +10,16 @@ use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, Signatur
 use tokio_postgres_rustls::MakeRustlsConnect;
 use wimble_sql::{Result, error};
 
-use super::address::Tls;
 use crate::databases::{choose_tls_provider, failure};
 
-/// As in libpq, a certificate is checked if the mode says so, or if there is a file of roots.
-pub fn connector(mode: Tls, roots_file: Option<&str>) -> Result<MakeRustlsConnect> {
+/// As in libpq, a certificate is checked if that is asked for, or if there is a file of roots.
+pub fn connector(verifies: bool, roots_file: Option<&str>) -> Result<MakeRustlsConnect> {
     choose_tls_provider();
     let provider = Arc::new(aws_lc_rs::default_provider());
     let verifier = AnyCertificate(provider.signature_verification_algorithms);
     let builder =
         ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions().map_err(failure)?;
-    let config = match roots_file.filter(|_| mode != Tls::Never) {
+    let config = match roots_file {
         Some(path) => {
             let unreadable = |problem| error!(IO_ERROR, "could not read the certificates in \"{path}\": {problem}");
             let mut roots = RootCertStore::empty();
@@ -29,7 +28,7 @@ pub fn connector(mode: Tls, roots_file: Option<&str>) -> Result<MakeRustlsConnec
             }
             builder.with_root_certificates(roots)
         }
-        None if mode == Tls::Verified => {
+        None if verifies => {
             let none = |_| error!(IO_ERROR, "the system has no root certificates");
             return MakeRustlsConnect::with_native_certs().map(|(connector, _)| connector).map_err(none);
         }
@@ -38,6 +37,7 @@ pub fn connector(mode: Tls, roots_file: Option<&str>) -> Result<MakeRustlsConnec
     Ok(MakeRustlsConnect::new(config.with_no_client_auth()))
 }
 
+/// libpq's `require`: the connection is encrypted, but to whoever answers.
 #[derive(Debug)]
 struct AnyCertificate(WebPkiSupportedAlgorithms);
 
