@@ -85,9 +85,7 @@ export async function status(page: Page, text: string | RegExp) {
 }
 
 export async function open(page: Page, name: string) {
-  const link = page.getByRole("link", { name, exact: true });
-  await link.click();
-  await link.and(page.locator("[aria-current]")).waitFor();
+  await page.getByRole("link", { name, exact: true }).click();
 }
 
 /** Saves the page in light and dark, if SCREENSHOTS names a folder. */

@@ -3,7 +3,7 @@
 import { autocompletion, closeCompletion } from "@codemirror/autocomplete";
 import { setDiagnostics } from "@codemirror/lint";
 import { EditorView, keymap, placeholder } from "@codemirror/view";
-import { useEffect } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import type { Problem } from "../api.ts";
 import { Editor } from "../editor.tsx";
 import { Icon, IconButton } from "../parts.tsx";
@@ -120,7 +120,8 @@ function Work() {
 }
 
 export function QueryPage({ isShown }: { isShown: boolean }) {
-  useEffect(() => {
+  // An ordinary effect waits for a frame, and would miss a key that is pressed before.
+  useLayoutEffect(() => {
     if (!isShown) return;
     editor.focus();
     addEventListener("keydown", onKeyDown);
